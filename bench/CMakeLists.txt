@@ -1,0 +1,12 @@
+add_subdirectory(harness)
+
+add_executable(tilejit-calibrate calibrate.cpp)
+target_link_libraries(tilejit-calibrate PRIVATE tilejit_harness)
+
+find_library(TILEJIT_CUBLASLT cublasLt HINTS "${TILEJIT_CUDA_INCLUDE_DIR}/.." PATH_SUFFIXES lib64 lib)
+if(NOT TILEJIT_CUBLASLT)
+  message(STATUS "cuBLASLt was not found, so tilejit-bench is not built")
+  return()
+endif()
+add_executable(tilejit-bench main.cpp cublaslt.cpp gemm_suites.cpp host_suite.cpp allocations.cpp)
+target_link_libraries(tilejit-bench PRIVATE tilejit_harness CLI11::CLI11 "${TILEJIT_CUBLASLT}")

@@ -1,0 +1,58 @@
+#include <algorithm>
+
+#include <fmt/format.h>
+#include <CLI/CLI.hpp>
+#include <nlohmann/json.hpp>
+
+#include "bench/harness/gpu.hpp"
+#include "bench/harness/report.hpp"
+#include "bench/suites.hpp"
+
+namespace tilejit::bench {
+namespace {
+
+struct Suite {
+  std::string_view name;
+  Json (*run)(const Settings&);
+};
+
+constexpr std::array kSuites = {Suite{"decode", decode_suite}, Suite{"mid", mid_suite},
+                                Suite{"large", large_suite}, Suite{"host", host_suite}};
+
+int run(int argc, char** argv) {
+  std::vector<std::string> names;
+  names.reserve(kSuites.size());
+  for (const Suite& suite : kSuites) names.emplace_back(suite.name);
+  Settings settings;
+  bool as_json = false;
+
+  CLI::App app("Times tilejit beside its peers. docs/performance.md gives the method.");
+  app.add_option("suite", names, "The suites to run (default: all)")->check(CLI::IsMember(names));
+  app.add_option("--rounds", settings.rounds, "How often to time each contender (default: 3)")
+      ->check(CLI::Range(1, 100));
+  app.add_flag("--json", as_json, "Print one line of JSON for each suite");
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : 2;
+  }
+
+  for (const std::string& name : names) {
+    Json report = {{"suite", name}, {"gpu", harness::Gpu::get().name}};
+    report.update(std::ranges::find(kSuites, name, &Suite::name)->run(settings));
+    harness::print_report(report, as_json);
+  }
+  return 0;
+}
+
+}  // namespace
+}  // namespace tilejit::bench
+
+int main(int argc, char** argv) {
+  try {
+    return tilejit::bench::run(argc, argv);
+  } catch (const std::exception& error) {
+    std::cerr << "tilejit-bench: " << error.what() << '\n';
+    return 1;
+  }
+}

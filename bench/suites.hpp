@@ -1,0 +1,29 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "codegen/json.hpp"
+
+namespace tilejit::bench {
+
+struct Layer {
+  int64_t n;
+  int64_t k;
+};
+
+/// Llama-3-8B's merged qkv, o, merged gate and up, and down projections.
+inline constexpr std::array<Layer, 4> kLlamaLayers = {
+    {{6144, 4096}, {4096, 4096}, {28672, 4096}, {4096, 14336}}};
+
+struct Settings {
+  int rounds = 3;
+};
+
+// Each suite returns its report. docs/performance.md gives the method.
+Json decode_suite(const Settings& settings);
+Json mid_suite(const Settings& settings);
+Json large_suite(const Settings& settings);
+Json host_suite(const Settings& settings);
+
+}  // namespace tilejit::bench

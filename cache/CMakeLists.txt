@@ -1,0 +1,1 @@
+tilejit_library(tilejit_cache tilejit_llvm)

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace tilejit::cache {
+
+inline constexpr int kFormatVersion = 1;
+
+/// Where an entry is filed: under what was built, and within that under what built it.
+struct Key {
+  std::string input;
+  std::string tool;
+
+  /// Hashes the two descriptions.
+  static Key of(std::string_view input, std::string_view tool);
+
+  friend bool operator==(const Key&, const Key&) = default;
+};
+
+struct Entry {
+  std::string note;  ///< One line that describes the payload.
+  std::string payload;
+
+  friend bool operator==(const Entry&, const Entry&) = default;
+};
+
+/// The bytes of an entry's file; docs/cache.md gives the format.
+std::string encode(const Key& key, const Entry& entry);
+
+/// Nothing, unless the bytes are whole and were written for this key.
+std::optional<Entry> decode(const Key& key, std::string_view bytes);
+
+}  // namespace tilejit::cache

@@ -1,0 +1,51 @@
+// The commands that need no GPU.
+
+#include "cli/commands.hpp"
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include "bench/harness/report.hpp"
+
+namespace tilejit::cli {
+
+Runtime make_runtime(const Arguments& arguments) {
+  return Runtime({.cache_dir = arguments.cache_dir,
+                  .target = arguments.target,
+                  .log = [](LogLevel level, std::string_view message) {
+                    if (level == LogLevel::warning) fmt::print(stderr, "tilejit: {}\n", message);
+                  }});
+}
+
+int info(const Arguments& arguments) {
+  harness::print_report(Json::parse(make_runtime(arguments).info()), arguments.json);
+  return 0;
+}
+
+int emit(const Arguments& arguments) {
+  const std::string source = make_runtime(arguments).emit(Problem::from_words(arguments.words));
+  if (arguments.json) {
+    harness::print_report({{"source", source}}, true);
+  } else {
+    fmt::print("{}", source);
+  }
+  return 0;
+}
+
+int explain(const Arguments& arguments) {
+  const std::string report = make_runtime(arguments).explain(Problem::from_words(arguments.words));
+  harness::print_report(Json::parse(report), arguments.json);
+  return 0;
+}
+
+int warm(const Arguments& arguments) {
+  const WarmReport report = make_runtime(arguments).warm(Problem::from_words(arguments.words));
+  harness::print_report({{"kernels", report.kernels},
+                         {"compiled", report.compiled},
+                         {"cached", report.cached},
+                         {"seconds", harness::rounded(report.seconds)}},
+                        arguments.json);
+  return 0;
+}
+
+}  // namespace tilejit::cli

@@ -1,0 +1,27 @@
+# The toolkit gives only headers: the driver and NVRTC are opened at run time.
+set(tilejit_cuda_hints ${CUDAToolkit_ROOT} ENV CUDA_HOME ENV CUDA_PATH /usr/local/cuda)
+find_path(TILEJIT_CUDA_INCLUDE_DIR nvrtc.h HINTS ${tilejit_cuda_hints} PATH_SUFFIXES include)
+if(NOT TILEJIT_CUDA_INCLUDE_DIR OR NOT EXISTS "${TILEJIT_CUDA_INCLUDE_DIR}/cudaTypedefs.h")
+  message(FATAL_ERROR
+    "The CUDA toolkit was not found. Install version 12.4 or newer from "
+    "https://developer.nvidia.com/cuda-downloads (no GPU or driver is needed to build), "
+    "or set CUDA_HOME to where it is.")
+endif()
+
+find_package(Threads REQUIRED)
+find_package(fmt 9 REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(nlohmann_json 3.11 REQUIRED)
+
+# LLVM's own CMake package would bring in zlib, terminfo and Z3, none of which tilejit uses.
+find_program(TILEJIT_LLVM_CONFIG NAMES llvm-config REQUIRED)
+execute_process(COMMAND "${TILEJIT_LLVM_CONFIG}" --includedir --libdir
+  OUTPUT_VARIABLE llvm_folders OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+string(REPLACE "\n" ";" llvm_folders "${llvm_folders}")
+list(GET llvm_folders 0 llvm_include_dir)
+list(GET llvm_folders 1 llvm_library_dir)
+add_library(tilejit_llvm INTERFACE)
+target_include_directories(tilejit_llvm SYSTEM INTERFACE "${llvm_include_dir}")
+target_link_libraries(tilejit_llvm INTERFACE
+  "${llvm_library_dir}/libLLVMSupport.a" "${llvm_library_dir}/libLLVMDemangle.a")
+target_link_options(tilejit_llvm INTERFACE LINKER:--gc-sections)

@@ -1,0 +1,113 @@
+#include "codegen/emit/tiles.hpp"
+
+#include <vector>
+
+#include <fmt/ranges.h>
+
+#include "codegen/layout/modes.hpp"
+
+namespace tilejit {
+namespace {
+
+/// An expression for a layout of two modes, with one variable for each.
+std::string sum_of_modes(const Layout& layout, std::string_view first, std::string_view second) {
+  const std::string left = index_expression(layout.mode(0), first);
+  const std::string right = index_expression(layout.mode(1), second);
+  if (left == "0") return right;
+  return right == "0" ? left : left + " + " + right;
+}
+
+/// Lines of `pattern` applied to 0, 1, ... count - 1.
+std::vector<std::string> numbered_lines(std::string_view pattern, int count, int per_line) {
+  std::vector<std::string> lines;
+  for (int i = 0; i < count; ++i) {
+    if (i % per_line == 0) lines.emplace_back();
+    lines.back() += (i % per_line == 0 ? "" : ", ") + fmt::format(fmt::runtime(pattern), i);
+  }
+  return lines;
+}
+
+}  // namespace
+
+std::string index_expression(const Layout& layout, std::string_view variable) {
+  const Modes modes = flatten(coalesce(layout));
+  std::vector<std::string> terms;
+  int64_t faster = 1;
+  for (const Mode& mode : modes) {
+    std::string term(variable);
+    if (faster > 1) term += fmt::format(" / {}", faster);
+    if (&mode != &modes.back()) term += fmt::format(" % {}", mode.extent);
+    if (mode.stride > 1) term += fmt::format(" * {}", mode.stride);
+    if (mode.stride > 0) terms.push_back(term);
+    faster *= mode.extent;
+  }
+  return terms.empty() ? "0" : fmt::format("{}", fmt::join(terms, " + "));
+}
+
+void emit_shared_tile(SourceWriter& out, std::string_view name, const SharedTile& tile) {
+  const TmaBox box = tma_box(tile);
+  out.include("ptx/base.cuh");
+  out.gap();
+  out.line("// {} in shared memory, with {} on its bytes.", to_string(tile.layout),
+           to_string(tile.swizzle));
+  out.line("struct {} {{", name);
+  out.line("  using Element = {};", name_of(tile.dtype));
+  out.line("  static constexpr int rows = {}, columns = {}, bytes = {};", tile.extents().row(),
+           tile.extents().column(), tile.bytes());
+  out.line("  static constexpr bool row_major = {};", box.major == Major::row);
+  out.line("  static constexpr int box_width = {}, box_lines = {};", box.width, box.lines);
+  out.line("  static constexpr u64 descriptor = {:#018x};", wgmma_descriptor(tile).bits());
+  out.line("  static TJ_DEVICE u32 offset(u32 row, u32 column) {{");
+  out.line("    const u32 plain = {} * ({});", size_of(tile.dtype),
+           sum_of_modes(tile.layout, "row", "column"));
+  out.line("    return plain ^ (plain >> {} & {:#x});", tile.swizzle.shift(), tile.swizzle.mask());
+  out.line("  }}");
+  out.line("}};");
+}
+
+void emit_index_map(SourceWriter& out, std::string_view name, const IndexMap& map) {
+  const Mode fastest = flatten(coalesce(map.column.mode(1))).front();
+  out.include("ptx/base.cuh");
+  out.gap();
+  out.line("// (thread, slot) to row {} and column {}.", to_string(map.row), to_string(map.column));
+  out.line("struct {} {{", name);
+  out.line("  static constexpr int threads = {}, slots = {}, run = {};", map.row.mode(0).size(),
+           map.row.mode(1).size(), fastest.stride == 1 ? fastest.extent : 1);
+  for (const auto& [function, layout] : {std::pair{"row", map.row}, {"column", map.column}}) {
+    out.line("  static TJ_DEVICE u32 {}(u32 thread, u32 slot) {{", function);
+    out.line("    return {};", sum_of_modes(layout, "thread", "slot"));
+    out.line("  }}");
+  }
+  out.line("}};");
+}
+
+void emit_wgmma(SourceWriter& out, std::string_view name, const SharedTile& a,
+                const SharedTile& b) {
+  const auto n = static_cast<int>(b.extents().row());
+  const int slots = n / 2;
+  const auto is_transposed = [](const SharedTile& tile) {
+    return tma_box(tile).major == Major::column ? 1 : 0;
+  };
+  out.include("ptx/base.cuh");
+  out.gap();
+  out.line(
+      R"(TJ_DEVICE void {name}(f32* d, u64 a, u64 b, bool accumulate) {{
+  asm volatile(
+      "{{\n"
+      "  .reg .pred accumulate;\n"
+      "  setp.ne.b32 accumulate, %{accumulate}, 0;\n"
+      "  wgmma.mma_async.sync.aligned.m64n{n}k16.f32.{type}.{type} {{"
+      "    {registers}"
+      "  }}, %{a}, %{b}, accumulate, 1, 1, {transpose_a}, {transpose_b};\n"
+      "}}"
+      : {outputs}
+      : "l"(a), "l"(b), "r"(u32{{accumulate}}));
+}})",
+      fmt::arg("name", name), fmt::arg("n", n), fmt::arg("type", name_of(a.dtype)),
+      fmt::arg("registers", fmt::join(numbered_lines("%{}", slots, 14), ",\"\n      \"    ")),
+      fmt::arg("outputs", fmt::join(numbered_lines("\"+f\"(d[{}])", slots, 6), ",\n        ")),
+      fmt::arg("a", slots), fmt::arg("b", slots + 1), fmt::arg("accumulate", slots + 2),
+      fmt::arg("transpose_a", is_transposed(a)), fmt::arg("transpose_b", is_transposed(b)));
+}
+
+}  // namespace tilejit

@@ -1,0 +1,48 @@
+#include "codegen/gemm/catalog.hpp"
+
+#include <map>
+#include <mutex>
+
+namespace tilejit::gemm {
+namespace {
+
+/// Each stage costs a barrier round trip, so small tiles take more of K at once.
+int stage_depth(int m, int n) {
+  if (m + n <= 56) return 256;
+  return m + n <= 128 ? 128 : 64;
+}
+
+std::vector<Tile> all_tiles() {
+  std::vector<Tile> tiles = {{Family::general, 16, 64, 128},
+                             {Family::general, 64, 64, 64},
+                             {Family::general, 128, 128, 32}};
+  const auto add = [&](Family family, int m, std::initializer_list<int> widths) {
+    for (const int n : widths) tiles.push_back({family, m, n, stage_depth(m, n)});
+  };
+  // Widths that are not powers of two let the tiles of a given N fill nearly every SM.
+  for (const int m : {8, 16, 32, 48, 64}) {
+    add(Family::small_m, m, {16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128});
+  }
+  add(Family::large_m, 64, {16, 32, 48, 64, 80, 96, 112, 128, 160, 192, 224, 256});
+  add(Family::large_m, 128, {32, 48, 64, 80, 96, 112, 128, 144, 160, 176, 192, 208, 224, 240, 256});
+  add(Family::large_m, 256, {80, 96, 112, 128});
+  return tiles;
+}
+
+}  // namespace
+
+const std::vector<Footprint>& catalog(const Variant& variant) {
+  // Never destroyed, since a static Runtime may be used while the process exits.
+  static auto& catalogs = *new std::map<Variant, std::vector<Footprint>>;
+  static std::mutex mutex;
+  const std::scoped_lock lock(mutex);
+  std::vector<Footprint>& footprints = catalogs[variant];
+  if (footprints.empty()) {
+    for (const Tile& tile : all_tiles()) {
+      if (suits(tile, variant)) footprints.push_back(footprint_of(tile, make_specs(tile, variant)));
+    }
+  }
+  return footprints;
+}
+
+}  // namespace tilejit::gemm

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "tilejit/gemm.hpp"
+
+namespace tilejit::gemm {
+
+enum class Family {
+  small_m,  ///< Hopper, with b on wgmma's 64-row side.
+  large_m,  ///< Hopper, with a on that side.
+  general,  ///< mma.sync.
+};
+
+/// The block of the output that one thread block computes, and the K that one stage holds.
+struct Tile {
+  Family family = Family::general;
+  int m = 0;
+  int n = 0;
+  int k = 0;
+
+  friend bool operator==(const Tile&, const Tile&) = default;
+};
+
+/// The part of a problem that kernels are compiled for. The sizes are all launch arguments, so
+/// every problem of one variant draws on the same kernels.
+struct Variant {
+  DType dtype = DType::bf16;
+  DType out_dtype = DType::bf16;
+  Major a_major = Major::row;
+  Major b_major = Major::row;
+
+  friend auto operator<=>(const Variant&, const Variant&) = default;
+};
+
+inline Variant variant_of(const Gemm& problem) {
+  return {problem.dtype, problem.out_dtype.value_or(problem.dtype), problem.a_major,
+          problem.b_major};
+}
+
+/// Which operand, if any, the two blocks of a cluster have in common.
+enum class Pairing { none, share_a, share_b };
+
+/// The sizes of one call, and the SMs that it may use.
+struct Work {
+  int64_t batch = 1;
+  int64_t m = 0;
+  int64_t n = 0;
+  int64_t k = 0;
+  int sms = 0;
+};
+
+/// How one launch of a kernel covers the work.
+struct Schedule {
+  Pairing pairing = Pairing::none;
+  int64_t unit_rows = 0;  ///< A unit is one tile, or the two tiles of a pair.
+  int64_t unit_columns = 0;
+  int64_t units = 0;
+  int64_t waves = 0;
+  int blocks = 0;
+  int band = 1;  ///< Rows of units that are walked together.
+  int stages = 0;
+  int x_flags = 0;
+  int x_prefetch = 0;
+  int x_promotion = 256;
+
+  int cluster() const { return pairing == Pairing::none ? 1 : 2; }
+};
+
+std::string_view name_of(Family family);
+std::string_view name_of(Pairing pairing);
+
+/// Such as "large_m_128x256x64".
+std::string name_of(const Tile& tile);
+
+}  // namespace tilejit::gemm

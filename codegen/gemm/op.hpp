@@ -1,0 +1,22 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "codegen/gemm/config.hpp"
+#include "codegen/op.hpp"
+#include "tilejit/gemm.hpp"
+
+namespace tilejit::gemm {
+
+/// `m` and `batch` are what the problem is warmed, emitted or explained for. Calls may have others.
+std::unique_ptr<Op> make_op(const Gemm& problem, Range m = {}, int64_t batch = 1);
+
+std::unique_ptr<Op> read(const Json& object);
+
+/// The op with the selector overruled, for tests and for calibrating the cost model: every call
+/// gets this tile and pairing, after `adjust` has had its say on the schedule.
+std::unique_ptr<Op> make_pinned_op(const Gemm& problem, const Tile& tile, Pairing pairing,
+                                   std::function<void(Schedule&)> adjust = {});
+
+}  // namespace tilejit::gemm

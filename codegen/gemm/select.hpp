@@ -1,0 +1,76 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <vector>
+
+#include "codegen/gemm/config.hpp"
+#include "codegen/gemm/cost.hpp"
+#include "codegen/target.hpp"
+#include "tilejit/launch.hpp"
+
+namespace tilejit::gemm {
+
+enum class Path { hopper, general };
+
+struct Choice {
+  int kernel = 0;  ///< An index into the catalog.
+  Schedule schedule;
+};
+
+struct Candidate {
+  Choice choice;
+  Estimate estimate;
+};
+
+/// Picks kernels for one problem on one target.
+///
+/// Values of M that give every tile shape the same number of tiles form a bucket. Each bucket has
+/// two finalists on each path: the best kernel for one matrix on all SMs, and the best when tiles
+/// are plentiful, as with a large batch or a small SM budget. A call only ever gets one of those,
+/// which is what closes the set of kernels.
+class Selector {
+ public:
+  Selector(const Gemm& problem, const Target& target);
+
+  const std::vector<Footprint>& kernels() const { return kernels_; }
+
+  /// The work of a call. An `sm_budget` of zero leaves the problem's own.
+  Work work(int64_t batch, int64_t m, int sm_budget = 0) const;
+
+  /// The path for a call whose inputs TMA can, or cannot, address.
+  Path path(bool suits_tma) const { return has_hopper_ && suits_tma ? Path::hopper : Path::general; }
+
+  /// Allocates nothing, and consults the cost model only once for a plain call's bucket.
+  Choice select(const Work& work, Path path) const;
+
+  /// Every kernel that `select` can return for these values of M, in ascending order.
+  std::vector<int> needed_for(Range m) const;
+
+  /// Every legal way to do the work, fastest first.
+  std::vector<Candidate> rank(const Work& work, Path path) const;
+
+ private:
+  struct alignas(4) Finalists {
+    bool is_known;
+    uint8_t plain;
+    uint8_t plain_pairing;
+    uint8_t plentiful;
+  };
+
+  /// Eight buckets of 8 rows, then buckets of 64. Past the last, the best tile no longer changes.
+  static constexpr int kBuckets = 8 + 32768 / 64 - 1;
+
+  Finalists finalists(int bucket, Path path) const;
+  static int bucket_of(int64_t m);
+
+  const std::vector<Footprint>& kernels_;
+  int64_t n_;
+  int64_t k_;
+  int sms_;
+  bool has_hopper_;
+  mutable std::array<std::array<std::atomic<Finalists>, kBuckets>, 2> finalists_{};
+};
+
+}  // namespace tilejit::gemm

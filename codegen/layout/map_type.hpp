@@ -1,0 +1,48 @@
+#pragma once
+
+#include <array>
+#include <string_view>
+
+#include "tilejit/tensor.hpp"
+#include "tilejit/tensor_map.hpp"
+
+namespace tilejit {
+
+struct MapTypeFacts {
+  std::string_view name;
+  int size;
+  bool is_float;
+};
+
+/// In the order of the enum.
+inline constexpr std::array<MapTypeFacts, 13> kMapTypes = {{
+    {"u8", 1, false},
+    {"u16", 2, false},
+    {"u32", 4, false},
+    {"i32", 4, false},
+    {"u64", 8, false},
+    {"i64", 8, false},
+    {"f16", 2, true},
+    {"f32", 4, true},
+    {"f64", 8, true},
+    {"bf16", 2, true},
+    {"f32_ftz", 4, true},
+    {"tf32", 4, true},
+    {"tf32_ftz", 4, true},
+}};
+
+inline const MapTypeFacts& facts_of(MapType type) { return kMapTypes[static_cast<size_t>(type)]; }
+
+inline MapType map_type_of(DType dtype) {
+  switch (dtype) {
+    case DType::bf16:
+      return MapType::bf16;
+    case DType::f16:
+      return MapType::f16;
+    case DType::f32:
+      break;
+  }
+  return MapType::f32;
+}
+
+}  // namespace tilejit

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "tilejit/error.hpp"
+
+namespace tilejit {
+
+template <class... Args>
+[[noreturn]] void fail(ErrorCode code, fmt::format_string<Args...> format, Args&&... args) {
+  throw Error(code, fmt::format(format, std::forward<Args>(args)...));
+}
+
+/// Rejects input. The message names the argument, its value, the rule and, if there is one, the fix.
+template <class... Args>
+[[noreturn]] void refuse(fmt::format_string<Args...> format, Args&&... args) {
+  fail(ErrorCode::invalid_argument, format, std::forward<Args>(args)...);
+}
+
+/// A user's text as it may appear in a message: quoted, escaped and cut short.
+inline std::string quote(std::string_view text) {
+  constexpr size_t kLongest = 80;
+  return fmt::format("{:?}{}", text.substr(0, kLongest), text.size() > kLongest ? "..." : "");
+}
+
+}  // namespace tilejit

@@ -1,0 +1,56 @@
+#include "codegen/target.hpp"
+
+#include <array>
+
+#include <llvm/ADT/StringRef.h>
+
+#include "codegen/refuse.hpp"
+
+namespace tilejit {
+namespace {
+
+struct Card {
+  std::string_view name;
+  Target target;
+};
+
+// An architecture's name stands for its first card here.
+constexpr std::array kCards = {
+    Card{"h100", kDefaultTarget}, Card{"h200", {90, 132}},    Card{"h100-pcie", {90, 114}},
+    Card{"h20", {90, 78}},        Card{"a100", {80, 108}},    Card{"a40", {86, 84}},
+    Card{"l40s", {89, 142}},      Card{"l4", {89, 58}},       Card{"b200", {100, 148}},
+    Card{"b300", {103, 148}},     Card{"rtx5090", {120, 170}}, Card{"gb10", {121, 48}},
+};
+
+constexpr int kMostSms = 4096;
+
+Target find_target(llvm::StringRef name, std::string_view whole) {
+  int sm = 0;
+  llvm::StringRef number = name == "sm_90a" ? "sm_90" : name;
+  const bool is_architecture = number.consume_front("sm_") && !number.getAsInteger(10, sm);
+  std::string cards;
+  for (const Card& card : kCards) {
+    if (is_architecture ? card.target.sm == sm : card.name == name.str()) return card.target;
+    cards += fmt::format("{}, ", card.name);
+  }
+  if (is_architecture && sm >= kOldestSm) return {sm, kDefaultTarget.sm_count};
+  refuse("target {} is unknown; name one of {}or an architecture from sm_{} up, such as sm_90a",
+         quote(whole), cards, kOldestSm);
+}
+
+}  // namespace
+
+std::string Target::architecture() const { return fmt::format("sm_{}{}", sm, is_hopper() ? "a" : ""); }
+
+Target parse_target(std::string_view name) {
+  const std::string lower = llvm::StringRef(name.data(), name.size()).lower();
+  const auto [card, sms] = llvm::StringRef(lower).split(':');
+  Target target = find_target(card, name);
+  if (card.size() < lower.size() &&
+      (sms.getAsInteger(10, target.sm_count) || target.sm_count < 1 || target.sm_count > kMostSms)) {
+    refuse("target {}: the number of SMs after the colon must be 1 to {}", quote(name), kMostSms);
+  }
+  return target;
+}
+
+}  // namespace tilejit

@@ -1,0 +1,102 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "tilejit/export.hpp"
+#include "tilejit/gemm.hpp"
+#include "tilejit/launch.hpp"
+#include "tilejit/problem.hpp"
+
+namespace tilejit {
+
+class Dispatcher;
+
+enum class LogLevel { debug, info, warning };
+
+struct RuntimeOptions {
+  /// Where cubins are kept. Default: `$TILEJIT_CACHE_DIR`, else `$XDG_CACHE_HOME/tilejit`, else
+  /// `~/.cache/tilejit`.
+  std::filesystem::path cache_dir{};
+
+  /// The GPU that `warm`, `emit` and `explain` work for, such as "h100" or "sm_80". Default: the
+  /// GPU present, else "h100". Launches are always made for the GPU that they run on.
+  std::string target{};
+
+  /// Receives log messages, one at a time. Without it the runtime is silent.
+  std::function<void(LogLevel, std::string_view)> log{};
+};
+
+/// What a runtime has done since it was made.
+struct Counters {
+  int64_t compiles = 0;   ///< Kernels compiled.
+  int64_t disk_hits = 0;  ///< Kernels read from the cache folder.
+  int64_t loads = 0;      ///< Kernels handed to the driver.
+  double compile_seconds = 0;
+};
+
+struct WarmReport {
+  int64_t kernels = 0;
+  int64_t compiled = 0;
+  int64_t cached = 0;
+  double seconds = 0;
+};
+
+/// One problem's kernels. Plans are cheap to copy, safe to share between threads, and may outlive
+/// their runtime.
+template <class Args>
+class TILEJIT_API Plan {
+ public:
+  /// Compiles, or reads from the cache, every kernel that these sizes (a GEMM's M) can need, and
+  /// loads them into the current context.
+  void prepare(Range sizes) const;
+
+  /// Queues the work on `stream`. For a prepared size this never compiles, loads, allocates or
+  /// waits; for any other it first gets the one kernel that it needs.
+  void run(const Args& args, Stream stream = nullptr, const LaunchOptions& options = {}) const;
+
+ private:
+  friend class Runtime;
+  explicit Plan(std::shared_ptr<Dispatcher> dispatcher) : dispatcher_(std::move(dispatcher)) {}
+
+  std::shared_ptr<Dispatcher> dispatcher_;
+};
+
+using GemmPlan = Plan<GemmArgs>;
+
+/// The entry point. Make one and share it: every method is thread-safe, and copies refer to the
+/// same runtime. It touches CUDA only once a call needs a GPU.
+class TILEJIT_API Runtime {
+ public:
+  explicit Runtime(const RuntimeOptions& options = {});
+
+  GemmPlan plan(const Gemm& problem) const;
+
+  /// `out = a · bᵀ`, with the problem taken from the tensors.
+  void gemm(const GemmArgs& args, Stream stream = nullptr, const LaunchOptions& options = {}) const;
+
+  /// Puts every kernel that the problem can need into the cache. Needs no GPU.
+  WarmReport warm(const Problem& problem) const;
+
+  /// The complete CUDA source of the kernel chosen for a problem of one size.
+  std::string emit(const Problem& problem) const;
+
+  /// A JSON object that describes that kernel and why it was chosen. Its keys may change.
+  std::string explain(const Problem& problem) const;
+
+  /// A JSON object that describes the driver, GPUs, NVRTC and cache found. Its keys may change.
+  std::string info() const;
+
+  Counters counters() const;
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace tilejit

@@ -1,0 +1,16 @@
+tilejit_library(tilejit_runtime tilejit_codegen tilejit_cache Threads::Threads ${CMAKE_DL_LIBS})
+target_include_directories(tilejit_runtime SYSTEM PUBLIC "${TILEJIT_CUDA_INCLUDE_DIR}")
+target_compile_definitions(tilejit_runtime PRIVATE TILEJIT_VERSION="${PROJECT_VERSION}")
+
+# Debian's spdlog::spdlog_header_only links the shared fmt, so only its headers are taken.
+target_include_directories(tilejit_runtime SYSTEM PRIVATE
+  $<TARGET_PROPERTY:spdlog::spdlog_header_only,INTERFACE_INCLUDE_DIRECTORIES>)
+target_compile_definitions(tilejit_runtime PRIVATE SPDLOG_FMT_EXTERNAL)
+
+# What users link: the core folders in one shared library that exports the public API alone.
+add_library(tilejit SHARED $<TARGET_OBJECTS:tilejit_runtime> $<TARGET_OBJECTS:tilejit_codegen>)
+add_library(tilejit::tilejit ALIAS tilejit)
+target_compile_features(tilejit PUBLIC cxx_std_20)
+target_include_directories(tilejit PUBLIC "${PROJECT_SOURCE_DIR}/include")
+target_link_libraries(tilejit PRIVATE tilejit_runtime)
+target_link_options(tilejit PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined)

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "runtime/driver.hpp"
+
+namespace tilejit {
+
+/// Makes the right context current while it lives, and leaves the thread as it found it.
+///
+/// That is the stream's context. A default stream has the thread's, and a thread with none gets the
+/// primary context of the device that holds `memory`, or of the first device.
+class ContextScope {
+ public:
+  explicit ContextScope(CUstream stream = nullptr, const void* memory = nullptr);
+  ~ContextScope();
+  ContextScope(const ContextScope&) = delete;
+  ContextScope& operator=(const ContextScope&) = delete;
+
+  CUdevice device() const;
+
+ private:
+  const Driver& driver_;
+  bool pushed_ = false;
+};
+
+}  // namespace tilejit

@@ -1,0 +1,80 @@
+#include "runtime/launch.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+#include <llvm/ADT/SmallVector.h>
+
+#include "codegen/refuse.hpp"
+
+namespace tilejit {
+namespace {
+
+constexpr size_t kMostMaps = 8;
+
+/// The driver numbers its modes 0 for none, then 1, 2, ... for `smallest` bytes and its doubles.
+template <class Enum>
+Enum mode_of(int bytes, int smallest) {
+  return static_cast<Enum>(std::bit_width(static_cast<unsigned>(bytes / smallest)));
+}
+
+}  // namespace
+
+void encode(const TensorMapSpec& spec, CUtensorMap& map) {
+  if (const auto reason = why_refused(spec)) refuse("tensor map: {}", *reason);
+  std::array<cuuint64_t, kMaxMapRank> dims{};
+  std::array<cuuint64_t, kMaxMapRank> strides{};
+  std::array<cuuint32_t, kMaxMapRank> box{};
+  std::array<cuuint32_t, kMaxMapRank> element_strides{};
+  std::ranges::copy(spec.dims, dims.begin());
+  std::ranges::copy(spec.strides, strides.begin());
+  std::ranges::copy(spec.box, box.begin());
+  std::ranges::copy(spec.element_strides, element_strides.begin());
+  driver().encode_tensor_map(&map, static_cast<CUtensorMapDataType>(spec.dtype), spec.rank,
+                             const_cast<void*>(spec.address), dims.data(), strides.data(),
+                             box.data(), element_strides.data(),
+                             mode_of<CUtensorMapInterleave>(spec.interleave, 16),
+                             mode_of<CUtensorMapSwizzle>(spec.swizzle, 32),
+                             mode_of<CUtensorMapL2promotion>(spec.l2_promotion, 64),
+                             spec.nan_fill ? CU_TENSOR_MAP_FLOAT_OOB_FILL_NAN_REQUEST_ZERO_FMA
+                                           : CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+}
+
+void launch(CUkernel kernel, const Launch& launch, const Target& target, CUstream stream) {
+  std::array<CUtensorMap, kMostMaps> maps;
+  llvm::SmallVector<void*, 32> arguments;
+  for (size_t i = 0; i < launch.maps.size(); ++i) {
+    CUtensorMap& map = maps.at(i);
+    if (launch.maps[i].rank == 0) {
+      map = {};
+    } else {
+      encode(launch.maps[i], map);
+    }
+    arguments.push_back(&map);
+  }
+  for (const void* argument : launch.arguments) arguments.push_back(const_cast<void*>(argument));
+
+  llvm::SmallVector<CUlaunchAttribute, 2> attributes;
+  if (launch.overlap && target.can_overlap()) {
+    attributes.emplace_back().id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+    attributes.back().value.programmaticStreamSerializationAllowed = 1;
+  }
+  if (launch.cluster > 1) {
+    attributes.emplace_back().id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
+    attributes.back().value.clusterDim = {static_cast<unsigned>(launch.cluster), 1, 1};
+  }
+  const CUlaunchConfig config = {.gridDimX = static_cast<unsigned>(launch.blocks),
+                                 .gridDimY = 1,
+                                 .gridDimZ = 1,
+                                 .blockDimX = static_cast<unsigned>(launch.threads),
+                                 .blockDimY = 1,
+                                 .blockDimZ = 1,
+                                 .sharedMemBytes = static_cast<unsigned>(launch.shared_bytes),
+                                 .hStream = stream,
+                                 .attrs = attributes.data(),
+                                 .numAttrs = static_cast<unsigned>(attributes.size())};
+  driver().launch(&config, reinterpret_cast<CUfunction>(kernel), arguments.data(), nullptr);
+}
+
+}  // namespace tilejit

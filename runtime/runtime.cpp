@@ -1,0 +1,109 @@
+// The parts of Runtime that serve every op alike.
+
+#include "tilejit/runtime.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "runtime/nvrtc.hpp"
+#include "runtime/parallel.hpp"
+#include "runtime/state.hpp"
+#include "runtime/stopwatch.hpp"
+
+namespace tilejit {
+namespace {
+
+/// What `describe` returns, or why it could not.
+template <class Describe>
+Json found_or_why_not(Describe describe) {
+  try {
+    return describe();
+  } catch (const Error& error) {
+    return {{"error", error.what()}};
+  }
+}
+
+Json describe(const Target& target) {
+  return {{"architecture", target.architecture()}, {"sms", target.sm_count}};
+}
+
+Json describe_driver() {
+  int count = 0;
+  driver().device_count(&count);
+  Json gpus = Json::array();
+  for (CUdevice device = 0; device < count; ++device) {
+    gpus.push_back({{"name", device_name(device)}});
+    gpus.back().update(found_or_why_not([&] { return describe(target_of(device)); }));
+  }
+  return {{"cuda", cuda_version_text(driver_version())}, {"gpus", gpus}};
+}
+
+Json describe_nvrtc() {
+  const Nvrtc& nvrtc = Nvrtc::get();
+  return {{"version", cuda_version_text(nvrtc.version())},
+          {"build", nvrtc.build_id()},
+          {"path", nvrtc.path()}};
+}
+
+}  // namespace
+
+Target Runtime::State::target() const {
+  if (named_target) return *named_target;
+  try {
+    return target_of(default_device());
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::unavailable) throw;
+    return kDefaultTarget;
+  }
+}
+
+Runtime::Runtime(const RuntimeOptions& options) : state_(std::make_shared<State>()) {
+  if (!options.target.empty()) state_->named_target = parse_target(options.target);
+  state_->engine = std::make_shared<Engine>(options);
+}
+
+WarmReport Runtime::warm(const Problem& problem) const {
+  const Stopwatch stopwatch;
+  const Target target = state_->target();
+  const auto op = read_op(parse_json(problem.json()));
+  const auto set = op->kernels(target);
+  const std::vector<int> needed = set->needed_for(op->sizes());
+  std::atomic<int64_t> compiled = 0;
+  parallel_for(needed.size(), [&](size_t i) {
+    if (state_->engine->fetch(set->emit(needed[i]), target).was_compiled) ++compiled;
+  });
+  return {std::ssize(needed), compiled, std::ssize(needed) - compiled, stopwatch.seconds()};
+}
+
+std::string Runtime::emit(const Problem& problem) const {
+  const auto set = read_op(parse_json(problem.json()))->kernels(state_->target());
+  Json unused;
+  return set->emit(set->explain(unused)).text;
+}
+
+std::string Runtime::explain(const Problem& problem) const {
+  const Target target = state_->target();
+  const Json stated = parse_json(problem.json());
+  const auto set = read_op(stated)->kernels(target);
+  Json reasons;
+  const KernelSource source = set->emit(set->explain(reasons));
+  Json report = {{"problem", stated},
+                 {"target", describe(target)},
+                 {"kernel", source.name},
+                 {"registers", state_->engine->fetch(source, target).binary->registers}};
+  report.update(reasons);
+  return to_text(report);
+}
+
+std::string Runtime::info() const {
+  const auto& store = state_->engine->store();
+  return to_text({{"version", TILEJIT_VERSION},
+                  {"driver", found_or_why_not(describe_driver)},
+                  {"nvrtc", found_or_why_not(describe_nvrtc)},
+                  {"target", describe(state_->target())},
+                  {"cache", store ? Json{{"folder", store->root().string()}}
+                                  : Json{{"error", "HOME is not set; set TILEJIT_CACHE_DIR"}}}});
+}
+
+Counters Runtime::counters() const { return state_->engine->counters(); }
+
+}  // namespace tilejit

@@ -1,0 +1,155 @@
+#pragma once
+
+// The Hopper pipeline: one thread of the last warp feeds a ring of stages through TMA, and the
+// warpgroups before it multiply them with wgmma. Blocks are persistent. Two blocks may form a
+// cluster whose tiles have an operand in common; each then fetches half of it for both.
+//
+// Generated above: the shared tiles TileA and TileB; the distribution Accumulator; wgmma; an
+// Epilogue; kConsumerWarps and kSlabs; and kSwapped, which puts b on wgmma's 64-row side so that a
+// small M wastes none of it.
+
+#include "gemm/stage_ring.cuh"
+#include "gemm/tile_walk.cuh"
+#include "ptx/overlap.cuh"
+#include "ptx/wgmma.cuh"
+#include "tile/tma_tile.cuh"
+
+TJ_DEVICE int step_count(const GemmParams& p) { return (p.k + kTileK - 1) / kTileK; }
+
+TJ_DEVICE void produce(const GemmParams& p, const TensorMap& a_map, const TensorMap& b_map) {
+  TileWalk walk(p.grid);
+  OutputTile tile = walk.tile();
+  const u64 a_policy = l2_policy(false);
+  const u64 b_policy = l2_policy(p.x_flags & 1);
+  const auto load_a = [&](const StageRing& stage, int step) {
+    const TileOrigin at = {p.a.batch_stride != 0 ? tile.batch : 0, tile.m, step * kTileK};
+    tma_load_tile<TileA>(stage.a(), a_map, at, stage.full(), {p.grid.share_a, walk.rank_in_pair()},
+                         a_policy);
+  };
+  const auto open_and_load_b = [&](const StageRing& stage, int step) {
+    stage.wait_until_empty();
+    stage.full().arrive_expecting(p.bytes_per_stage);
+    const TileOrigin at = {p.b.batch_stride != 0 ? tile.batch : 0, tile.n, step * kTileK};
+    tma_load_tile<TileB>(stage.b(), b_map, at, stage.full(), {p.grid.share_b, walk.rank_in_pair()},
+                         b_policy);
+  };
+
+  // Constant weights fill the ring while the previous kernel is still running.
+  const int steps = step_count(p);
+  int opened = p.constant_weights ? min(steps, p.stages) : 0;
+  StageRing early(p.stages);
+  for (int step = 0; step < opened; ++step, early.advance()) open_and_load_b(early, step);
+  for (int step = opened; step < min(steps, opened + p.x_prefetch); ++step) {
+    const TileOrigin at = {p.b.batch_stride != 0 ? tile.batch : 0, tile.n, step * kTileK};
+    for_each_box<TileB>(at, p.grid.share_b ? walk.rank_in_pair() * (TileB::box_lines / 2) : 0,
+                        [&](u32, BoxOrigin box) { tma_prefetch(b_map, box); });
+  }
+  wait_for_previous_kernel();
+  if (!(p.x_flags & 2)) let_next_kernel_start();
+
+  StageRing ring(p.stages);
+  while (true) {
+    for (int step = 0; step < steps; ++step, ring.advance()) {
+      if (step >= opened) open_and_load_b(ring, step);
+      load_a(ring, step);
+      if (p.x_flags & 4 && walk.is_last() && step == steps - p.stages) let_next_kernel_start();
+    }
+    if (walk.is_last()) break;
+    walk.next();
+    tile = walk.tile();
+    opened = 0;
+  }
+  let_next_kernel_start();
+
+  // A block must not exit while its partner's consumers can still signal its barriers.
+  if (walk.is_paired()) {
+    for (int i = 0; i < p.stages; ++i, ring.advance()) ring.wait_until_empty();
+  }
+}
+
+// Issues one stage's wgmmas. `Tall` is the tile on the 64-row side, of which this warpgroup takes
+// kSlabs slabs from `first_row`. If it has fewer rows than that, wgmma reads on into whatever
+// follows, which only spoils rows that are never stored.
+template <class Tall, class Wide>
+TJ_DEVICE void multiply(f32 (&accumulator)[Accumulator::slots], u32 tall_tile, u32 wide_tile,
+                        u32 first_row, bool accumulate) {
+  const u64 tall = describe<Tall>(tall_tile, first_row);
+  const u64 wide = describe<Wide>(wide_tile, 0);
+  wgmma_begin();
+#pragma unroll
+  for (int k = 0; k < kTileK; k += 16) {
+#pragma unroll
+    for (int slab = 0; slab < kSlabs; ++slab) {
+      wgmma(accumulator + slab * (Accumulator::slots / kSlabs), advance<Tall>(tall, 64 * slab, k),
+            advance<Wide>(wide, 0, k), accumulate || k > 0);
+    }
+  }
+  wgmma_commit();
+}
+
+TJ_DEVICE void consume(const GemmParams& p, const TensorMap& out_map) {
+  TileWalk walk(p.grid);
+  const u32 first_row = warp_index() / 4 * 64 * kSlabs;
+  const int steps = step_count(p);
+  const auto release = [&](Barrier empty) {
+    if (lane_index() <= u32{walk.is_paired()}) empty.arrive_in(lane_index());
+  };
+  StageRing ring(p.stages);
+  Epilogue epilogue(p, out_map);
+  f32 accumulator[Accumulator::slots];
+
+  // Consumers need no wait for the previous kernel: all that they store comes from loads of a,
+  // which the producer issues after its own.
+  for (; !walk.done(); walk.next()) {
+    const OutputTile tile = walk.tile();
+    Barrier previous = {};
+#pragma unroll 1
+    for (int step = 0; step < steps; ++step, ring.advance()) {
+      ring.wait_until_full();
+      if constexpr (kSwapped) {
+        // Memory is the limit here, so the stage goes back to the producer as soon as it can.
+        multiply<TileB, TileA>(accumulator, ring.b(), ring.a(), first_row, step > 0);
+        wgmma_wait<0>();
+        release(ring.empty());
+      } else {
+        // One stage's wgmmas stay in flight, so that the tensor cores never drain.
+        multiply<TileA, TileB>(accumulator, ring.a(), ring.b(), first_row, step > 0);
+        wgmma_wait<1>();
+        if (step > 0) release(previous);
+        previous = ring.empty();
+      }
+    }
+    if constexpr (!kSwapped) {
+      wgmma_wait<0>();
+      release(previous);
+    }
+    pin(accumulator);
+    epilogue.store(tile, accumulator);
+  }
+  epilogue.finish();
+}
+
+TJ_DEVICE void run_gemm(const GemmParams& p, const TensorMap& a_map, const TensorMap& b_map,
+                        const TensorMap& out_map) {
+  const bool is_producer = threadIdx.x == 32 * kConsumerWarps;
+  const bool is_paired = TileWalk(p.grid).is_paired();
+  if (is_producer) {
+    prefetch(b_map);
+    prefetch(a_map);
+    if (p.out_has_map) prefetch(out_map);
+  }
+  if (threadIdx.x < p.stages) {
+    const StageRing stage(p.stages, threadIdx.x);
+    stage.full().init(1);
+    stage.empty().init(kConsumerWarps << is_paired);
+    publish_barriers();
+  }
+  __syncthreads();
+  if (is_paired) sync_cluster();
+
+  if (warp_index() < kConsumerWarps) {
+    consume(p, out_map);
+  } else if (is_producer) {
+    produce(p, a_map, b_map);
+  }
+}

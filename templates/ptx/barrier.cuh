@@ -1,0 +1,53 @@
+#pragma once
+
+#include "ptx/base.cuh"
+
+// An mbarrier in shared memory. A phase ends when its arrivals and its expected bytes are all in.
+struct Barrier {
+  u32 address;
+
+  TJ_DEVICE void init(u32 arrivals) const {
+    asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(address), "r"(arrivals)
+                 : "memory");
+  }
+
+  TJ_DEVICE void arrive_expecting(u32 bytes) const {
+    asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address), "r"(bytes)
+                 : "memory");
+  }
+
+  // Arrives at the barrier with this address in the given block of the cluster.
+  TJ_DEVICE void arrive_in(u32 block) const {
+    asm volatile(
+        "{\n"
+        "  .reg .b32 remote;\n"
+        "  mapa.shared::cluster.u32 remote, %0, %1;\n"
+        "  mbarrier.arrive.shared::cluster.b64 _, [remote];\n"
+        "}" ::"r"(address),
+        "r"(block)
+        : "memory");
+  }
+
+  // Waits until the phase of this parity has ended. A new barrier counts as past parity 1.
+  TJ_DEVICE void wait(u32 parity) const {
+    asm volatile(
+        "{\n"
+        "  .reg .pred done;\n"
+        "again:\n"
+        "  mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1;\n"
+        "  @!done bra again;\n"
+        "}" ::"r"(address),
+        "r"(parity)
+        : "memory");
+  }
+};
+
+// Lets TMA and the cluster's other blocks see barriers that this thread has initialised.
+TJ_DEVICE void publish_barriers() {
+  asm volatile("fence.mbarrier_init.release.cluster; fence.proxy.async.shared::cta;" ::: "memory");
+}
+
+// Orders nothing but what `publish_barriers` has published.
+TJ_DEVICE void sync_cluster() {
+  asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
+}

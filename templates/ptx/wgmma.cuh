@@ -1,0 +1,34 @@
+#pragma once
+
+#include "ptx/base.cuh"
+
+// The instruction itself is generated, in the one shape that a kernel uses.
+
+TJ_DEVICE void wgmma_begin() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
+
+TJ_DEVICE void wgmma_commit() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
+
+template <int Pending>
+TJ_DEVICE void wgmma_wait() {
+  asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(Pending) : "memory");
+}
+
+// Keeps the compiler from moving reads of an accumulator above the wait for it.
+template <int Slots>
+TJ_DEVICE void pin(f32 (&accumulator)[Slots]) {
+#pragma unroll
+  for (int slot = 0; slot < Slots; ++slot) asm volatile("" : "+f"(accumulator[slot])::"memory");
+}
+
+// The descriptor of the part of a shared tile that starts at `row`, a multiple of 8.
+template <class Tile>
+TJ_DEVICE u64 describe(u32 tile, u32 row) {
+  constexpr u32 kAddressMask = 0x3ffff;
+  return Tile::descriptor | ((tile + Tile::offset(row, 0)) & kAddressMask) / 16;
+}
+
+// A descriptor moved on by multiples of 8 rows and of one instruction's columns.
+template <class Tile>
+TJ_DEVICE u64 advance(u64 descriptor, u32 rows, u32 columns) {
+  return descriptor + Tile::offset(rows, columns) / 16;
+}

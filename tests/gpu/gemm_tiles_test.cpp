@@ -1,0 +1,135 @@
+// Every kernel that the selector can pick, with the selector overruled.
+
+#include "codegen/gemm/catalog.hpp"
+#include "codegen/gemm/emit.hpp"
+#include "codegen/gemm/op.hpp"
+#include "runtime/dispatcher.hpp"
+#include "runtime/parallel.hpp"
+#include "tests/gpu/gpu_test.hpp"
+
+namespace tilejit::gemm {
+namespace {
+
+class GemmTiles : public GpuTest {
+ protected:
+  /// The variant's kernels that this GPU can run, compiled in parallel.
+  std::vector<Footprint> compiled_catalog(const Variant& variant) {
+    std::vector<Footprint> kernels = catalog(variant);
+    std::erase_if(kernels, [](const Footprint& kernel) { return !can_run(kernel.tile); });
+    parallel_for(kernels.size(), [&](size_t i) {
+      engine_->fetch(emit(kernels[i].tile, variant), Gpu::get().target);
+    });
+    return kernels;
+  }
+
+  static bool can_run(const Tile& tile) {
+    return tile.family == Family::general || Gpu::get().target.is_hopper();
+  }
+
+  void run(const Gemm& problem, const Tile& tile, Pairing pairing, const GemmArgs& args,
+           const LaunchOptions& options = {}) {
+    Dispatcher(engine_, make_pinned_op(problem, tile, pairing))
+        .run({{&args.a, &args.b, &args.out}, options}, stream());
+  }
+
+  /// Each kernel does a ragged batch with few SMs, so that blocks take many tiles and pairs meet
+  /// odd counts, and must give the bits of the first. Then it does less than one tile.
+  void check_catalog(Gemm problem) {
+    problem.n = 603;
+    problem.k = 1099;
+    const GemmCase ragged(problem, 301, 2);
+    std::vector<uint32_t> first_bits;
+    for (const Footprint& kernel : compiled_catalog(variant_of(problem))) {
+      const Tile& tile = kernel.tile;
+      Gemm tiny = problem;
+      tiny.n = tile.n - 5;
+      tiny.k = tile.k / 2 + 3;
+      const GemmCase partial(tiny, tile.m - 3);
+      for (const Pairing pairing : {Pairing::none, Pairing::share_a, Pairing::share_b}) {
+        if (!kernel.allows(pairing)) continue;
+        SCOPED_TRACE(name_of(tile) + " " + std::string(name_of(pairing)));
+        ragged.out.poison();
+        run(problem, tile, pairing, ragged.args(), {.sm_budget = 8, .constant_weights = true});
+        if (first_bits.empty()) {
+          ASSERT_TRUE(ragged.is_right());
+          first_bits = ragged.out.bits();
+        }
+        EXPECT_TRUE(ragged.out.bits() == first_bits) << ragged.is_right().message();
+        EXPECT_TRUE(ragged.out.guards_are_intact());
+
+        partial.out.poison();
+        run(tiny, tile, pairing, partial.args());
+        EXPECT_TRUE(partial.is_right());
+      }
+    }
+  }
+
+  std::shared_ptr<Engine> engine_ = std::make_shared<Engine>(RuntimeOptions{});
+};
+
+TEST_F(GemmTiles, Bf16RowByRow) { check_catalog({}); }
+
+TEST_F(GemmTiles, F16ColumnByColumn) {
+  check_catalog({.dtype = DType::f16, .a_major = Major::column, .b_major = Major::column});
+}
+
+TEST_F(GemmTiles, Bf16ColumnByRowToF32) {
+  check_catalog({.out_dtype = DType::f32, .a_major = Major::column});
+}
+
+TEST_F(GemmTiles, F16RowByColumnToF32) {
+  check_catalog({.dtype = DType::f16, .out_dtype = DType::f32, .b_major = Major::column});
+}
+
+// Kernels pad K with different numbers of zeros, which must not show in the sign of a zero.
+TEST_F(GemmTiles, SumsThatUnderflowHaveOneSign) {
+  const Gemm problem = {.n = 64, .k = 64};
+  const GemmCase tiny(problem, 64);
+  harness::fill_normal(tiny.a.tensor(), 3, 1e-30F);
+  harness::fill_normal(tiny.b.tensor(), 4, 1e-30F);
+  std::vector<uint32_t> first_bits;
+  for (const Footprint& kernel : compiled_catalog({})) {
+    run(problem, kernel.tile, Pairing::none, tiny.args());
+    if (first_bits.empty()) first_bits = tiny.out.bits();
+    ASSERT_TRUE(tiny.out.bits() == first_bits) << name_of(kernel.tile);
+  }
+}
+
+// With no guard bands, so that compute-sanitizer sees the first byte past each operand.
+TEST_F(GemmTiles, MemcheckEachFamily) {
+  constexpr int64_t kM = 136;
+  constexpr int64_t kK = 328;
+  const std::array<std::pair<Tile, Pairing>, 6> kernels = {{
+      {{Family::general, 16, 64, 128}, Pairing::none},
+      {{Family::general, 128, 128, 32}, Pairing::none},
+      {{Family::small_m, 16, 48, 128}, Pairing::none},
+      {{Family::small_m, 32, 80, 128}, Pairing::share_a},
+      {{Family::large_m, 64, 48, 128}, Pairing::share_a},
+      {{Family::large_m, 128, 256, 64}, Pairing::share_b},
+  }};
+  for (const auto& [tile, pairing] : kernels) {
+    if (!can_run(tile)) continue;
+    for (const auto& [n, out_dtype, b_major] : {std::tuple{264, DType::bf16, Major::row},
+                                                {263, DType::bf16, Major::row},
+                                                {264, DType::f32, Major::column}}) {
+      const int64_t k = tile.family == Family::general && n % 2 == 1 ? kK - 1 : kK;
+      const Buffer a(2 * kM * k);
+      const Buffer b(2 * k * n);
+      const Buffer out(size_of(out_dtype) * kM * n);
+      const GemmArgs args = {Tensor(a.data(), DType::bf16, {kM, k}),
+                             b_major == Major::row
+                                 ? Tensor(b.data(), DType::bf16, {n, k})
+                                 : Tensor(b.data(), DType::bf16, {k, n}).transposed(),
+                             Tensor(out.data(), out_dtype, {kM, n})};
+      harness::fill_normal(args.a, 1);
+      harness::fill_normal(args.b, 2);
+      out.set(0xff);
+      run({.n = n, .k = k, .out_dtype = out_dtype, .b_major = b_major}, tile, pairing, args,
+          {.sm_budget = 4, .constant_weights = true});
+      EXPECT_EQ(harness::check_gemm(args), std::nullopt) << name_of(tile) << ", n = " << n;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace tilejit::gemm
