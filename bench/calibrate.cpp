@@ -1,62 +1,90 @@
-#include <fstream>
+// Times the selector's best candidates beside what its cost model expects of them. It reads "M N K"
+// lines on standard input, and prints a line of JSON for each candidate, the model's choice first.
+
+#include <chrono>
 #include <iostream>
-#include <set>
 #include <thread>
 
+#include <CLI/CLI.hpp>
 #include <nlohmann/json.hpp>
 
 #include "bench/harness/data.hpp"
+#include "bench/harness/report.hpp"
 #include "codegen/gemm/emit.hpp"
 #include "codegen/gemm/op.hpp"
-#include "codegen/gemm/specs.hpp"
+#include "codegen/gemm/select.hpp"
 #include "runtime/dispatcher.hpp"
 #include "runtime/parallel.hpp"
-using namespace tilejit;
-int main() {
-  // m n k family tm tn tk pairing smem_kb band flags prefetch promotion mode rest_ms
-  std::vector<std::array<int, 15>> jobs;
-  for (std::array<int, 15> j{}; std::cin >> j[0];) {
-    for (int i = 1; i < 15; ++i) std::cin >> j[i];
-    jobs.push_back(j);
-  }
-  std::set<std::array<int, 4>> tile_set;
-  for (auto& j : jobs) tile_set.insert({j[3], j[4], j[5], j[6]});
-  std::vector<std::array<int, 4>> tiles(tile_set.begin(), tile_set.end());
-  auto engine = std::make_shared<Engine>(RuntimeOptions{});
-  parallel_for(tiles.size(), [&](size_t i) {
-    engine->fetch(gemm::emit({gemm::Family(tiles[i][0]), tiles[i][1], tiles[i][2], tiles[i][3]}, {}), kDefaultTarget);
+#include "runtime/stopwatch.hpp"
+
+namespace tilejit::bench {
+namespace {
+
+void calibrate(const std::shared_ptr<Engine>& engine, const Gemm& problem, int64_t m,
+               gemm::Path path, size_t most) {
+  const harness::Gpu& gpu = harness::Gpu::get();
+  const gemm::Selector selector(problem, gpu.target);
+  std::vector<gemm::Candidate> candidates = selector.rank(selector.work(1, m), path);
+  candidates.resize(std::min(candidates.size(), most));
+  const auto tile_of = [&](size_t i) {
+    return selector.kernels()[candidates[i].choice.kernel].tile;
+  };
+  parallel_for(candidates.size(), [&](size_t i) {
+    engine->fetch(gemm::emit(tile_of(i), gemm::variant_of(problem)), gpu.target);
   });
-  const auto& gpu = harness::Gpu::get();
-  std::unique_ptr<harness::GemmData> data;
-  std::array<int, 3> shape{};
-  for (auto& j : jobs) {
-    const Gemm problem{.n = j[1], .k = j[2]};
-    if (shape != std::array{j[0], j[1], j[2]}) {
-      shape = {j[0], j[1], j[2]};
-      data.reset();
-      data = std::make_unique<harness::GemmData>(problem, j[0]);
-    }
-    const gemm::Tile tile{gemm::Family(j[3]), j[4], j[5], j[6]};
-    const auto footprint = gemm::footprint_of(tile, gemm::make_specs(tile, {}));
-    const int stages = std::min(footprint.max_stages, footprint.stages_within(j[8] * 1024));
-    if (stages < 2 || !footprint.allows(gemm::Pairing(j[7]))) continue;
-    int blocks = 0;
-    Dispatcher dispatcher(engine, gemm::make_pinned_op(problem, tile, gemm::Pairing(j[7]), [&](gemm::Schedule& s) {
-      s.stages = stages;
-      if (j[9] > 0) s.band = std::min<int64_t>(j[9], s.unit_rows);
-      s.x_flags = j[10];
-      if (j[10] & 8) s.blocks = std::min<int64_t>(132, s.units * s.cluster());
-      s.x_prefetch = j[11];
-      s.x_promotion = j[12];
-      blocks = s.blocks;
-    }));
-    const LaunchOptions options{.overlap = j[13] != 2, .constant_weights = j[13] == 0};
-    dispatcher.prepare({1, 1});
-    if (j[14] > 0) std::this_thread::sleep_for(std::chrono::milliseconds(j[14]));
-    const double us = data->microseconds([&](const GemmArgs& args) {
-      dispatcher.run({{&args.a, &args.b, &args.out}, options}, gpu.stream);
-    }, 3);
-    for (int v : j) std::cout << v << ' ';
-    std::cout << stages << ' ' << blocks << ' ' << us << '\n';
+
+  const harness::GemmData data(problem, m);
+  for (size_t i = 0; i < candidates.size(); ++i) {
+    const gemm::Schedule& schedule = candidates[i].choice.schedule;
+    Dispatcher dispatcher(engine, gemm::make_pinned_op(problem, tile_of(i), schedule.pairing));
+    dispatcher.prepare({m, m});
+    const Stopwatch busy;
+    const double microseconds = data.microseconds(
+        [&](const GemmArgs& args) {
+          dispatcher.run({{&args.a, &args.b, &args.out}, {.constant_weights = true}}, gpu.stream);
+        },
+        /*replays=*/3);
+    // Resting as long as it worked keeps the card from throttling.
+    std::this_thread::sleep_for(std::chrono::duration<double>(busy.seconds()));
+    harness::print_report({{"m", m},
+                           {"n", problem.n},
+                           {"k", problem.k},
+                           {"tile", name_of(tile_of(i))},
+                           {"pairing", name_of(schedule.pairing)},
+                           {"stages", schedule.stages},
+                           {"model_us", harness::rounded(candidates[i].estimate.microseconds)},
+                           {"measured_us", harness::rounded(microseconds)}},
+                          /*as_json=*/true);
+  }
+}
+
+int run_calibration(int argc, char** argv) {
+  size_t most = 24;
+  bool general = false;
+  CLI::App app("Times the cost model's best candidates for each \"M N K\" line of standard input.");
+  app.add_option("--top", most, "How many candidates to time (default: 24)");
+  app.add_flag("--general", general, "Time the general path");
+  CLI11_PARSE(app, argc, argv);
+
+  const auto engine = std::make_shared<Engine>(RuntimeOptions{});
+  Gemm problem;
+  for (int64_t m = 0; std::cin >> m >> problem.n >> problem.k;) {
+    gemm::make_op(problem, {m, m});
+    if (m * problem.n * problem.k == 0) throw std::runtime_error("M, N and K must be at least 1");
+    calibrate(engine, problem, m, general ? gemm::Path::general : gemm::Path::hopper, most);
+  }
+  if (!std::cin.eof()) throw std::runtime_error("each line must be three integers: M N K");
+  return 0;
+}
+
+}  // namespace
+}  // namespace tilejit::bench
+
+int main(int argc, char** argv) {
+  try {
+    return tilejit::bench::run_calibration(argc, argv);
+  } catch (const std::exception& error) {
+    std::cerr << "tilejit-calibrate: " << error.what() << '\n';
+    return 1;
   }
 }

@@ -21,9 +21,9 @@ cublasLtHandle_t handle() {
 }
 
 /// cuBLASLt is column-major, so it sees each row-major matrix transposed.
-std::shared_ptr<cublasLtMatrixLayoutOpaque_t> row_major(int64_t rows, int64_t columns) {
+std::shared_ptr<cublasLtMatrixLayoutOpaque_t> row_major(int64_t lines, int64_t length) {
   cublasLtMatrixLayout_t layout = nullptr;
-  check(cublasLtMatrixLayoutCreate(&layout, CUDA_R_16BF, columns, rows, columns));
+  check(cublasLtMatrixLayoutCreate(&layout, CUDA_R_16BF, length, lines, length));
   return {layout, cublasLtMatrixLayoutDestroy};
 }
 

@@ -1,7 +1,5 @@
 #include <algorithm>
-#include <chrono>
 #include <cmath>
-#include <thread>
 
 #include <nlohmann/json.hpp>
 
@@ -9,6 +7,7 @@
 #include "bench/harness/data.hpp"
 #include "bench/harness/report.hpp"
 #include "bench/suites.hpp"
+#include "bench/turns.hpp"
 #include "codegen/refuse.hpp"
 #include "tilejit/runtime.hpp"
 
@@ -29,14 +28,12 @@ struct Mode {
   LaunchOptions options;
 };
 
-constexpr std::array<Mode, 3> kModes = {{{"chained", {.constant_weights = true}},
-                                         {"defaults", {}},
-                                         {"isolated", {.overlap = false}}}};
+constexpr std::array<Mode, 3> kModes = {
+    {{"chained", {.constant_weights = true}}, {"defaults", {}}, {"isolated", {.overlap = false}}}};
 
 struct Contender {
   std::string name;
   std::function<void(const GemmArgs&)> call;
-  std::vector<double> times{};
 };
 
 void read_weights(const GemmArgs& args) {
@@ -57,34 +54,34 @@ Json measure(const Runtime& runtime, const Shape& shape, const Settings& setting
                             plan.run(args, Gpu::get().stream, mode.options);
                           }});
     if (const auto wrong = data.check(contenders.back().call)) {
-      fail(ErrorCode::driver_failed, "{}x{}x{}, {}: {}", shape.m, shape.n, shape.k, mode.name, *wrong);
+      fail(ErrorCode::driver_failed, "{}x{}x{}, {}: {}", shape.m, shape.n, shape.k, mode.name,
+           *wrong);
     }
   }
   for (size_t i = 0; i < peer.algorithms(); ++i) {
     contenders.push_back({"cublaslt", [&peer, i](const GemmArgs& args) { peer.run(i, args); }});
     // One that misses the bound, by summing in bf16 say, still counts: that favours the peer.
     if (const auto wrong = data.check(contenders.back().call)) {
-      fmt::print(stderr, "{}x{}x{}, cuBLASLt's heuristic {}: {}\n", shape.m, shape.n, shape.k, i, *wrong);
+      fmt::print(stderr, "{}x{}x{}, cuBLASLt's heuristic {}: {}\n", shape.m, shape.n, shape.k, i,
+                 *wrong);
     }
   }
   read_weights(data.args());
   contenders.push_back({"floor", read_weights});
 
-  for (int round = 0; round < settings.rounds; ++round) {
-    for (Contender& contender : contenders) {
-      // The card throttles under load, so each timing starts from rest.
-      std::this_thread::sleep_for(std::chrono::milliseconds(50));
-      contender.times.push_back(data.microseconds(contender.call));
-    }
+  std::vector<Timed> timed;
+  timed.reserve(contenders.size());
+  for (const Contender& contender : contenders) {
+    timed.push_back({contender.name, [&] { return data.microseconds(contender.call); }});
   }
 
   const Json choice = Json::parse(runtime.explain(Problem(problem, {shape.m, shape.m})));
-  Json row = {{"m", shape.m}, {"n", shape.n}, {"k", shape.k},
-              {"tile", choice["tile"]}, {"pairing", choice["pairing"]}};
-  for (const Contender& contender : contenders) {
-    const std::string key = contender.name + "_us";
-    row[key] = std::min(row.value(key, HUGE_VAL), rounded(harness::median(contender.times)));
-  }
+  Json row = {{"m", shape.m},
+              {"n", shape.n},
+              {"k", shape.k},
+              {"tile", choice["tile"]},
+              {"pairing", choice["pairing"]}};
+  row.update(time_in_turn(timed, settings));
   row["speed"] = rounded(row["cublaslt_us"].get<double>() / row["chained_us"].get<double>());
   return row;
 }

@@ -9,7 +9,9 @@ namespace {
 
 constexpr size_t kKeyDigits = 32;
 
-std::string header_start() { return "tilejit-entry " + std::to_string(kFormatVersion) + "\nsha256 "; }
+std::string header_start() {
+  return "tilejit-entry " + std::to_string(kFormatVersion) + "\nsha256 ";
+}
 
 std::string key_line(const Key& key) { return "key " + key.input + "/" + key.tool + "\n"; }
 

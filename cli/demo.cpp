@@ -55,7 +55,8 @@ int demo(const Arguments& arguments) {
                          {"compiled_warm", second.counters().compiles},
                          {"launched", no_gpu ? Json("nothing: " + *no_gpu) : launches}},
                         arguments.json);
-  return std::ranges::all_of(launches, [](const Json& row) { return row["check"] == "ok"; }) ? 0 : 1;
+  return std::ranges::all_of(launches, [](const Json& row) { return row["check"] == "ok"; }) ? 0
+                                                                                             : 1;
 }
 
 }  // namespace tilejit::cli

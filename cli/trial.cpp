@@ -11,15 +11,19 @@ namespace tilejit::cli {
 
 Json trial(const Runtime& runtime, const Problem& problem, const LaunchOptions& options) {
   const Json stated = Json::parse(problem.json());
-  if (!stated["m"].is_number()) refuse("gemm: m is {}, but run takes one size", to_text(stated["m"]));
-  const auto major = [&](const char* key) { return stated.contains(key) ? Major::column : Major::row; };
-  const Gemm gemm = {.n = stated["n"],
-                     .k = stated["k"],
-                     .dtype = parse_dtype(stated["dtype"].get<std::string>()),
-                     .out_dtype = parse_dtype(stated.value("out_dtype", stated["dtype"].get<std::string>())),
-                     .a_major = major("a_major"),
-                     .b_major = major("b_major"),
-                     .sm_budget = stated.value("sm_budget", 0)};
+  if (!stated["m"].is_number())
+    refuse("gemm: m is {}, but run takes one size", to_text(stated["m"]));
+  const auto major = [&](const char* key) {
+    return stated.contains(key) ? Major::column : Major::row;
+  };
+  const Gemm gemm = {
+      .n = stated["n"],
+      .k = stated["k"],
+      .dtype = parse_dtype(stated["dtype"].get<std::string>()),
+      .out_dtype = parse_dtype(stated.value("out_dtype", stated["dtype"].get<std::string>())),
+      .a_major = major("a_major"),
+      .b_major = major("b_major"),
+      .sm_budget = stated.value("sm_budget", 0)};
   const int64_t m = stated["m"];
   const int64_t batch = stated.value("batch", 1);
 
@@ -41,9 +45,9 @@ Json trial(const Runtime& runtime, const Problem& problem, const LaunchOptions& 
 }
 
 int run(const Arguments& arguments) {
-  const Json report = trial(
-      make_runtime(arguments), Problem::from_words(arguments.words),
-      {.overlap = !arguments.isolated, .constant_weights = arguments.constant_weights});
+  const Json report =
+      trial(make_runtime(arguments), Problem::from_words(arguments.words),
+            {.overlap = !arguments.isolated, .constant_weights = arguments.constant_weights});
   harness::print_report(report, arguments.json);
   return report["check"] == "ok" ? 0 : 1;
 }

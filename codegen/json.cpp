@@ -31,7 +31,8 @@ class JsonChecker : public nlohmann::json_sax<Json> {
 
   bool key(string_t& name) override {
     if (!keys_.back().insert(name).second) refuse("JSON: key {} is given twice", quote(name));
-    if (keys_.back().size() > kMaxJsonKeys) refuse("JSON: an object has over {} keys", kMaxJsonKeys);
+    if (keys_.back().size() > kMaxJsonKeys)
+      refuse("JSON: an object has over {} keys", kMaxJsonKeys);
     return true;
   }
 

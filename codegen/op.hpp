@@ -59,7 +59,8 @@ class KernelSet {
   /// This is the hot path: it must not allocate.
   virtual void bind(const Call& call, Launcher launch) const = 0;
 
-  /// The kernel for the problem's one size with well-aligned operands. Adds the reasons to `report`.
+  /// The kernel for the problem's one size with well-aligned operands. Adds the reasons to
+  /// `report`.
   virtual int explain(Json& report) const = 0;
 };
 

@@ -46,9 +46,10 @@ Problem Problem::from_json(std::string_view text) {
 Problem Problem::from_words(std::span<const std::string> words) {
   constexpr size_t kMostWords = 64;
   if (words.empty() || words.size() > kMostWords) {
-    refuse("a problem is an op and up to {} key=value words, such as: gemm m=16 n=4096 k=4096 "
-           "dtype=bf16",
-           kMostWords - 1);
+    refuse(
+        "a problem is an op and up to {} key=value words, such as: gemm m=16 n=4096 k=4096 "
+        "dtype=bf16",
+        kMostWords - 1);
   }
   Json problem = {{"op", words.front()}};
   for (const std::string& word : words.subspan(1)) {

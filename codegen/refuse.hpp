@@ -15,7 +15,8 @@ template <class... Args>
   throw Error(code, fmt::format(format, std::forward<Args>(args)...));
 }
 
-/// Rejects input. The message names the argument, its value, the rule and, if there is one, the fix.
+/// Rejects input. The message names the argument, its value, the rule and, if there is one, the
+/// fix.
 template <class... Args>
 [[noreturn]] void refuse(fmt::format_string<Args...> format, Args&&... args) {
   fail(ErrorCode::invalid_argument, format, std::forward<Args>(args)...);

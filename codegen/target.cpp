@@ -16,9 +16,9 @@ struct Card {
 
 // An architecture's name stands for its first card here.
 constexpr std::array kCards = {
-    Card{"h100", kDefaultTarget}, Card{"h200", {90, 132}},    Card{"h100-pcie", {90, 114}},
-    Card{"h20", {90, 78}},        Card{"a100", {80, 108}},    Card{"a40", {86, 84}},
-    Card{"l40s", {89, 142}},      Card{"l4", {89, 58}},       Card{"b200", {100, 148}},
+    Card{"h100", kDefaultTarget}, Card{"h200", {90, 132}},     Card{"h100-pcie", {90, 114}},
+    Card{"h20", {90, 78}},        Card{"a100", {80, 108}},     Card{"a40", {86, 84}},
+    Card{"l40s", {89, 142}},      Card{"l4", {89, 58}},        Card{"b200", {100, 148}},
     Card{"b300", {103, 148}},     Card{"rtx5090", {120, 170}}, Card{"gb10", {121, 48}},
 };
 
@@ -40,14 +40,16 @@ Target find_target(llvm::StringRef name, std::string_view whole) {
 
 }  // namespace
 
-std::string Target::architecture() const { return fmt::format("sm_{}{}", sm, is_hopper() ? "a" : ""); }
+std::string Target::architecture() const {
+  return fmt::format("sm_{}{}", sm, is_hopper() ? "a" : "");
+}
 
 Target parse_target(std::string_view name) {
   const std::string lower = llvm::StringRef(name.data(), name.size()).lower();
   const auto [card, sms] = llvm::StringRef(lower).split(':');
   Target target = find_target(card, name);
-  if (card.size() < lower.size() &&
-      (sms.getAsInteger(10, target.sm_count) || target.sm_count < 1 || target.sm_count > kMostSms)) {
+  if (card.size() < lower.size() && (sms.getAsInteger(10, target.sm_count) || target.sm_count < 1 ||
+                                     target.sm_count > kMostSms)) {
     refuse("target {}: the number of SMs after the colon must be 1 to {}", quote(name), kMostSms);
   }
   return target;

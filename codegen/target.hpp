@@ -7,7 +7,7 @@ namespace tilejit {
 
 /// All that code generation knows about a GPU.
 struct Target {
-  int sm = 0;         ///< The compute capability: 90 for 9.0.
+  int sm = 0;  ///< The compute capability: 90 for 9.0.
   int sm_count = 0;
 
   /// Whether it has wgmma, which no later GPU does.

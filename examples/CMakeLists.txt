@@ -1,0 +1,15 @@
+# The examples link the shared library, as a user's program does. They take their memory from the
+# CUDA runtime, which tilejit itself never needs.
+find_library(TILEJIT_CUDART cudart HINTS "${TILEJIT_CUDA_INCLUDE_DIR}/.." PATH_SUFFIXES lib64 lib)
+if(NOT TILEJIT_CUDART)
+  message(STATUS "The CUDA runtime was not found, so the examples are not built")
+  return()
+endif()
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+foreach(source IN LISTS sources)
+  cmake_path(GET source STEM name)
+  add_executable(example_${name} "${source}")
+  target_include_directories(example_${name} SYSTEM PRIVATE "${TILEJIT_CUDA_INCLUDE_DIR}")
+  target_link_libraries(example_${name} PRIVATE tilejit::tilejit tilejit_settings "${TILEJIT_CUDART}")
+endforeach()

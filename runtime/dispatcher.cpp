@@ -35,7 +35,8 @@ void Dispatcher::run(const Call& call, Stream stream) {
   on.set->bind(call, [&](const Launch& step) {
     std::atomic<CUkernel>& kernel = on.kernels[step.kernel];
     if (kernel == nullptr) {
-      kernel = engine_->load(*engine_->fetch(on.set->emit(step.kernel), on.target).binary, on.device);
+      kernel =
+          engine_->load(*engine_->fetch(on.set->emit(step.kernel), on.target).binary, on.device);
     }
     launch(kernel, step, on.target, stream);
   });

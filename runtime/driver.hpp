@@ -40,8 +40,10 @@ class DriverFunction<CUresult (*)(Args...)> {
 };
 
 /// Declares the member `member` for the driver's `function` as it has been since `version`.
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define TILEJIT_DRIVER_FUNCTION(member, function, version) \
   ::tilejit::DriverFunction<PFN_##function##_v##version> member { #function, version }
+// NOLINTEND(bugprone-macro-parentheses)
 
 struct Driver {
   TILEJIT_DRIVER_FUNCTION(get_version, cuDriverGetVersion, 2020);

@@ -89,11 +89,12 @@ void Engine::keep(const cache::Key& key, const cache::Entry& entry, const Kernel
 CUkernel Engine::load(const Binary& binary, CUdevice device) {
   CUkernel kernel = kernels_.get({binary.id, device}, [&] {
     if (binary.nvrtc_version / 1000 > driver_version() / 1000) {
-      fail(ErrorCode::unavailable,
-           "the NVIDIA driver is for CUDA {}, and cannot load kernels built by NVRTC {}; update the "
-           "driver, or set TILEJIT_NVRTC to an NVRTC {}",
-           cuda_version_text(driver_version()), cuda_version_text(binary.nvrtc_version),
-           driver_version() / 1000);
+      fail(
+          ErrorCode::unavailable,
+          "the NVIDIA driver is for CUDA {}, and cannot load kernels built by NVRTC {}; update the "
+          "driver, or set TILEJIT_NVRTC to an NVRTC {}",
+          cuda_version_text(driver_version()), cuda_version_text(binary.nvrtc_version),
+          driver_version() / 1000);
     }
     // Never unloaded: queued work and captured graphs may use it after the runtime is gone.
     CUlibrary library = nullptr;

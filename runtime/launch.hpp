@@ -5,8 +5,8 @@
 
 namespace tilejit {
 
-/// Checks a tensor map against the rules, so that a refusal has a reason, then has the driver encode
-/// it.
+/// Checks a tensor map against the rules, so that a refusal has a reason, then has the driver
+/// encode it.
 void encode(const TensorMapSpec& spec, CUtensorMap& map);
 
 /// Queues a kernel in the current context. Allocates nothing.

@@ -21,7 +21,8 @@ class CallbackSink : public spdlog::sinks::base_sink<std::mutex> {
 
  protected:
   void sink_it_(const spdlog::details::log_msg& message) override {
-    callback_(LogLevel(message.level - kFirstLevel), {message.payload.data(), message.payload.size()});
+    callback_(LogLevel(message.level - kFirstLevel),
+              {message.payload.data(), message.payload.size()});
   }
   void flush_() override {}
 

@@ -7,7 +7,7 @@
 #include "tilejit/runtime.hpp"
 
 namespace spdlog {
-class logger;
+class logger;  // NOLINT(readability-identifier-naming)
 }
 
 namespace tilejit {

@@ -10,7 +10,9 @@
 namespace tilejit {
 namespace {
 
-std::array<const Tensor*, 3> operands_of(const GemmArgs& args) { return {&args.a, &args.b, &args.out}; }
+std::array<const Tensor*, 3> operands_of(const GemmArgs& args) {
+  return {&args.a, &args.b, &args.out};
+}
 
 ProblemKey key_of(const Gemm& p) {
   return {"gemm",

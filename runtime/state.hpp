@@ -12,7 +12,8 @@
 
 namespace tilejit {
 
-/// An op's name and its problem's fields. Unlike the problem's JSON, it costs a call nothing to make.
+/// An op's name and its problem's fields. Unlike the problem's JSON, it costs a call nothing to
+/// make.
 using ProblemKey = std::pair<std::string_view, std::array<int64_t, 8>>;
 
 struct Runtime::State {

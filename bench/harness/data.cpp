@@ -76,7 +76,8 @@ std::vector<uint32_t> Matrix::bits() const {
   const auto bytes = buffer_.download<unsigned char>();
   const int size = size_of(tensor_.dtype());
   std::vector<uint32_t> bits;
-  for (const size_t offset : byte_offsets()) std::memcpy(&bits.emplace_back(), &bytes[offset], size);
+  for (const size_t offset : byte_offsets())
+    std::memcpy(&bits.emplace_back(), &bytes[offset], size);
   return bits;
 }
 
@@ -93,8 +94,8 @@ std::optional<std::string> check_gemm(const GemmArgs& args) {
   const View out = view_of(args.out);
   const auto [batch, m, n] = out.extents;
   verdict.upload<uint64_t>({0, UINT64_MAX});
-  check({.blocks = batch * ceil_div(m, 16) * ceil_div(n, 16)}, view_of(args.a), view_of(args.b), out,
-        verdict.data());
+  check({.blocks = batch * ceil_div(m, 16) * ceil_div(n, 16)}, view_of(args.a), view_of(args.b),
+        out, verdict.data());
   const auto wrong = verdict.download<int64_t>();
   if (wrong[0] == 0) return std::nullopt;
   return fmt::format("{} of {} elements are wrong; the first is [{}, {}, {}]", wrong[0],

@@ -22,7 +22,8 @@ struct Placement {
 /// as NaN, and so is every element until it is written.
 class Matrix {
  public:
-  Matrix(DType dtype, int64_t batch, int64_t rows, int64_t columns, const Placement& placement = {});
+  Matrix(DType dtype, int64_t batch, int64_t rows, int64_t columns,
+         const Placement& placement = {});
 
   /// Of rank 3.
   const Tensor& tensor() const { return tensor_; }

@@ -9,7 +9,7 @@
 namespace tilejit {
 
 /// The files in kernels/, embedded at build time.
-std::span<const TemplateFile> harness_files();
+std::span<const TemplateFile> harness_files();  // NOLINT(misc-use-internal-linkage)
 
 }  // namespace tilejit
 

@@ -101,7 +101,7 @@ class Kernel {
 
   template <class... Args>
   void operator()(const Shape& shape, const Args&... args) const {
-    launch(shape, {&args...});
+    launch(shape, {static_cast<const void*>(&args)...});
   }
 
   CUkernel handle() const { return handle_; }

@@ -12,7 +12,7 @@ namespace {
 /// An expression for a layout of two modes, with one variable for each.
 std::string sum_of_modes(const Layout& layout, std::string_view first, std::string_view second) {
   const std::string left = index_expression(layout.mode(0), first);
-  const std::string right = index_expression(layout.mode(1), second);
+  std::string right = index_expression(layout.mode(1), second);
   if (left == "0") return right;
   return right == "0" ? left : left + " + " + right;
 }

@@ -1,10 +1,11 @@
 #include "codegen/gemm/bind.hpp"
 
+#include <algorithm>
 #include <array>
 #include <limits>
 
+#include "codegen/arithmetic.hpp"
 #include "codegen/layout/map_type.hpp"
-#include "codegen/refuse.hpp"
 #include "templates/gemm/params.cuh"
 
 namespace tilejit::gemm {
@@ -14,7 +15,14 @@ GemmOperand operand_of(const Matrices& matrices) {
   return {matrices.data, matrices.pitch, matrices.batch_stride};
 }
 
-TensorMapSpec map_of(const Matrices& matrices, const TmaBox& box, int promotion) {
+/// Where a tile starts so as to end at the edge, or just past it along a contiguous dimension, in
+/// which boxes and vectors start at multiples of 16 bytes.
+unsigned last_start(int64_t extent, int tile, bool is_contiguous) {
+  return static_cast<unsigned>(
+      round_up(std::max<int64_t>(extent - tile, 0), is_contiguous ? 8 : 1));
+}
+
+TensorMapSpec map_of(const Matrices& matrices, const TmaBox& box) {
   const int size = size_of(matrices.dtype);
   const bool is_batched = matrices.batch_stride != 0;
   return {.dtype = map_type_of(matrices.dtype),
@@ -25,57 +33,67 @@ TensorMapSpec map_of(const Matrices& matrices, const TmaBox& box, int promotion)
                       (is_batched ? matrices.batch_stride : matrices.pitch) * size},
           .box = {box.width, box.lines, 1},
           .swizzle = box.swizzle,
-          .l2_promotion = promotion};
+          .l2_promotion = 128};
 }
 
 }  // namespace
 
 void bind(int kernel, const Footprint& footprint, const Schedule& schedule, const Work& work,
-          const Operands& operands, const LaunchOptions& options, Launcher launcher) {
+          const Operands& operands, bool overlap, Launcher launcher) {
   if (schedule.units > std::numeric_limits<int>::max()) {
     refuse("gemm: out takes {} tiles, but the most is 2^31; split the batch", schedule.units);
   }
-  GemmParams params = {.a = operand_of(operands.a),
-                       .b = operand_of(operands.b),
-                       .out = operand_of(operands.out),
-                       .m = static_cast<int>(work.m),
-                       .n = static_cast<int>(work.n),
-                       .k = static_cast<int>(work.k),
-                       .grid = {.rows = static_cast<unsigned>(schedule.unit_rows),
-                                .columns = static_cast<unsigned>(schedule.unit_columns),
-                                .count = static_cast<unsigned>(schedule.units),
-                                .band = static_cast<unsigned>(schedule.band),
-                                .share_a = schedule.pairing == Pairing::share_a,
-                                .share_b = schedule.pairing == Pairing::share_b},
-                       .stages = schedule.stages,
-                       .bytes_per_stage = static_cast<unsigned>(footprint.stage_bytes),
-                       .constant_weights = options.constant_weights && options.overlap,
-                       .out_has_map = footprint.out_box && operands.out.suits_tma(),
-                       .x_flags = schedule.x_flags,
-                       .x_prefetch = options.constant_weights ? schedule.x_prefetch : 0};
+  const Tile& tile = footprint.tile;
+  GemmParams params = {
+      .a = operand_of(operands.a),
+      .b = operand_of(operands.b),
+      .out = operand_of(operands.out),
+      .m = static_cast<int>(work.m),
+      .n = static_cast<int>(work.n),
+      .k = static_cast<int>(work.k),
+      .grid = {.rows = static_cast<unsigned>(schedule.unit_rows),
+               .columns = static_cast<unsigned>(schedule.unit_columns),
+               .count = static_cast<unsigned>(schedule.units),
+               .band = static_cast<unsigned>(schedule.band),
+               .last_m = last_start(work.m, tile.m, footprint.a_box.major == Major::column),
+               .last_n = last_start(work.n, tile.n, /*is_contiguous=*/true),
+               .share_a = schedule.pairing == Pairing::share_a,
+               .share_b = schedule.pairing == Pairing::share_b},
+      .stages = schedule.stages,
+      .bytes_per_stage = static_cast<unsigned>(footprint.stage_bytes),
+      .prefetch_steps = schedule.prefetch_steps,
+      .constant_weights = work.constant_weights,
+      .b_is_read_once = schedule.band == schedule.unit_rows && operands.b.batch == work.batch,
+      .out_has_map = footprint.out_box && operands.out.suits_tma()};
   const void* const argument = &params;
   Launch launch = {.kernel = kernel,
                    .blocks = schedule.blocks,
                    .threads = footprint.threads,
                    .cluster = schedule.cluster(),
                    .shared_bytes = footprint.shared_bytes(schedule.stages),
-                   .overlap = options.overlap,
+                   .overlap = overlap,
                    .arguments = argument};
-  if (footprint.tile.family == Family::general) return launcher(launch);
-
-  TmaBox a_box = footprint.a_box;
-  TmaBox b_box = footprint.b_box;
-  if (params.grid.share_b) b_box.lines /= 2;
-  if (params.grid.share_a) {
-    a_box.lines /= 2;
-  } else if (a_box.major == Major::row && work.m < a_box.lines) {
-    // A box that hangs over the edge is slower to load, and the rows left stale are never stored.
-    params.bytes_per_stage -= (a_box.lines - params.m) * footprint.tile.k * size_of(operands.a.dtype);
-    a_box.lines = params.m;
+  if (tile.family == Family::general) {
+    launcher(launch);
+    return;
   }
-  const std::array maps = {map_of(operands.a, a_box, schedule.x_promotion), map_of(operands.b, b_box, schedule.x_promotion),
-                           params.out_has_map ? map_of(operands.out, *footprint.out_box, 0)
-                                              : TensorMapSpec{}};
+
+  const auto box_for = [&](TmaBox box, const Matrices& matrices, bool is_shared) {
+    if (is_shared) {
+      box.lines /= 2;
+    } else if (box.major == Major::row && matrices.lines < box.lines) {
+      // Rows out of bounds are slow to load, and those left stale instead are never stored.
+      const auto left_out = static_cast<int>(box.lines - matrices.lines);
+      params.bytes_per_stage -= left_out * tile.k * size_of(matrices.dtype);
+      box.lines -= left_out;
+    }
+    return box;
+  };
+  const TmaBox a_box = box_for(footprint.a_box, operands.a, params.grid.share_a);
+  const TmaBox b_box = box_for(footprint.b_box, operands.b, params.grid.share_b);
+  const std::array maps = {
+      map_of(operands.a, a_box), map_of(operands.b, b_box),
+      params.out_has_map ? map_of(operands.out, *footprint.out_box) : TensorMapSpec{}};
   launch.maps = maps;
   launcher(launch);
 }

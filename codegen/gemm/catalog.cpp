@@ -8,8 +8,8 @@ namespace {
 
 /// Each stage costs a barrier round trip, so small tiles take more of K at once.
 int stage_depth(int m, int n) {
-  if (m + n <= 56) return 256;
-  return m + n <= 128 ? 128 : 64;
+  if (m + n <= 80) return 256;
+  return m + n <= 176 ? 128 : 64;
 }
 
 std::vector<Tile> all_tiles() {
@@ -20,10 +20,11 @@ std::vector<Tile> all_tiles() {
     for (const int n : widths) tiles.push_back({family, m, n, stage_depth(m, n)});
   };
   // Widths that are not powers of two let the tiles of a given N fill nearly every SM.
-  for (const int m : {8, 16, 32, 48, 64}) {
+  for (const int m : {8, 16, 32}) {
     add(Family::small_m, m, {16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128});
   }
-  add(Family::large_m, 64, {16, 32, 48, 64, 80, 96, 112, 128, 160, 192, 224, 256});
+  add(Family::large_m, 64,
+      {16, 32, 48, 64, 80, 96, 112, 128, 144, 160, 176, 192, 208, 224, 240, 256});
   add(Family::large_m, 128, {32, 48, 64, 80, 96, 112, 128, 144, 160, 176, 192, 208, 224, 240, 256});
   add(Family::large_m, 256, {80, 96, 112, 128});
   return tiles;

@@ -49,6 +49,8 @@ struct Work {
   int64_t n = 0;
   int64_t k = 0;
   int sms = 0;
+  bool has_whole_gpu = false;
+  bool constant_weights = false;  ///< Shapes the schedule, never the choice of kernel.
 };
 
 /// How one launch of a kernel covers the work.
@@ -61,9 +63,7 @@ struct Schedule {
   int blocks = 0;
   int band = 1;  ///< Rows of units that are walked together.
   int stages = 0;
-  int x_flags = 0;
-  int x_prefetch = 0;
-  int x_promotion = 256;
+  int prefetch_steps = 0;  ///< Stages of b to bring into L2 before the previous kernel has ended.
 
   int cluster() const { return pairing == Pairing::none ? 1 : 2; }
 };

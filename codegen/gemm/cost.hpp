@@ -7,9 +7,6 @@
 
 namespace tilejit::gemm {
 
-/// How a launch of this kernel would cover the work, which must not be empty.
-Schedule make_schedule(const Footprint& kernel, Pairing pairing, const Work& work);
-
 struct Estimate {
   double microseconds = 0;
   std::string_view limit;  ///< The resource that takes longest.

@@ -13,18 +13,10 @@ std::string kernel_name(const Tile& tile, const Variant& variant) {
                      variant.b_major == Major::column ? "_bcol" : "", name_of(tile));
 }
 
-/// Shares out a tile in runs of 16 bytes along its contiguous dimension.
-IndexMap copy_map(const SharedTile& tile, int threads) {
-  const MatrixCoord extents = tile.extents();
-  const int run = 16 / size_of(tile.dtype);
-  if (tma_box(tile).major == Major::row) return index_map(coalesced(extents, threads, run));
-  return index_map(transposed(coalesced({extents.column(), extents.row()}, threads, run)));
-}
-
 void emit_general(SourceWriter& out, const std::string& name, const Specs& specs,
                   const Footprint& footprint) {
-  emit_index_map(out, "CopyA", copy_map(specs.a, footprint.threads));
-  emit_index_map(out, "CopyB", copy_map(specs.b, footprint.threads));
+  emit_index_map(out, "CopyA", index_map(copy_distribution(specs.a, footprint.threads)));
+  emit_index_map(out, "CopyB", index_map(copy_distribution(specs.b, footprint.threads)));
   emit_index_map(out, "LinesA", matrix_addresses(mma_a(specs.mma), footprint.a_box.major));
   emit_index_map(out, "LinesB", matrix_addresses(mma_b(specs.mma), footprint.b_box.major));
   out.gap();

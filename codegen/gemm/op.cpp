@@ -9,6 +9,7 @@
 #include "codegen/gemm/bind.hpp"
 #include "codegen/gemm/emit.hpp"
 #include "codegen/gemm/operands.hpp"
+#include "codegen/gemm/schedule.hpp"
 #include "codegen/gemm/select.hpp"
 #include "codegen/refuse.hpp"
 
@@ -18,7 +19,6 @@ namespace {
 struct Pin {
   Footprint kernel;
   Pairing pairing;
-  std::function<void(Schedule&)> adjust;
 };
 
 struct Statement {
@@ -45,8 +45,8 @@ Json describe(const Footprint& kernel, const Candidate& candidate) {
 
 class GemmKernels : public KernelSet {
  public:
-  GemmKernels(Statement statement, const Target& target)
-      : statement_(std::move(statement)), selector_(statement_.problem, target) {}
+  GemmKernels(const Statement& statement, const Target& target)
+      : statement_(statement), selector_(statement_.problem, target) {}
 
   int size() const override { return static_cast<int>(selector_.kernels().size()); }
 
@@ -61,10 +61,11 @@ class GemmKernels : public KernelSet {
 
   void bind(const Call& call, Launcher launch) const override {
     const Operands operands = operands_of(statement_.problem, call);
-    const Work work = selector_.work(operands.out.batch, operands.out.lines, call.options.sm_budget);
+    Work work = selector_.work(operands.out.batch, operands.out.lines, call.options.sm_budget);
+    work.constant_weights = call.options.constant_weights && call.options.overlap;
     const Choice choice = choose(work, operands.a.suits_tma() && operands.b.suits_tma());
     gemm::bind(choice.kernel, footprint(choice.kernel), choice.schedule, work, operands,
-               call.options, launch);
+               call.options.overlap, launch);
   }
 
   int explain(Json& report) const override {
@@ -72,10 +73,12 @@ class GemmKernels : public KernelSet {
     const Gemm& problem = statement_.problem;
     // Packed operands are assumed, as `tilejit run` makes them.
     const auto is_aligned = [&](Major major, int64_t rows) {
-      const auto [lines, length] = major == Major::row ? std::pair{rows, work.k} : std::pair{work.k, rows};
+      const auto [lines, length] =
+          major == Major::row ? std::pair{rows, work.k} : std::pair{work.k, rows};
       return length % 8 == 0 || (lines == 1 && work.batch == 1);
     };
-    const bool suits_tma = is_aligned(problem.a_major, work.m) && is_aligned(problem.b_major, work.n);
+    const bool suits_tma =
+        is_aligned(problem.a_major, work.m) && is_aligned(problem.b_major, work.n);
     const Choice choice = choose(work, suits_tma);
     const Footprint& kernel = footprint(choice.kernel);
     const Specs specs = make_specs(kernel.tile, variant_of(problem));
@@ -108,9 +111,7 @@ class GemmKernels : public KernelSet {
   Choice choose(const Work& work, bool suits_tma) const {
     const std::optional<Pin>& pin = statement_.pin;
     if (!pin) return selector_.select(work, selector_.path(suits_tma));
-    Choice choice = {0, make_schedule(pin->kernel, pin->pairing, work)};
-    if (pin->adjust) pin->adjust(choice.schedule);
-    return choice;
+    return {0, make_schedule(pin->kernel, pin->pairing, work)};
   }
 
   Work stated_work() const {
@@ -130,7 +131,7 @@ class GemmKernels : public KernelSet {
 
 class GemmOp : public Op {
  public:
-  explicit GemmOp(Statement statement) : statement_(std::move(statement)) {
+  explicit GemmOp(const Statement& statement) : statement_(statement) {
     check_problem(statement_.problem);
     check_range(statement_.m);
     check_extent("batch", statement_.batch);
@@ -190,11 +191,10 @@ std::unique_ptr<Op> read(const Json& object) {
   return make_op(problem, m, fields.integer("batch", 1));
 }
 
-std::unique_ptr<Op> make_pinned_op(const Gemm& problem, const Tile& tile, Pairing pairing,
-                                   std::function<void(Schedule&)> adjust) {
+std::unique_ptr<Op> make_pinned_op(const Gemm& problem, const Tile& tile, Pairing pairing) {
   const Footprint kernel = footprint_of(tile, make_specs(tile, variant_of(problem)));
   if (!kernel.allows(pairing)) refuse("gemm: {} cannot {}", name_of(tile), name_of(pairing));
-  return std::make_unique<GemmOp>(Statement{problem, {}, 1, Pin{kernel, pairing, std::move(adjust)}});
+  return std::make_unique<GemmOp>(Statement{problem, {}, 1, Pin{kernel, pairing}});
 }
 
 }  // namespace tilejit::gemm

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <memory>
 
 #include "codegen/gemm/config.hpp"
@@ -15,8 +14,7 @@ std::unique_ptr<Op> make_op(const Gemm& problem, Range m = {}, int64_t batch = 1
 std::unique_ptr<Op> read(const Json& object);
 
 /// The op with the selector overruled, for tests and for calibrating the cost model: every call
-/// gets this tile and pairing, after `adjust` has had its say on the schedule.
-std::unique_ptr<Op> make_pinned_op(const Gemm& problem, const Tile& tile, Pairing pairing,
-                                   std::function<void(Schedule&)> adjust = {});
+/// gets this tile and pairing.
+std::unique_ptr<Op> make_pinned_op(const Gemm& problem, const Tile& tile, Pairing pairing);
 
 }  // namespace tilejit::gemm

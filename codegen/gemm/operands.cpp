@@ -27,7 +27,8 @@ bool is_empty(const Tensor& tensor) { return std::ranges::count(tensor.extents()
 
 bool has_major(const Tensor& tensor, Major major) {
   const int contiguous = major == Major::row ? 0 : 1;
-  return is_empty(tensor) || extent_at(tensor, contiguous) == 1 || stride_at(tensor, contiguous) == 1;
+  return is_empty(tensor) || extent_at(tensor, contiguous) == 1 ||
+         stride_at(tensor, contiguous) == 1;
 }
 
 std::string describe(const Tensor& tensor) {
@@ -135,8 +136,8 @@ bool overlaps_itself(const Matrices& out) {
 /// May answer yes for tensors that interleave in some way other than as columns of one buffer.
 bool may_overlap(const Matrices& x, const Matrices& y) {
   if (x.empty() || y.empty()) return false;
-  const auto distance =
-      static_cast<int64_t>(reinterpret_cast<uintptr_t>(y.data) - reinterpret_cast<uintptr_t>(x.data));
+  const auto distance = static_cast<int64_t>(reinterpret_cast<uintptr_t>(y.data) -
+                                             reinterpret_cast<uintptr_t>(x.data));
   if (distance >= span_bytes(x) || distance <= -span_bytes(y)) return false;
 
   // Every line of both starts a whole number of periods from its tensor's first.
@@ -179,7 +180,8 @@ void check_problem(const Gemm& problem) {
 }
 
 void check_spans(const Gemm& problem, int64_t batch, int64_t m) {
-  const auto check = [](std::string_view name, std::initializer_list<int64_t> extents, DType dtype) {
+  const auto check = [](std::string_view name, std::initializer_list<int64_t> extents,
+                        DType dtype) {
     double bytes = size_of(dtype);
     for (const int64_t extent : extents) bytes *= double(extent);
     if (bytes > double(kMaxSpanBytes)) {
@@ -225,7 +227,8 @@ void check_call(const Gemm& problem, const Call& call) {
   }
   for (const auto& [name, input] : {std::pair{"a", &operands.a}, {"b", &operands.b}}) {
     if (may_overlap(*input, operands.out)) {
-      refuse("gemm: out overlaps {}, but a GEMM cannot work in place; give out its own memory", name);
+      refuse("gemm: out overlaps {}, but a GEMM cannot work in place; give out its own memory",
+             name);
     }
   }
 }

@@ -2,17 +2,26 @@
 
 #include <algorithm>
 #include <limits>
-
+#include <set>
+#include <tuple>
 
 #include <llvm/ADT/Sequence.h>
 
 #include "codegen/arithmetic.hpp"
 #include "codegen/gemm/catalog.hpp"
+#include "codegen/gemm/schedule.hpp"
 
 namespace tilejit::gemm {
 namespace {
 
 constexpr int64_t kPlentifulBatch = 1024;
+
+/// A pair needs two SMs, two tiles, and a whole tile of the operand that it shares.
+bool is_worth_trying(const Tile& tile, Pairing pairing, const Work& work) {
+  if (pairing == Pairing::none) return true;
+  return work.sms >= 2 && (pairing == Pairing::share_a ? work.n > tile.n && work.m >= tile.m
+                                                       : work.m > tile.m && work.n >= tile.n);
+}
 
 /// Calls `visit` for each legal way to do the work with one of these kernels.
 template <class Indices, class Visit>
@@ -23,7 +32,7 @@ void for_each_candidate(const std::vector<Footprint>& kernels, const Indices& in
     if ((kernel.tile.family == Family::general) != (path == Path::general)) continue;
     if (kernel.tile.family == Family::small_m && work.m > kernel.tile.m) continue;
     for (const Pairing pairing : {Pairing::none, Pairing::share_a, Pairing::share_b}) {
-      if (!kernel.allows(pairing) || (pairing != Pairing::none && work.sms < 2)) continue;
+      if (!kernel.allows(pairing) || !is_worth_trying(kernel.tile, pairing, work)) continue;
       const Schedule schedule = make_schedule(kernel, pairing, work);
       visit(Candidate{{index, schedule}, estimate(kernel, schedule, work)});
     }
@@ -52,11 +61,13 @@ Selector::Selector(const Gemm& problem, const Target& target)
     : kernels_(catalog(variant_of(problem))),
       n_(problem.n),
       k_(problem.k),
+      gpu_sms_(target.sm_count),
       sms_(within_budget(target.sm_count, problem.sm_budget)),
       has_hopper_(target.is_hopper() && problem.k > 0) {}
 
 Work Selector::work(int64_t batch, int64_t m, int sm_budget) const {
-  return {batch, m, n_, k_, within_budget(sms_, sm_budget)};
+  const int sms = within_budget(sms_, sm_budget);
+  return {batch, m, n_, k_, sms, sms == gpu_sms_};
 }
 
 int Selector::bucket_of(int64_t m) {
@@ -82,30 +93,34 @@ Selector::Finalists Selector::finalists(int bucket, Path path) const {
 Choice Selector::select(const Work& work, Path path) const {
   const Finalists best = finalists(bucket_of(work.m), path);
   if (work.batch == 1 && work.sms == sms_) {
-    return {best.plain, make_schedule(kernels_[best.plain], Pairing{best.plain_pairing}, work)};
+    const Footprint& kernel = kernels_[best.plain];
+    auto pairing = Pairing{best.plain_pairing};
+    if (!is_worth_trying(kernel.tile, pairing, work)) pairing = Pairing::none;
+    return {best.plain, make_schedule(kernel, pairing, work)};
   }
   return fastest(kernels_, std::array<int, 2>{best.plain, best.plentiful}, work, path);
 }
 
 std::vector<int> Selector::needed_for(Range m) const {
   if (m.last == 0 || n_ == 0) return {};
-  std::vector<int> needed;
-  for (int bucket = bucket_of(std::max<int64_t>(m.first, 1)); bucket <= bucket_of(m.last); ++bucket) {
+  std::set<int> needed;
+  for (int bucket = bucket_of(std::max<int64_t>(m.first, 1)); bucket <= bucket_of(m.last);
+       ++bucket) {
     for (const bool suits_tma : {true, false}) {
       const Finalists best = finalists(bucket, path(suits_tma));
-      needed.insert(needed.end(), {best.plain, best.plentiful});
+      needed.insert({best.plain, best.plentiful});
     }
   }
-  std::ranges::sort(needed);
-  needed.erase(std::unique(needed.begin(), needed.end()), needed.end());
-  return needed;
+  return {needed.begin(), needed.end()};
 }
 
 std::vector<Candidate> Selector::rank(const Work& work, Path path) const {
   std::vector<Candidate> candidates;
   for_each_candidate(kernels_, all_of(kernels_), work, path,
                      [&](const Candidate& candidate) { candidates.push_back(candidate); });
-  std::ranges::stable_sort(candidates, {}, [](const Candidate& c) { return c.estimate.microseconds; });
+  std::ranges::sort(candidates, {}, [](const Candidate& c) {
+    return std::tuple(c.estimate.microseconds, c.choice.kernel, c.choice.schedule.pairing);
+  });
   return candidates;
 }
 

@@ -40,7 +40,9 @@ class Selector {
   Work work(int64_t batch, int64_t m, int sm_budget = 0) const;
 
   /// The path for a call whose inputs TMA can, or cannot, address.
-  Path path(bool suits_tma) const { return has_hopper_ && suits_tma ? Path::hopper : Path::general; }
+  Path path(bool suits_tma) const {
+    return has_hopper_ && suits_tma ? Path::hopper : Path::general;
+  }
 
   /// Allocates nothing, and consults the cost model only once for a plain call's bucket.
   Choice select(const Work& work, Path path) const;
@@ -68,6 +70,7 @@ class Selector {
   const std::vector<Footprint>& kernels_;
   int64_t n_;
   int64_t k_;
+  int gpu_sms_;
   int sms_;
   bool has_hopper_;
   mutable std::array<std::array<std::atomic<Finalists>, kBuckets>, 2> finalists_{};

@@ -18,7 +18,8 @@ MmaGrid mma_grid(const Tile& tile) {
 
 OutputChunk output_chunk(const Tile& tile, DType dtype) {
   const int columns = std::gcd(tile.n, 128 / size_of(dtype));
-  const Distribution registers = wgmma_accumulator(tile.n).slice({0, 0}, {-1, columns}).distribution;
+  const Distribution registers =
+      wgmma_accumulator(tile.n).slice({0, 0}, {-1, columns}).distribution;
   return {SharedTile::swizzled(dtype, {kWgmmaRows / 4, columns}, Major::row), registers};
 }
 

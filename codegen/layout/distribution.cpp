@@ -38,7 +38,8 @@ llvm::SmallVector<Factor, 16> thread_factors(const Encoding& encoding) {
 
 void check_lengths(const Encoding& encoding) {
   if (encoding.h.empty() || encoding.h.size() > kMaxRank) {
-    refuse("distribution: h lists {} dimensions; it must list 1 to {}", encoding.h.size(), kMaxRank);
+    refuse("distribution: h lists {} dimensions; it must list 1 to {}", encoding.h.size(),
+           kMaxRank);
   }
   size_t count = 0;
   for (int major = 0; major <= std::ssize(encoding.h); ++major) {
@@ -79,7 +80,8 @@ Layout layout_of(const Encoding& encoding, llvm::ArrayRef<Factor> digits, const 
   for (const Factor factor : llvm::reverse(digits)) {
     const auto faster = std::span(lengths_of(encoding, factor.major)).subspan(factor.minor + 1);
     const int64_t stride = factor.major == 0 ? 0 : strides[factor.major - 1];
-    modes.push_back({length_of(encoding, factor), checked_multiply(stride, checked_product(faster))});
+    modes.push_back(
+        {length_of(encoding, factor), checked_multiply(stride, checked_product(faster))});
   }
   return coalesce(layout_of(modes));
 }
@@ -101,7 +103,8 @@ void slice_dimension(int dimension, int64_t begin, int64_t end, Encoding& sliced
   };
   const auto is_y = [&](int minor) { return y_index(minor) < std::ssize(sliced.y); };
   int64_t owners = 1;
-  for (int minor = 0; minor < std::ssize(lengths); ++minor) owners *= is_y(minor) ? 1 : lengths[minor];
+  for (int minor = 0; minor < std::ssize(lengths); ++minor)
+    owners *= is_y(minor) ? 1 : lengths[minor];
   if ((end - begin) % owners != 0) {
     reject(fmt::format("its length must be a multiple of the {} threads that share it", owners));
   }
@@ -117,8 +120,9 @@ void slice_dimension(int dimension, int64_t begin, int64_t end, Encoding& sliced
       continue;
     }
     if (wanted % length != 0 && length % wanted != 0) {
-      reject(fmt::format("{} positions of each thread neither fill nor divide factor ({},{}), of {}",
-                         wanted, dimension + 1, minor, length));
+      reject(
+          fmt::format("{} positions of each thread neither fill nor divide factor ({},{}), of {}",
+                      wanted, dimension + 1, minor, length));
     }
     lengths[minor] = std::gcd(length, wanted);
     is_cut = is_cut || lengths[minor] < length;

@@ -83,6 +83,13 @@ MatrixDescriptor wgmma_descriptor(const SharedTile& tile) {
   return {leading, 8 * box.swizzle, box.swizzle};
 }
 
+Distribution copy_distribution(const SharedTile& tile, int threads) {
+  const MatrixCoord extents = tile.extents();
+  const int run = 16 / size_of(tile.dtype);
+  if (tma_box(tile).major == Major::row) return coalesced(extents, threads, run);
+  return transposed(coalesced({extents.column(), extents.row()}, threads, run));
+}
+
 IndexMap index_map(const Distribution& distribution) {
   return {distribution.layout({1, 0}), distribution.layout({0, 1})};
 }

@@ -28,7 +28,7 @@ struct SharedTile {
 /// What one TMA instruction moves. A line is a row of a row-major tile, or a column otherwise.
 struct TmaBox {
   Major major = Major::row;
-  int width = 0;    ///< Elements in a line.
+  int width = 0;  ///< Elements in a line.
   int lines = 0;
   int swizzle = 0;  ///< In bytes.
 };
@@ -47,6 +47,9 @@ struct MatrixDescriptor {
 };
 
 MatrixDescriptor wgmma_descriptor(const SharedTile& tile);
+
+/// Shares out a tile in runs of 16 bytes, each thread's next to its neighbour's in shared memory.
+Distribution copy_distribution(const SharedTile& tile, int threads);
 
 /// A pair of layouts from (thread, slot) to a row and to a column.
 struct IndexMap {

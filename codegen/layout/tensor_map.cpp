@@ -96,14 +96,16 @@ Refusal check_box(const TensorMapSpec& map) {
   }
   const int64_t inner = map.box[0] * element;
   if (inner % 16 != 0) {
-    return fmt::format("box[0] is {}, or {} bytes, but must be a multiple of 16 bytes; make it a "
-                       "multiple of {}",
-                       map.box[0], inner, 16 / element);
+    return fmt::format(
+        "box[0] is {}, or {} bytes, but must be a multiple of 16 bytes; make it a "
+        "multiple of {}",
+        map.box[0], inner, 16 / element);
   }
   if (map.interleave == 0 && map.swizzle != 0 && inner > map.swizzle) {
-    return fmt::format("box[0] is {}, or {} bytes, but must be no wider than the {}-byte swizzle; "
-                       "make it at most {} and move several boxes",
-                       map.box[0], inner, map.swizzle, map.swizzle / element);
+    return fmt::format(
+        "box[0] is {}, or {} bytes, but must be no wider than the {}-byte swizzle; "
+        "make it at most {} and move several boxes",
+        map.box[0], inner, map.swizzle, map.swizzle / element);
   }
   if (bytes > kMaxBoxBytes) {
     return fmt::format("box holds {} bytes, but the most is {}, an SM's shared memory; shrink it",

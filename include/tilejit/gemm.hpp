@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "tilejit/export.hpp"
 #include "tilejit/tensor.hpp"
 
 namespace tilejit {
@@ -20,7 +21,7 @@ struct Gemm {
 
 /// The operands of one call. For a strided batch, give `out` a leading batch dimension; `a` and `b`
 /// each have it too, or are shared by the whole batch.
-struct GemmArgs {
+struct TILEJIT_API GemmArgs {
   Tensor a;    ///< [M, K]
   Tensor b;    ///< [N, K]
   Tensor out;  ///< [M, N], row-major

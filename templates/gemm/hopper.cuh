@@ -19,50 +19,52 @@ TJ_DEVICE int step_count(const GemmParams& p) { return (p.k + kTileK - 1) / kTil
 TJ_DEVICE void produce(const GemmParams& p, const TensorMap& a_map, const TensorMap& b_map) {
   TileWalk walk(p.grid);
   OutputTile tile = walk.tile();
-  const u64 a_policy = l2_policy(false);
-  const u64 b_policy = l2_policy(p.x_flags & 1);
+  const Sharing a_sharing = {p.grid.share_a, walk.rank_in_pair()};
+  const Sharing b_sharing = {p.grid.share_b, walk.rank_in_pair()};
+  const auto origin = [&](const GemmOperand& operand, int row, int step) {
+    return TileOrigin{operand.batch_stride != 0 ? tile.batch : 0, row, step * kTileK};
+  };
   const auto load_a = [&](const StageRing& stage, int step) {
-    const TileOrigin at = {p.a.batch_stride != 0 ? tile.batch : 0, tile.m, step * kTileK};
-    tma_load_tile<TileA>(stage.a(), a_map, at, stage.full(), {p.grid.share_a, walk.rank_in_pair()},
-                         a_policy);
+    tma_load_tile<TileA>(stage.a(), a_map, origin(p.a, tile.m, step), stage.full(), a_sharing,
+                         l2_policy(false));
   };
   const auto open_and_load_b = [&](const StageRing& stage, int step) {
     stage.wait_until_empty();
     stage.full().arrive_expecting(p.bytes_per_stage);
-    const TileOrigin at = {p.b.batch_stride != 0 ? tile.batch : 0, tile.n, step * kTileK};
-    tma_load_tile<TileB>(stage.b(), b_map, at, stage.full(), {p.grid.share_b, walk.rank_in_pair()},
-                         b_policy);
+    tma_load_tile<TileB>(stage.b(), b_map, origin(p.b, tile.n, step), stage.full(), b_sharing,
+                         l2_policy(p.b_is_read_once));
   };
 
-  // Constant weights fill the ring while the previous kernel is still running.
+  // Memory is kept busy while the previous kernel ends: constant weights fill the ring, and the
+  // next of any weights are brought into L2.
   const int steps = step_count(p);
   int opened = p.constant_weights ? min(steps, p.stages) : 0;
   StageRing early(p.stages);
+#pragma unroll 1
   for (int step = 0; step < opened; ++step, early.advance()) open_and_load_b(early, step);
-  for (int step = opened; step < min(steps, opened + p.x_prefetch); ++step) {
-    const TileOrigin at = {p.b.batch_stride != 0 ? tile.batch : 0, tile.n, step * kTileK};
-    for_each_box<TileB>(at, p.grid.share_b ? walk.rank_in_pair() * (TileB::box_lines / 2) : 0,
-                        [&](u32, BoxOrigin box) { tma_prefetch(b_map, box); });
+#pragma unroll 1
+  for (int step = opened; step < min(steps, opened + p.prefetch_steps); ++step) {
+    tma_prefetch_tile<TileB>(b_map, origin(p.b, tile.n, step), b_sharing);
   }
   wait_for_previous_kernel();
-  if (!(p.x_flags & 2)) let_next_kernel_start();
+  let_next_kernel_start();
 
   StageRing ring(p.stages);
   while (true) {
+#pragma unroll 1
     for (int step = 0; step < steps; ++step, ring.advance()) {
       if (step >= opened) open_and_load_b(ring, step);
       load_a(ring, step);
-      if (p.x_flags & 4 && walk.is_last() && step == steps - p.stages) let_next_kernel_start();
     }
     if (walk.is_last()) break;
     walk.next();
     tile = walk.tile();
     opened = 0;
   }
-  let_next_kernel_start();
 
   // A block must not exit while its partner's consumers can still signal its barriers.
   if (walk.is_paired()) {
+#pragma unroll 1
     for (int i = 0; i < p.stages; ++i, ring.advance()) ring.wait_until_empty();
   }
 }
@@ -131,9 +133,9 @@ TJ_DEVICE void consume(const GemmParams& p, const TensorMap& out_map) {
 
 TJ_DEVICE void run_gemm(const GemmParams& p, const TensorMap& a_map, const TensorMap& b_map,
                         const TensorMap& out_map) {
-  const bool is_producer = threadIdx.x == 32 * kConsumerWarps;
+  const bool is_producer = warp_index() == kConsumerWarps;
   const bool is_paired = TileWalk(p.grid).is_paired();
-  if (is_producer) {
+  if (is_producer && elect_one()) {
     prefetch(b_map);
     prefetch(a_map);
     if (p.out_has_map) prefetch(out_map);
@@ -147,9 +149,9 @@ TJ_DEVICE void run_gemm(const GemmParams& p, const TensorMap& a_map, const Tenso
   __syncthreads();
   if (is_paired) sync_cluster();
 
-  if (warp_index() < kConsumerWarps) {
+  if (!is_producer) {
     consume(p, out_map);
-  } else if (is_producer) {
+  } else if (elect_one()) {
     produce(p, a_map, b_map);
   }
 }

@@ -13,10 +13,12 @@ struct GemmOperand {
 struct UnitGrid {
   unsigned rows;
   unsigned columns;
-  unsigned count;  // Over the whole batch.
-  unsigned band;   // Rows of units that are walked together; see `TileWalk`.
-  bool share_a;    // A pair's tiles are side by side.
-  bool share_b;    // A pair's tiles are one above the other.
+  unsigned count;   // Over the whole batch.
+  unsigned band;    // Rows of units that are walked together; see `TileWalk`.
+  unsigned last_m;  // Where the last row of tiles starts, and the last column.
+  unsigned last_n;
+  bool share_a;  // A pair's tiles are side by side.
+  bool share_b;  // A pair's tiles are one above the other.
 };
 
 struct GemmParams {
@@ -30,9 +32,9 @@ struct GemmParams {
 
   // For the Hopper kernels.
   int stages;
-  unsigned bytes_per_stage;  // What TMA delivers: less than a stage if M is less than a tile.
+  unsigned bytes_per_stage;  // What TMA delivers: less than a stage if M or N is under a tile.
+  int prefetch_steps;
   bool constant_weights;
+  bool b_is_read_once;  // By blocks that run at the same time.
   bool out_has_map;
-  int x_flags;
-  int x_prefetch;
 };

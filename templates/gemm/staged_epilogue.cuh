@@ -40,18 +40,25 @@ class Epilogue {
 
  private:
   TJ_DEVICE u32 take_buffer() {
-    if (lane_index() == 0) wait_for_tma_stores<kOutBuffers - 1>();
+    wait_for_tma_stores<kOutBuffers - 1>();
     __syncwarp();
     const u32 index = warp_ * kOutBuffers + chunks_++ % kOutBuffers;
     return dynamic_shared_memory() + kOutOffset + index * TileOut::bytes;
   }
 
   TJ_DEVICE void send(u32 buffer, TileOrigin at) const {
-    if (p_.out_has_map) {
-      if (lane_index() == 0) tma_store_tile<TileOut>(map_, at, buffer);
-      return;
+    // TMA cuts a store off at a multiple of 16 bytes, not at the last column.
+    const bool ends_cleanly = p_.n * sizeof(Out) % 16 == 0 || at.column + TileOut::columns <= p_.n;
+    if (!p_.out_has_map || !ends_cleanly) {
+      copy_out(buffer, at);
+    } else if (elect_one()) {
+      tma_store_tile<TileOut>(map_, at, buffer);
     }
-    // An output that TMA cannot address is no reason to give up the fast main loop.
+    commit_tma_stores();
+  }
+
+  // An output that TMA cannot write is no reason to give up the fast main loop.
+  TJ_DEVICE void copy_out(u32 buffer, TileOrigin at) const {
     const Window<Out> window = output_window(p_, {at.batch, at.row, at.column});
 #pragma unroll 1
     for (u32 i = lane_index(); i < TileOut::rows * TileOut::columns; i += 32) {

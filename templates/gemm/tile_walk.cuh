@@ -13,7 +13,11 @@ struct OutputTile {
 
 // The output tiles of one persistent block. Units are numbered down the columns of a band of rows,
 // band after band, so the tiles in flight at one time share few rows of a and b and find them in
-// L2. The second block of a pair may get a tile that lies outside the output.
+// L2.
+//
+// TMA takes several times longer over a row that is out of bounds than over a real one, so a tile
+// that would hang over the edge is moved back inside. Where tiles then overlap, or a pair has one
+// tile between them, two blocks store the same bits.
 class TileWalk {
  public:
   TJ_DEVICE explicit TileWalk(const UnitGrid& grid)
@@ -36,7 +40,8 @@ class TileWalk {
     u32 column = in_band / band_rows;
     if (grid_.share_a) column = 2 * column + rank_in_pair();
     if (grid_.share_b) row = 2 * row + rank_in_pair();
-    return {int(unit_ / per_matrix), int(row * kTileM), int(column * kTileN)};
+    return {int(unit_ / per_matrix), int(min(row * kTileM, grid_.last_m)),
+            int(min(column * kTileN, grid_.last_n))};
   }
 
  private:

@@ -3,8 +3,9 @@
 #include "ptx/base.cuh"
 
 // An overlapped kernel starts while the one before it in the stream is still running. Until it has
-// waited it may read nothing but constant weights, and write nothing. Without overlap, and before
-// sm_90, both calls do nothing.
+// waited it may read nothing but constant weights, and write nothing. A prefetch into L2 is no
+// read: every later write passes through L2. Without overlap, and before sm_90, both calls do
+// nothing.
 
 TJ_DEVICE void wait_for_previous_kernel() {
 #if __CUDA_ARCH__ >= 900

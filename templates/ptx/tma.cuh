@@ -13,17 +13,32 @@ struct BoxOrigin {
   int batch;
 };
 
+// True in one lane of a whole warp, always the same one. Unlike a test of the lane's index, this
+// lets the compiler issue TMA instructions with no loop over the active lanes.
+TJ_DEVICE bool elect_one() {
+  u32 is_elected;
+  asm volatile(
+      "{\n"
+      "  .reg .pred elected;\n"
+      "  elect.sync _|elected, 0xffffffff;\n"
+      "  selp.u32 %0, 1, 0, elected;\n"
+      "}"
+      : "=r"(is_elected));
+  return is_elected != 0;
+}
+
 TJ_DEVICE void prefetch(const TensorMap& map) {
   asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
 }
 
-// An L2 policy. Data that is read only once should not push out data that is read again.
+// An L2 policy. Data that is read only once should not push out data that is read again. Do not use
+// evict_normal for the rest: with it, tiles that many SMs read at once load up to a third slower.
 TJ_DEVICE u64 l2_policy(bool read_once) {
   u64 first;
-  u64 normal;
+  u64 unchanged;
   asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(first));
-  asm("createpolicy.fractional.L2::evict_normal.b64 %0;" : "=l"(normal));
-  return read_once ? first : normal;
+  asm("createpolicy.fractional.L2::evict_unchanged.b64 %0;" : "=l"(unchanged));
+  return read_once ? first : unchanged;
 }
 
 TJ_DEVICE void tma_prefetch(const TensorMap& map, BoxOrigin at) {
@@ -59,13 +74,15 @@ TJ_DEVICE void publish_shared_writes() {
 
 TJ_DEVICE void tma_store(const TensorMap& map, BoxOrigin at, u32 from) {
   asm volatile(
-      "cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%1, %2, %3}], [%4];\n"
-      "cp.async.bulk.commit_group;" ::"l"(&map),
+      "cp.async.bulk.tensor.3d.global.shared::cta.bulk_group [%0, {%1, %2, %3}], [%4];" ::"l"(&map),
       "r"(at.inner), "r"(at.outer), "r"(at.batch), "r"(from)
       : "memory");
 }
 
-// Waits until all but this thread's last `Pending` stores have finished reading shared memory.
+// Closes a group of this thread's stores, which may be empty.
+TJ_DEVICE void commit_tma_stores() { asm volatile("cp.async.bulk.commit_group;" ::: "memory"); }
+
+// Waits until all but this thread's last `Pending` groups have finished reading shared memory.
 template <int Pending>
 TJ_DEVICE void wait_for_tma_stores() {
   asm volatile("cp.async.bulk.wait_group.read %0;" ::"n"(Pending) : "memory");

@@ -47,7 +47,15 @@ TJ_DEVICE void tma_load_tile(u32 tile, const TensorMap& map, TileOrigin at, Barr
   }
 }
 
-// One thread starts to store a whole shared tile. Elements outside the matrix are dropped.
+// One thread asks L2 for what `tma_load_tile` would fetch.
+template <class Tile>
+TJ_DEVICE void tma_prefetch_tile(const TensorMap& map, TileOrigin at, Sharing sharing) {
+  for_each_box<Tile>(at, sharing.is_shared ? sharing.half * (Tile::box_lines / 2) : 0,
+                     [&](u32 /*offset*/, BoxOrigin box) { tma_prefetch(map, box); });
+}
+
+// One thread starts to store a whole shared tile. Rows outside the matrix are dropped, and so are
+// columns, but only in whole runs of 16 bytes: the rest of a row's last run is written.
 template <class Tile>
 TJ_DEVICE void tma_store_tile(const TensorMap& map, TileOrigin at, u32 tile) {
   for_each_box<Tile>(at, 0, [&](u32 offset, BoxOrigin box) { tma_store(map, box, tile + offset); });

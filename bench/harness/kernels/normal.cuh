@@ -8,7 +8,8 @@ __device__ unsigned long long mix(unsigned long long x) {
 
 extern "C" __global__ void fill_normal(View view, unsigned long long seed, float scale) {
   const long long count = view.extents[0] * view.extents[1] * view.extents[2];
-  for (long long i = blockIdx.x * blockDim.x + threadIdx.x; i < count; i += gridDim.x * blockDim.x) {
+  for (long long i = blockIdx.x * blockDim.x + threadIdx.x; i < count;
+       i += gridDim.x * blockDim.x) {
     const long long line = i / view.extents[2];
     const unsigned long long bits = mix(mix(seed + 1) + i * 0x9e3779b97f4a7c15ULL);
     const float radius = sqrtf(-2 * __logf(float((bits >> 40) + 1) * 0x1p-24F));

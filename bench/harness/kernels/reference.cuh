@@ -37,7 +37,9 @@ extern "C" __global__ void check_gemm(View a, View b, View out, unsigned long lo
   }
   if (top + y >= m || left + x >= n) return;
 
-  const double rounding = out.type == ViewType::bf16 ? 0x1p-8 : out.type == ViewType::f16 ? 0x1p-11 : 0;
+  const double rounding = out.type == ViewType::bf16  ? 0x1p-8
+                          : out.type == ViewType::f16 ? 0x1p-11
+                                                      : 0;
   const double subnormal = out.type == ViewType::f16 ? 0x1p-25 : 0;
   const double summing = magnitudes * 0x1p-20;
   const double bound = summing + (fabs(sum) + summing) * rounding + subnormal;

@@ -1,0 +1,41 @@
+#include "bench/turns.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <numeric>
+#include <random>
+#include <thread>
+
+#include <nlohmann/json.hpp>
+
+#include "bench/harness/gpu.hpp"
+#include "bench/harness/report.hpp"
+
+namespace tilejit::bench {
+
+Json time_in_turn(const std::vector<Timed>& entries, const Settings& settings) {
+  // The card throttles under load. So each timing starts from rest, and the order changes, lest one
+  // entry always follow the lightest.
+  static std::mt19937 random;
+  std::vector<size_t> order(entries.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::vector<std::vector<double>> times(entries.size());
+  for (int round = 0; round < settings.rounds; ++round) {
+    std::ranges::shuffle(order, random);
+    for (const size_t i : order) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(50));
+      times[i].push_back(entries[i].microseconds());
+    }
+  }
+
+  Json medians = Json::object();
+  for (size_t i = 0; i < entries.size(); ++i) {
+    const std::string key = entries[i].name + "_us";
+    const double median = harness::rounded(harness::median(times[i]));
+    medians[key] = std::min(medians.value(key, HUGE_VAL), median);
+  }
+  return medians;
+}
+
+}  // namespace tilejit::bench
