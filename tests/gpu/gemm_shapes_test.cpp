@@ -1,9 +1,8 @@
 // Shapes, strides and values, through the public API.
 
-#include <random>
-
 #include "codegen/gemm/select.hpp"
 #include "tests/gpu/gpu_test.hpp"
+#include "tests/seeded.hpp"
 
 namespace tilejit {
 namespace {
@@ -36,20 +35,17 @@ TEST_F(GemmShapes, SmallIntegersAreExact) {
 }
 
 TEST_F(GemmShapes, SeededProblemsOfEveryVariant) {
-  std::mt19937 random(7);  // NOLINT(cert-msc32-c,cert-msc51-cpp)
-  const auto size = [&](double most) {
-    return int64_t(std::pow(most, std::uniform_real_distribution(0.0, 1.0)(random)));
-  };
+  Seeded random(7);
   for (int i = 0; i < 48; ++i) {
     const DType dtype = (i & 1) != 0 ? DType::f16 : kBf16;
-    const Gemm problem = {.n = size(3000),
-                          .k = size(3000),
+    const Gemm problem = {.n = random.size(3000),
+                          .k = random.size(3000),
                           .dtype = dtype,
                           .out_dtype = (i & 2) != 0 ? DType::f32 : dtype,
                           .a_major = (i & 4) != 0 ? Major::column : Major::row,
                           .b_major = (i & 8) != 0 ? Major::column : Major::row};
-    const int64_t m = size(1500);
-    const GemmCase c(problem, m, size(4));
+    const int64_t m = random.size(1500);
+    const GemmCase c(problem, m, random.size(4));
     runtime_.gemm(c.args(), stream());
     EXPECT_TRUE(c.is_right()) << Problem(problem, {m, m}).json();
   }

@@ -55,7 +55,8 @@ struct GemmCase {
   GemmArgs args() const { return {a.tensor(), b.tensor(), out.tensor()}; }
 
   testing::AssertionResult is_right() const {
-    if (const auto wrong = harness::check_gemm(args())) return testing::AssertionFailure() << *wrong;
+    if (const auto wrong = harness::check_gemm(args()))
+      return testing::AssertionFailure() << *wrong;
     if (!out.guards_are_intact()) return testing::AssertionFailure() << "it wrote outside out";
     return testing::AssertionSuccess();
   }

@@ -117,7 +117,8 @@ TEST_F(Launches, ProgressesWhileAnotherKernelHoldsMostSms) {
   Stream other = nullptr;
   gpu.cuda.create_stream(&other, CU_STREAM_NON_BLOCKING);
   int shared_bytes = 0;
-  driver().device_attribute(&shared_bytes, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 0);
+  driver().device_attribute(&shared_bytes, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN,
+                            0);
   for (const int64_t m : {8, 1100}) {
     const GemmCase c({.n = 4096, .k = 512}, m);
     runtime_.plan({.n = 4096, .k = 512}).prepare({m, m});
