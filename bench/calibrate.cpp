@@ -41,7 +41,8 @@ void calibrate(const std::shared_ptr<Engine>& engine, const Gemm& problem, int64
     const Stopwatch busy;
     const double microseconds = data.microseconds(
         [&](const GemmArgs& args) {
-          dispatcher.run({{&args.a, &args.b, &args.out}, {.constant_weights = true}}, gpu.stream);
+          dispatcher.run({{"a", args.a}, {"b", args.b}, {"out", args.out}}, gpu.stream,
+                         {.constant_weights = true});
         },
         /*replays=*/3);
     // Resting as long as it worked keeps the card from throttling.
@@ -69,7 +70,7 @@ int run_calibration(int argc, char** argv) {
   const auto engine = std::make_shared<Engine>(RuntimeOptions{});
   Gemm problem;
   for (int64_t m = 0; std::cin >> m >> problem.n >> problem.k;) {
-    gemm::make_op(problem, {m, m});
+    make_op(problem, {m, m});
     if (m * problem.n * problem.k == 0) throw std::runtime_error("M, N and K must be at least 1");
     calibrate(engine, problem, m, general ? gemm::Path::general : gemm::Path::hopper, most);
   }

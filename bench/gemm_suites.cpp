@@ -45,7 +45,7 @@ void read_weights(const GemmArgs& args) {
 Json measure(const Runtime& runtime, const Shape& shape, const Settings& settings) {
   const Gemm problem = {.n = shape.n, .k = shape.k};
   const harness::GemmData data(problem, shape.m);
-  const GemmPlan plan = runtime.plan(problem);
+  const Plan<GemmArgs> plan = runtime.plan(problem);
   const CublasLtGemm peer(shape.m, shape.n, shape.k);
 
   std::vector<Contender> contenders;

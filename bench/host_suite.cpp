@@ -38,7 +38,7 @@ Json call_costs(const Settings& settings) {
 
   const Runtime runtime;
   const Gemm problem = {.n = 4096, .k = 4096};
-  const GemmPlan plan = runtime.plan(problem);
+  const Plan<GemmArgs> plan = runtime.plan(problem);
   Json rows = Json::array();
   for (const int64_t m : {16, 512}) {
     const harness::GemmData data(problem, m);

@@ -29,7 +29,7 @@ Json trial(const Runtime& runtime, const Problem& problem, const LaunchOptions& 
 
   const harness::Gpu& gpu = harness::Gpu::get();
   const harness::GemmData data(gemm, m, batch);
-  const GemmPlan plan = runtime.plan(gemm);
+  const Plan<GemmArgs> plan = runtime.plan(gemm);
   const auto call = [&](const GemmArgs& args) { plan.run(args, gpu.stream, options); };
   Json report = {{"gpu", gpu.name}, {"check", data.check(call).value_or("ok")}};
   if (report["check"] != "ok" || batch * m * gemm.n == 0) return report;

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
+#include <utility>
 
 #include <fmt/ranges.h>
-#include <llvm/ADT/StringRef.h>
+#include <llvm/ADT/StringExtras.h>
 #include <nlohmann/json.hpp>
 
 #include "codegen/refuse.hpp"
@@ -17,18 +17,6 @@ std::optional<int64_t> parse_integer(llvm::StringRef text) {
   int64_t value = 0;
   if (text.trim().getAsInteger(10, value)) return std::nullopt;
   return value;
-}
-
-std::optional<int64_t> integer_of(const Json& value) {
-  if (value.is_string()) return parse_integer(value.get_ref<const std::string&>());
-  if (value.is_number_integer()) return parse_integer(value.dump());
-  // Scripts that divide write 4096.0.
-  constexpr double kLargestExact = 0x1p53;
-  if (value.is_number_float()) {
-    const auto number = value.get<double>();
-    if (std::abs(number) <= kLargestExact && number == std::trunc(number)) return int64_t(number);
-  }
-  return std::nullopt;
 }
 
 std::string suggestion(llvm::StringRef key, std::initializer_list<std::string_view> known) {
@@ -43,6 +31,29 @@ std::string suggestion(llvm::StringRef key, std::initializer_list<std::string_vi
 }
 
 }  // namespace
+
+std::optional<int64_t> integer_of(const Json& value) {
+  if (value.is_string()) return parse_integer(value.get_ref<const std::string&>());
+  if (value.is_number_integer()) return parse_integer(value.dump());
+  // Scripts that divide write 4096.0.
+  constexpr double kLargestExact = 0x1p53;
+  if (value.is_number_float()) {
+    const auto number = value.get<double>();
+    if (std::abs(number) <= kLargestExact && number == std::trunc(number)) return int64_t(number);
+  }
+  return std::nullopt;
+}
+
+std::optional<std::vector<int64_t>> integers_of(const Json& value) {
+  if (!value.is_array()) return std::nullopt;
+  std::vector<int64_t> integers;
+  for (const Json& item : value) {
+    const auto integer = integer_of(item);
+    if (!integer) return std::nullopt;
+    integers.push_back(*integer);
+  }
+  return integers;
+}
 
 Fields::Fields(const Json& object, std::string_view owner,
                std::initializer_list<std::string_view> known)
@@ -76,6 +87,12 @@ int64_t Fields::integer(std::string_view key, std::optional<int64_t> fallback) c
   return *value;
 }
 
+int Fields::small_integer(std::string_view key, std::optional<int> fallback) const {
+  const int64_t value = integer(key, fallback);
+  if (!std::in_range<int>(value)) reject(key, "a whole number that fits in 32 bits");
+  return static_cast<int>(value);
+}
+
 Range Fields::range(std::string_view key) const {
   const Json& value = at(key);
   if (const auto single = integer_of(value)) return {*single, *single};
@@ -88,18 +105,16 @@ Range Fields::range(std::string_view key) const {
   reject(key, "a whole number that fits in 64 bits, or a range of them such as 1..8192");
 }
 
-std::string Fields::text(std::string_view key) const {
+std::string Fields::text(std::string_view key, std::optional<std::string_view> fallback) const {
+  if (fallback && !has(key)) return std::string(*fallback);
   if (!at(key).is_string()) reject(key, "a string");
   return at(key).get<std::string>();
 }
 
-DType Fields::dtype(std::string_view key) const {
+DType Fields::dtype(std::string_view key, std::optional<DType> fallback) const {
+  if (fallback && !has(key)) return *fallback;
   const std::string name = text(key);
-  try {
-    return parse_dtype(name);
-  } catch (const Error& error) {
-    refuse("{}: {}: {}", owner_, key, error.what());
-  }
+  return with_context(fmt::format("{}: {}", owner_, key), [&] { return parse_dtype(name); });
 }
 
 Major Fields::major(std::string_view key) const {
@@ -108,6 +123,53 @@ Major Fields::major(std::string_view key) const {
   if (name == "column" || name == "col") return Major::column;
   reject(key, "row or column");
 }
+
+bool Fields::flag(std::string_view key) const {
+  if (!has(key)) return false;
+  const std::string word = llvm::StringRef(to_text(at(key))).trim("\" ").lower();
+  if (word == "true" || word == "1") return true;
+  if (word == "false" || word == "0") return false;
+  reject(key, "true or false");
+}
+
+size_t Fields::choice(std::string_view key, std::span<const std::string_view> names,
+                      std::optional<size_t> fallback) const {
+  if (fallback && !has(key)) return *fallback;
+  const auto found = std::ranges::find(names, llvm::StringRef(text(key)).trim().lower());
+  if (found == names.end()) reject(key, fmt::format("one of {}", fmt::join(names, ", ")));
+  return found - names.begin();
+}
+
+Coord Fields::coord(std::string_view key) const {
+  Json items = at(key);
+  if (items.is_string()) {
+    const std::string words = text(key);
+    items = Json::array();
+    for (const auto word : llvm::split(llvm::StringRef(words).trim("[]() "), ',')) {
+      items.push_back(word.str());
+    }
+  }
+  const auto integers = integers_of(items.is_array() ? items : Json::array({items}));
+  if (!integers || integers->size() > kMaxRank) {
+    reject(key, fmt::format("a list of up to {} whole numbers", kMaxRank));
+  }
+  return Coord(*integers);
+}
+
+Json Fields::nested(std::string_view key, const Json& empty) const {
+  if (!has(key)) return empty;
+  const std::string_view bracket = empty.is_array() ? "[" : "{";
+  Json value =
+      at(key).is_string() && text(key).starts_with(bracket) ? parse_json(text(key)) : at(key);
+  if (value.type() != empty.type()) reject(key, empty.is_array() ? "a list" : "an object");
+  return value;
+}
+
+Json Fields::list(std::string_view key) const { return nested(key, Json::array()); }
+
+Json Fields::object(std::string_view key) const { return nested(key, Json::object()); }
+
+Json to_json(const Coord& coord) { return std::vector(coord.begin(), coord.end()); }
 
 Json to_json(Range range) {
   if (range.first == range.last) return range.first;

@@ -3,13 +3,17 @@
 // What the runtime knows of an op. A new op implements these two classes in a folder of its own,
 // and adds a line to the table in ops.cpp.
 
+#include <filesystem>
+#include <limits>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include <llvm/ADT/ArrayRef.h>
 #include <llvm/ADT/STLExtras.h>
 
+#include "codegen/call.hpp"
 #include "codegen/json.hpp"
 #include "codegen/target.hpp"
 #include "tilejit/launch.hpp"
@@ -18,21 +22,28 @@
 
 namespace tilejit {
 
-struct Call {
-  llvm::ArrayRef<const Tensor*> operands;  ///< In the op's own order, an output last.
-  LaunchOptions options;
+/// A file that a user's source includes, under the name that the source gives it.
+struct Header {
+  std::string name;
+  std::string text;
 };
 
 struct KernelSource {
   std::string name;
   std::string text;
   int max_shared_bytes = 0;  ///< The most dynamic shared memory that a launch asks for.
+  std::vector<Header> headers{};
 };
 
-/// One kernel launch. The kernel takes `maps` first, then `arguments`.
+/// One kernel launch. Each null among its arguments stands for the next of `maps`.
 struct Launch {
+  static constexpr size_t kMostMaps = 8;
+  static constexpr size_t kMostArguments = 32;
+
   int kernel = 0;
   int blocks = 0;
+  int blocks_y = 1;
+  int blocks_z = 1;
   int threads = 0;
   int cluster = 1;
   int shared_bytes = 0;
@@ -64,20 +75,35 @@ class KernelSet {
   virtual int explain(Json& report) const = 0;
 };
 
+/// What `Plan::prepare` asks for when it is given no sizes and the problem states none.
+inline constexpr Range kEverySize = {0, std::numeric_limits<int64_t>::max()};
+
+/// The text of a user's file, or nothing if there is no such file.
+using ReadFile = llvm::function_ref<std::optional<std::string>(const std::filesystem::path&)>;
+
 /// A checked problem.
 class Op {
  public:
   virtual ~Op() = default;
 
-  /// The form that `read_op` reads.
+  /// The problem as it was stated, in the form that `read_op` reads.
   virtual Json to_json() const = 0;
 
-  /// The sizes that the problem was stated for.
-  virtual Range sizes() const = 0;
+  /// The manifest entry that warms it for these sizes. It holds only what decides the kernels.
+  virtual Json entry_for(Range sizes) const = 0;
 
-  /// Refuses a call that does not suit the problem. Returns whether there is anything to do. It
-  /// must not allocate.
-  virtual bool check(const Call& call) const = 0;
+  /// The sizes that the problem was stated for, if its kernels depend on a size.
+  virtual Range sizes() const { return {}; }
+
+  /// Takes the paths that the problem names as relative to this folder.
+  virtual void anchor_paths(const std::filesystem::path& /*folder*/) {}
+
+  /// Reads those files, which must be done before `kernels`. Returns all that they hold.
+  virtual std::string read_files(ReadFile /*read*/) { return ""; }
+
+  /// Refuses a call that does not suit the problem. Returns its size, or 0 if there is nothing to
+  /// do. It must not allocate.
+  virtual int64_t check(const Call& call) const = 0;
 
   virtual std::unique_ptr<KernelSet> kernels(const Target& target) const = 0;
 };

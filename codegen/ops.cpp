@@ -5,6 +5,8 @@
 #include <llvm/ADT/StringRef.h>
 #include <nlohmann/json.hpp>
 
+#include "codegen/copy/op.hpp"
+#include "codegen/custom/op.hpp"
 #include "codegen/gemm/op.hpp"
 #include "codegen/op.hpp"
 #include "codegen/refuse.hpp"
@@ -20,6 +22,8 @@ struct OpReader {
 
 constexpr std::array kOps = {
     OpReader{"gemm", gemm::read},
+    OpReader{"copy", copy::read},
+    OpReader{"custom", custom::read},
 };
 
 }  // namespace
@@ -37,10 +41,18 @@ std::unique_ptr<Op> read_op(const Json& problem) {
   refuse("unknown op {}; the ops are {}", quote(name), known);
 }
 
-Problem::Problem(const Gemm& gemm, Range m) : json_(to_text(gemm::make_op(gemm, m)->to_json())) {}
+template <class Typed, class>
+Problem::Problem(const Typed& problem, Range sizes)
+    : json_(to_text(make_op(problem, sizes)->to_json())) {}
 
-Problem Problem::from_json(std::string_view text) {
-  return Problem(to_text(read_op(parse_json(text))->to_json()));
+template Problem::Problem(const Gemm&, Range);
+template Problem::Problem(const Copy&, Range);
+template Problem::Problem(const Custom&, Range);
+
+Problem Problem::from_json(std::string_view text, const std::filesystem::path& folder) {
+  const std::unique_ptr<Op> op = read_op(parse_json(text));
+  op->anchor_paths(folder);
+  return Problem(to_text(op->to_json()));
 }
 
 Problem Problem::from_words(std::span<const std::string> words) {

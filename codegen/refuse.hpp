@@ -22,6 +22,16 @@ template <class... Args>
   fail(ErrorCode::invalid_argument, format, std::forward<Args>(args)...);
 }
 
+/// Returns what `work` does. If that fails, the message first says where.
+template <class Work>
+decltype(auto) with_context(std::string_view where, Work work) {
+  try {
+    return work();
+  } catch (const Error& error) {
+    fail(error.code(), "{}: {}", where, error.what());
+  }
+}
+
 /// A user's text as it may appear in a message: quoted, escaped and cut short.
 inline std::string quote(std::string_view text) {
   constexpr size_t kLongest = 80;

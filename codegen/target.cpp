@@ -40,6 +40,11 @@ Target find_target(llvm::StringRef name, std::string_view whole) {
 
 }  // namespace
 
+int Target::shared_bytes() const {
+  if (sm >= 90 && sm < 120) return 227 * 1024;
+  return sm == 80 || sm == 87 ? 163 * 1024 : 99 * 1024;
+}
+
 std::string Target::architecture() const {
   return fmt::format("sm_{}{}", sm, is_hopper() ? "a" : "");
 }

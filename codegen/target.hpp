@@ -13,8 +13,13 @@ struct Target {
   /// Whether it has wgmma, which no later GPU does.
   bool is_hopper() const { return sm == 90; }
 
+  bool has_tma() const { return sm >= 90; }
+
   /// Whether a kernel can start before the previous one has ended.
   bool can_overlap() const { return sm >= 90; }
+
+  /// The most shared memory that one block may have.
+  int shared_bytes() const;
 
   /// As NVRTC spells it: "sm_90a" or "sm_80".
   std::string architecture() const;

@@ -2,51 +2,11 @@
 
 #include <algorithm>
 
-#include <llvm/ADT/StringRef.h>
+#include <fmt/ranges.h>
 
 #include "codegen/refuse.hpp"
 
 namespace tilejit {
-namespace {
-
-struct DTypeFacts {
-  std::string_view name;
-  int size;
-  std::array<std::string_view, 3> other_names;
-};
-
-// In the order of the enum.
-constexpr std::array kDTypes = {
-    DTypeFacts{"bf16", 2, {"bfloat16"}},
-    DTypeFacts{"f16", 2, {"float16", "fp16", "half"}},
-    DTypeFacts{"f32", 4, {"float32", "fp32", "float"}},
-};
-
-const DTypeFacts& facts_of(DType dtype) {
-  const auto index = static_cast<size_t>(dtype);
-  if (index >= kDTypes.size()) refuse("{} is not a DType", static_cast<int>(dtype));
-  return kDTypes[index];
-}
-
-}  // namespace
-
-std::string_view name_of(DType dtype) { return facts_of(dtype).name; }
-
-int size_of(DType dtype) { return facts_of(dtype).size; }
-
-DType parse_dtype(std::string_view name) {
-  llvm::StringRef bare = llvm::StringRef(name.data(), name.size()).trim();
-  bare.consume_front("torch.");
-  const std::string wanted = bare.lower();
-  std::string known;
-  for (size_t i = 0; i < kDTypes.size(); ++i) {
-    const DTypeFacts& facts = kDTypes[i];
-    const bool is_other_name = !wanted.empty() && std::ranges::count(facts.other_names, wanted) > 0;
-    if (wanted == facts.name || is_other_name) return static_cast<DType>(i);
-    known += fmt::format("{}{}", i > 0 ? ", " : "", facts.name);
-  }
-  refuse("{} is not a dtype; the dtypes are {}", quote(name), known);
-}
 
 Tensor::Tensor(const void* data, DType dtype, std::span<const int64_t> extents,
                std::span<const int64_t> strides)
@@ -74,6 +34,19 @@ Tensor Tensor::transposed() const {
   Tensor result = *this;
   std::swap(result.extents_[rank_ - 2], result.extents_[rank_ - 1]);
   std::swap(result.strides_[rank_ - 2], result.strides_[rank_ - 1]);
+  return result;
+}
+
+Tensor Tensor::permuted(std::span<const int64_t> order) const {
+  constexpr std::array<int64_t, kMaxRank> kDimensions = {0, 1, 2, 3, 4, 5, 6, 7};
+  if (!std::ranges::is_permutation(order, std::span(kDimensions).first(rank_))) {
+    refuse("tensor: [{}] is no order of its {} dimensions", fmt::join(order, ", "), rank_);
+  }
+  Tensor result = *this;
+  for (int i = 0; i < rank_; ++i) {
+    result.extents_[i] = extents_[order[i]];
+    result.strides_[i] = strides_[order[i]];
+  }
   return result;
 }
 

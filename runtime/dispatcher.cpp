@@ -1,10 +1,28 @@
 #include "runtime/dispatcher.hpp"
 
+#include <nlohmann/json.hpp>
+
+#include "codegen/views.hpp"
 #include "runtime/context.hpp"
 #include "runtime/launch.hpp"
 #include "runtime/parallel.hpp"
 
 namespace tilejit {
+namespace {
+
+/// Some memory that the call works on, which tells the device.
+const void* memory_of(Operands operands) {
+  for (const Operand& operand : operands) {
+    const auto* tensor = std::get_if<Tensor>(&operand.value);
+    if (tensor != nullptr && tensor->data() != nullptr && !is_empty(*tensor)) return tensor->data();
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+Dispatcher::Dispatcher(std::shared_ptr<Engine> engine, std::unique_ptr<Op> op)
+    : engine_(std::move(engine)), op_(std::move(op)), name_(op_->to_json()["op"]) {}
 
 const Dispatcher::OnDevice& Dispatcher::on_device(CUdevice device) {
   return devices_.get(device, [&] {
@@ -28,9 +46,10 @@ void Dispatcher::prepare(Range sizes) {
   }
 }
 
-void Dispatcher::run(const Call& call, Stream stream) {
-  if (!op_->check(call)) return;
-  const ContextScope context(stream, call.operands.back()->data());
+void Dispatcher::run(Operands operands, Stream stream, const LaunchOptions& options) {
+  const Call call = {name_, operands, options};
+  if (op_->check(call) == 0) return;
+  const ContextScope context(stream, memory_of(operands));
   const OnDevice& on = on_device(context.device());
   on.set->bind(call, [&](const Launch& step) {
     std::atomic<CUkernel>& kernel = on.kernels[step.kernel];

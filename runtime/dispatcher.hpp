@@ -13,11 +13,10 @@ namespace tilejit {
 /// Runs one problem of any op, on whichever device a call is for. It is what a `Plan` holds.
 class Dispatcher {
  public:
-  Dispatcher(std::shared_ptr<Engine> engine, std::unique_ptr<Op> op)
-      : engine_(std::move(engine)), op_(std::move(op)) {}
+  Dispatcher(std::shared_ptr<Engine> engine, std::unique_ptr<Op> op);
 
   void prepare(Range sizes);
-  void run(const Call& call, Stream stream);
+  void run(Operands operands, Stream stream, const LaunchOptions& options);
 
  private:
   struct OnDevice {
@@ -31,6 +30,7 @@ class Dispatcher {
 
   std::shared_ptr<Engine> engine_;
   std::unique_ptr<Op> op_;
+  std::string name_;
   OnceMap<CUdevice, OnDevice> devices_;
 };
 

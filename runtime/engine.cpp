@@ -21,9 +21,10 @@ fs::path default_cache_dir() {
 
 cache::Key key_of(const KernelSource& source, const Target& target) {
   const Nvrtc& nvrtc = Nvrtc::get();
-  return cache::Key::of(target.architecture() + "\n" + source.text,
-                        fmt::format("nvrtc {} {} {}", nvrtc.version(), nvrtc.build_id(),
-                                    fmt::join(nvrtc.options(target), " ")));
+  std::string input = target.architecture() + "\n" + source.text;
+  for (const Header& header : source.headers) input += '\0' + header.name + '\0' + header.text;
+  return cache::Key::of(input, fmt::format("nvrtc {} {} {}", nvrtc.version(), nvrtc.build_id(),
+                                           fmt::join(nvrtc.options(target), " ")));
 }
 
 }  // namespace

@@ -7,11 +7,10 @@
 #include <llvm/ADT/SmallVector.h>
 
 #include "codegen/refuse.hpp"
+#include "runtime/context.hpp"
 
 namespace tilejit {
 namespace {
-
-constexpr size_t kMostMaps = 8;
 
 /// The driver numbers its modes 0 for none, then 1, 2, ... for `smallest` bytes and its doubles.
 template <class Enum>
@@ -19,10 +18,12 @@ Enum mode_of(int bytes, int smallest) {
   return static_cast<Enum>(std::bit_width(static_cast<unsigned>(bytes / smallest)));
 }
 
-}  // namespace
-
-void encode(const TensorMapSpec& spec, CUtensorMap& map) {
+/// The driver's own refusal has no reason.
+void check(const TensorMapSpec& spec) {
   if (const auto reason = why_refused(spec)) refuse("tensor map: {}", *reason);
+}
+
+void encode_checked(const TensorMapSpec& spec, TensorMap& map) {
   std::array<cuuint64_t, kMaxMapRank> dims{};
   std::array<cuuint64_t, kMaxMapRank> strides{};
   std::array<cuuint32_t, kMaxMapRank> box{};
@@ -31,29 +32,39 @@ void encode(const TensorMapSpec& spec, CUtensorMap& map) {
   std::ranges::copy(spec.strides, strides.begin());
   std::ranges::copy(spec.box, box.begin());
   std::ranges::copy(spec.element_strides, element_strides.begin());
-  driver().encode_tensor_map(&map, static_cast<CUtensorMapDataType>(spec.dtype), spec.rank,
-                             const_cast<void*>(spec.address), dims.data(), strides.data(),
-                             box.data(), element_strides.data(),
-                             mode_of<CUtensorMapInterleave>(spec.interleave, 16),
-                             mode_of<CUtensorMapSwizzle>(spec.swizzle, 32),
-                             mode_of<CUtensorMapL2promotion>(spec.l2_promotion, 64),
-                             spec.nan_fill ? CU_TENSOR_MAP_FLOAT_OOB_FILL_NAN_REQUEST_ZERO_FMA
-                                           : CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+  driver().encode_tensor_map(
+      reinterpret_cast<CUtensorMap*>(&map), static_cast<CUtensorMapDataType>(spec.dtype), spec.rank,
+      const_cast<void*>(spec.address), dims.data(), strides.data(), box.data(),
+      element_strides.data(), mode_of<CUtensorMapInterleave>(spec.interleave, 16),
+      mode_of<CUtensorMapSwizzle>(spec.swizzle, 32),
+      mode_of<CUtensorMapL2promotion>(spec.l2_promotion, 64),
+      spec.nan_fill ? CU_TENSOR_MAP_FLOAT_OOB_FILL_NAN_REQUEST_ZERO_FMA
+                    : CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+}
+
+}  // namespace
+
+TensorMap encode(const TensorMapSpec& map) {
+  check(map);
+  const ContextScope context(nullptr, map.address);
+  TensorMap encoded{};
+  encode_checked(map, encoded);
+  return encoded;
 }
 
 void launch(CUkernel kernel, const Launch& launch, const Target& target, CUstream stream) {
-  std::array<CUtensorMap, kMostMaps> maps;
-  llvm::SmallVector<void*, 32> arguments;
+  std::array<TensorMap, Launch::kMostMaps> maps;
   for (size_t i = 0; i < launch.maps.size(); ++i) {
-    CUtensorMap& map = maps.at(i);
-    if (launch.maps[i].rank == 0) {
-      map = {};
-    } else {
-      encode(launch.maps[i], map);
-    }
-    arguments.push_back(&map);
+    maps.at(i) = {};
+    if (launch.maps[i].rank == 0) continue;
+    check(launch.maps[i]);
+    encode_checked(launch.maps[i], maps[i]);
   }
-  for (const void* argument : launch.arguments) arguments.push_back(const_cast<void*>(argument));
+  llvm::SmallVector<void*, Launch::kMostArguments> arguments;
+  TensorMap* next_map = maps.data();
+  for (const void* argument : launch.arguments) {
+    arguments.push_back(argument == nullptr ? next_map++ : const_cast<void*>(argument));
+  }
 
   llvm::SmallVector<CUlaunchAttribute, 2> attributes;
   if (launch.overlap && target.can_overlap()) {
@@ -65,8 +76,8 @@ void launch(CUkernel kernel, const Launch& launch, const Target& target, CUstrea
     attributes.back().value.clusterDim = {static_cast<unsigned>(launch.cluster), 1, 1};
   }
   const CUlaunchConfig config = {.gridDimX = static_cast<unsigned>(launch.blocks),
-                                 .gridDimY = 1,
-                                 .gridDimZ = 1,
+                                 .gridDimY = static_cast<unsigned>(launch.blocks_y),
+                                 .gridDimZ = static_cast<unsigned>(launch.blocks_z),
                                  .blockDimX = static_cast<unsigned>(launch.threads),
                                  .blockDimY = 1,
                                  .blockDimZ = 1,

@@ -65,6 +65,25 @@ std::string build_id_at(const char* base) {
   return "";
 }
 
+/// Catches, with no GPU, what the driver would refuse at a load or a launch.
+void check_entry(llvm::StringRef log, const KernelSource& source, const Target& target) {
+  const llvm::StringRef report = log.split("entry function '" + source.name + "'").second;
+  if (report.empty()) {
+    fail(ErrorCode::compile_failed, R"(the source defines no extern "C" __global__ function {})",
+         source.name);
+  }
+  const llvm::StringRef usage = report.split("Used ").second.split('\n').first;
+  int static_bytes = 0;
+  if (usage.contains(" bytes smem")) {
+    usage.split(" bytes smem").first.rsplit(' ').second.getAsInteger(10, static_bytes);
+  }
+  if (static_bytes + source.max_shared_bytes > target.shared_bytes()) {
+    refuse("{} needs {} bytes of static and {} of dynamic shared memory, but {} has {} for a block",
+           source.name, static_bytes, source.max_shared_bytes, target.architecture(),
+           target.shared_bytes());
+  }
+}
+
 }  // namespace
 
 const Nvrtc& Nvrtc::get() {
@@ -94,8 +113,13 @@ Nvrtc::Nvrtc(SharedLibrary library) : library_(std::move(library)) {
 }
 
 std::vector<std::string> Nvrtc::options(const Target& target) const {
-  std::vector<std::string> options = {"-arch=" + target.architecture(), "-std=c++20", "--minimal",
-                                      "--modify-stack-limit=false", "--ptxas-options=-v"};
+  std::vector<std::string> options = {"-arch=" + target.architecture(),
+                                      "-std=c++20",
+                                      "--minimal",
+                                      "--device-int128",
+                                      "--no-source-include",
+                                      "--modify-stack-limit=false",
+                                      "--ptxas-options=-v"};
   // Its own cache, new in 12.9, initialises the driver, which breaks a later fork.
   if (version_ >= 12090) options.emplace_back("--no-cache");
   return options;
@@ -109,9 +133,16 @@ Compiled Nvrtc::compile(const KernelSource& source, const Target& target) const 
          cuda_version_text(version_), source.name, target.architecture(),
          TILEJIT_NVRTC(nvrtcGetErrorString)(result), compiled.log);
   };
+  std::vector<const char*> names;
+  std::vector<const char*> texts;
+  for (const Header& header : source.headers) {
+    names.push_back(header.name.c_str());
+    texts.push_back(header.text.c_str());
+  }
   nvrtcProgram program = nullptr;
-  check(TILEJIT_NVRTC(nvrtcCreateProgram)(&program, source.text.c_str(), "source.cu", 0, nullptr,
-                                          nullptr));
+  check(TILEJIT_NVRTC(nvrtcCreateProgram)(&program, source.text.c_str(), "source.cu",
+                                          static_cast<int>(texts.size()), texts.data(),
+                                          names.data()));
   const auto destroy = TILEJIT_NVRTC(nvrtcDestroyProgram);
   const auto cleanup = llvm::make_scope_exit([&] { destroy(&program); });
   const auto fetch = [&](auto get_size, auto get_bytes) {
@@ -130,6 +161,7 @@ Compiled Nvrtc::compile(const KernelSource& source, const Target& target) const 
   compiled.log = fetch(TILEJIT_NVRTC(nvrtcGetProgramLogSize), TILEJIT_NVRTC(nvrtcGetProgramLog));
   std::erase(compiled.log, '\0');
   check(result);
+  check_entry(compiled.log, source, target);
   compiled.cubin = fetch(TILEJIT_NVRTC(nvrtcGetCUBINSize), TILEJIT_NVRTC(nvrtcGetCUBIN));
   return compiled;
 }

@@ -12,8 +12,8 @@ template <class Key, class Value>
 class OnceMap {
  public:
   /// The reference stays valid as long as the map.
-  template <class Make>
-  const Value& get(const Key& key, Make make) {
+  template <class Make, class View = Key>
+  const Value& get(const View& key, Make make) {
     Slot& slot = slot_of(key);
     const std::scoped_lock lock(slot.mutex);
     if (!slot.value) return slot.value.emplace(make());
@@ -26,13 +26,16 @@ class OnceMap {
     std::optional<Value> value;
   };
 
-  Slot& slot_of(const Key& key) {
+  /// A key that is there already is not copied.
+  template <class View>
+  Slot& slot_of(const View& key) {
     const std::scoped_lock lock(mutex_);
-    return slots_[key];
+    const auto found = slots_.find(key);
+    return found != slots_.end() ? found->second : slots_[Key(key)];
   }
 
   std::mutex mutex_;
-  std::map<Key, Slot> slots_;
+  std::map<Key, Slot, std::less<>> slots_;
 };
 
 }  // namespace tilejit

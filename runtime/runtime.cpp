@@ -8,6 +8,7 @@
 #include "runtime/parallel.hpp"
 #include "runtime/state.hpp"
 #include "runtime/stopwatch.hpp"
+#include "runtime/text_file.hpp"
 
 namespace tilejit {
 namespace {
@@ -20,6 +21,12 @@ Json found_or_why_not(Describe describe) {
   } catch (const Error& error) {
     return {{"error", error.what()}};
   }
+}
+
+std::unique_ptr<Op> open(const Problem& problem) {
+  std::unique_ptr<Op> op = read_op(parse_json(problem.json()));
+  op->read_files(find_text_file);
+  return op;
 }
 
 Json describe(const Target& target) {
@@ -56,6 +63,12 @@ Target Runtime::State::target() const {
   }
 }
 
+const std::shared_ptr<Dispatcher>& Runtime::State::dispatcher(std::unique_ptr<Op> op) {
+  const std::string identity = to_text(op->entry_for({})) + op->read_files(find_text_file);
+  return by_identity.get(identity,
+                         [&] { return std::make_shared<Dispatcher>(engine, std::move(op)); });
+}
+
 Runtime::Runtime(const RuntimeOptions& options) : state_(std::make_shared<State>()) {
   if (!options.target.empty()) state_->named_target = parse_target(options.target);
   state_->engine = std::make_shared<Engine>(options);
@@ -64,7 +77,7 @@ Runtime::Runtime(const RuntimeOptions& options) : state_(std::make_shared<State>
 WarmReport Runtime::warm(const Problem& problem) const {
   const Stopwatch stopwatch;
   const Target target = state_->target();
-  const auto op = read_op(parse_json(problem.json()));
+  const auto op = open(problem);
   const auto set = op->kernels(target);
   const std::vector<int> needed = set->needed_for(op->sizes());
   std::atomic<int64_t> compiled = 0;
@@ -75,18 +88,17 @@ WarmReport Runtime::warm(const Problem& problem) const {
 }
 
 std::string Runtime::emit(const Problem& problem) const {
-  const auto set = read_op(parse_json(problem.json()))->kernels(state_->target());
+  const auto set = open(problem)->kernels(state_->target());
   Json unused;
   return set->emit(set->explain(unused)).text;
 }
 
 std::string Runtime::explain(const Problem& problem) const {
   const Target target = state_->target();
-  const Json stated = parse_json(problem.json());
-  const auto set = read_op(stated)->kernels(target);
+  const auto set = open(problem)->kernels(target);
   Json reasons;
   const KernelSource source = set->emit(set->explain(reasons));
-  Json report = {{"problem", stated},
+  Json report = {{"problem", parse_json(problem.json())},
                  {"target", describe(target)},
                  {"kernel", source.name},
                  {"registers", state_->engine->fetch(source, target).binary->registers}};

@@ -1,10 +1,8 @@
 #pragma once
 
-#include <array>
 #include <memory>
 #include <optional>
-#include <string_view>
-#include <utility>
+#include <string>
 
 #include "runtime/dispatcher.hpp"
 #include "runtime/engine.hpp"
@@ -12,21 +10,16 @@
 
 namespace tilejit {
 
-/// An op's name and its problem's fields. Unlike the problem's JSON, it costs a call nothing to
-/// make.
-using ProblemKey = std::pair<std::string_view, std::array<int64_t, 8>>;
-
 struct Runtime::State {
   std::shared_ptr<Engine> engine;
   std::optional<Target> named_target;
 
-  /// Plans and one-shot calls of one problem share these, so preparing a plan serves both.
-  OnceMap<ProblemKey, std::shared_ptr<Dispatcher>> dispatchers{};
+  /// Every plan and one-shot call of one problem shares a dispatcher, so preparing one serves all.
+  OnceMap<std::string, std::shared_ptr<Dispatcher>> by_identity{};
+  const std::shared_ptr<Dispatcher>& dispatcher(std::unique_ptr<Op> op);
 
-  template <class MakeOp>
-  const std::shared_ptr<Dispatcher>& dispatcher(const ProblemKey& key, MakeOp make_op) {
-    return dispatchers.get(key, [&] { return std::make_shared<Dispatcher>(engine, make_op()); });
-  }
+  /// The same dispatchers, under the bytes of a struct's fields, which cost a call nothing to make.
+  OnceMap<std::string, std::shared_ptr<Dispatcher>> by_fields{};
 
   /// The target of work that needs no GPU.
   Target target() const;

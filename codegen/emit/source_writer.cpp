@@ -34,6 +34,40 @@ void SourceWriter::include(std::string_view path) {
   }
 }
 
+void SourceWriter::user_code(std::string_view name, std::string_view code) {
+  line("#line 1 \"{}\"", as_file_name(name));
+  line("{}\n", code);  // The empty line ends one that the user left open with a backslash.
+  line("#line {} \"source.cu\"", std::ranges::count(text_, '\n') + 2);
+}
+
+void emit_entry(SourceWriter& out, std::string_view name, int threads, std::string_view params,
+                std::string_view function) {
+  out.gap();
+  out.line(R"(extern "C" __global__ void __launch_bounds__({})
+{}(const __grid_constant__ {} params) {{
+  {}(params);
+}})",
+           threads, name, params, function);
+}
+
+std::string as_file_name(std::string_view name) {
+  std::string safe(name);
+  std::ranges::replace_if(
+      safe, [](char c) { return !llvm::isAlnum(c) && !llvm::StringRef("_-+./ ").contains(c); },
+      '_');
+  return safe;
+}
+
+void check_identifier(std::string_view what, std::string_view name) {
+  constexpr size_t kLongest = 128;
+  const auto is_allowed = [](char c) { return llvm::isAlnum(c) || c == '_'; };
+  if (name.empty() || name.size() > kLongest || llvm::isDigit(name.front()) ||
+      !std::ranges::all_of(name, is_allowed)) {
+    refuse("{} is {}, but must be a C identifier of up to {} characters", what, quote(name),
+           kLongest);
+  }
+}
+
 void SourceWriter::gap() {
   if (!text_.empty() && !text_.ends_with("\n\n")) text_ += '\n';
 }

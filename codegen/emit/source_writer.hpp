@@ -23,6 +23,9 @@ class SourceWriter {
     text_ += '\n';
   }
 
+  /// Appends a user's code. The compiler's messages give its own lines, under this name.
+  void user_code(std::string_view name, std::string_view code);
+
   /// Leaves one empty line before whatever comes next.
   void gap();
 
@@ -32,5 +35,15 @@ class SourceWriter {
   std::string text_;
   llvm::StringSet<> included_;
 };
+
+/// Emits a kernel that hands its one argument, a struct, to a template's function.
+void emit_entry(SourceWriter& out, std::string_view name, int threads, std::string_view params,
+                std::string_view function);
+
+/// A user's name for a file, with whatever could end a string or a comment replaced.
+std::string as_file_name(std::string_view name);
+
+/// Refuses a user's name that could not stand in source as a name.
+void check_identifier(std::string_view what, std::string_view name);
 
 }  // namespace tilejit

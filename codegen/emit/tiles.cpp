@@ -1,10 +1,13 @@
 #include "codegen/emit/tiles.hpp"
 
+#include <algorithm>
 #include <vector>
 
 #include <fmt/ranges.h>
 
+#include "codegen/arithmetic.hpp"
 #include "codegen/layout/modes.hpp"
+#include "codegen/layout/tile_engines.hpp"
 
 namespace tilejit {
 namespace {
@@ -27,6 +30,11 @@ std::vector<std::string> numbered_lines(std::string_view pattern, int count, int
   return lines;
 }
 
+void emit_members(SourceWriter& out, MatrixCoord runs, llvm::ArrayRef<std::string> members) {
+  out.line("  static constexpr int run_down = {}, run_across = {};", runs.row(), runs.column());
+  for (const std::string& member : members) out.line("  {}", member);
+}
+
 }  // namespace
 
 std::string index_expression(const Layout& layout, std::string_view variable) {
@@ -44,38 +52,59 @@ std::string index_expression(const Layout& layout, std::string_view variable) {
   return terms.empty() ? "0" : fmt::format("{}", fmt::join(terms, " + "));
 }
 
-void emit_shared_tile(SourceWriter& out, std::string_view name, const SharedTile& tile) {
-  const TmaBox box = tma_box(tile);
+void emit_shared_tile(SourceWriter& out, std::string_view name, const SharedTile& tile,
+                      llvm::ArrayRef<std::string> members) {
+  const int size = size_of(tile.dtype());
   out.include("ptx/base.cuh");
   out.gap();
-  out.line("// {} in shared memory, with {} on its bytes.", to_string(tile.layout),
-           to_string(tile.swizzle));
+  out.line("// {} in shared memory.", to_string(tile));
   out.line("struct {} {{", name);
-  out.line("  using Element = {};", name_of(tile.dtype));
+  out.line("  using Element = {};", name_of(tile.dtype()));
   out.line("  static constexpr int rows = {}, columns = {}, bytes = {};", tile.extents().row(),
            tile.extents().column(), tile.bytes());
-  out.line("  static constexpr bool row_major = {};", box.major == Major::row);
-  out.line("  static constexpr int box_width = {}, box_lines = {};", box.width, box.lines);
-  out.line("  static constexpr u64 descriptor = {:#018x};", wgmma_descriptor(tile).bits());
+  emit_members(out, runs_of(tile), members);
   out.line("  static TJ_DEVICE u32 offset(u32 row, u32 column) {{");
-  out.line("    const u32 plain = {} * ({});", size_of(tile.dtype),
-           sum_of_modes(tile.layout, "row", "column"));
-  out.line("    return plain ^ (plain >> {} & {:#x});", tile.swizzle.shift(), tile.swizzle.mask());
+  out.line("    const u32 plain = {} * ({});", size, sum_of_modes(tile.layout(), "row", "column"));
+  out.line("    return plain ^ (plain >> {} & {:#x});", tile.swizzle().shift(),
+           tile.swizzle().mask() * size);
   out.line("  }}");
   out.line("}};");
 }
 
-void emit_index_map(SourceWriter& out, std::string_view name, const IndexMap& map) {
-  const Mode fastest = flatten(coalesce(map.column.mode(1))).front();
+std::string tma_members(const SharedTile& tile) {
+  const TmaBox box = tma_box(tile);
+  return fmt::format(
+      "static constexpr bool row_major = {};\n  static constexpr int box_width = {}, box_lines = "
+      "{};",
+      box.major == Major::row, box.width, box.lines);
+}
+
+std::string wgmma_members(const SharedTile& tile) {
+  return fmt::format("static constexpr u64 descriptor = {:#018x};", wgmma_descriptor(tile).bits());
+}
+
+std::string placement_members(const SharedTile& tile, int start, int copies) {
+  return fmt::format("static constexpr int start = {}, copies = {}, pitch = {};", start, copies,
+                     round_up(tile.bytes(), alignment_of(tile)));
+}
+
+int alignment_of(const SharedTile& tile) { return 128 << std::min(tile.swizzle().bits(), 3); }
+
+void emit_index_map(SourceWriter& out, std::string_view name, const IndexMap& map,
+                    llvm::ArrayRef<std::string> members) {
+  const MatrixCoord end = map.origin + MatrixCoord(map.row.cosize(), map.column.cosize());
   out.include("ptx/base.cuh");
   out.gap();
   out.line("// (thread, slot) to row {} and column {}.", to_string(map.row), to_string(map.column));
   out.line("struct {} {{", name);
-  out.line("  static constexpr int threads = {}, slots = {}, run = {};", map.row.mode(0).size(),
-           map.row.mode(1).size(), fastest.stride == 1 ? fastest.extent : 1);
-  for (const auto& [function, layout] : {std::pair{"row", map.row}, {"column", map.column}}) {
+  out.line("  static constexpr int threads = {}, slots = {}, rows = {}, columns = {};",
+           map.row.mode(0).size(), map.row.mode(1).size(), end.row(), end.column());
+  emit_members(out, runs_of(map), members);
+  for (const auto& [function, layout, origin] : {std::tuple{"row", map.row, map.origin.row()},
+                                                 {"column", map.column, map.origin.column()}}) {
     out.line("  static TJ_DEVICE u32 {}(u32 thread, u32 slot) {{", function);
-    out.line("    return {};", sum_of_modes(layout, "thread", "slot"));
+    out.line("    return {}{};", origin > 0 ? fmt::format("{} + ", origin) : "",
+             sum_of_modes(layout, "thread", "slot"));
     out.line("  }}");
   }
   out.line("}};");
@@ -91,21 +120,24 @@ void emit_wgmma(SourceWriter& out, std::string_view name, const SharedTile& a,
   out.include("ptx/base.cuh");
   out.gap();
   out.line(
-      R"(TJ_DEVICE void {name}(f32* d, u64 a, u64 b, bool accumulate) {{
-  asm volatile(
-      "{{\n"
-      "  .reg .pred accumulate;\n"
-      "  setp.ne.b32 accumulate, %{accumulate}, 0;\n"
-      "  wgmma.mma_async.sync.aligned.m64n{n}k16.f32.{type}.{type} {{"
-      "    {registers}"
-      "  }}, %{a}, %{b}, accumulate, 1, 1, {transpose_a}, {transpose_b};\n"
-      "}}"
-      : {outputs}
-      : "l"(a), "l"(b), "r"(u32{{accumulate}}));
-}})",
-      fmt::arg("name", name), fmt::arg("n", n), fmt::arg("type", name_of(a.dtype)),
-      fmt::arg("registers", fmt::join(numbered_lines("%{}", slots, 14), ",\"\n      \"    ")),
-      fmt::arg("outputs", fmt::join(numbered_lines("\"+f\"(d[{}])", slots, 6), ",\n        ")),
+      R"(struct {name} {{
+  static constexpr int slots = {a}, depth = 16;
+  static TJ_DEVICE void issue(f32* d, u64 a, u64 b, bool accumulate) {{
+    asm volatile(
+        "{{\n"
+        "  .reg .pred accumulate;\n"
+        "  setp.ne.b32 accumulate, %{accumulate}, 0;\n"
+        "  wgmma.mma_async.sync.aligned.m64n{n}k16.f32.{type}.{type} {{"
+        "    {registers}"
+        "  }}, %{a}, %{b}, accumulate, 1, 1, {transpose_a}, {transpose_b};\n"
+        "}}"
+        : {outputs}
+        : "l"(a), "l"(b), "r"(accumulate ? 1 : 0));
+  }}
+}};)",
+      fmt::arg("name", name), fmt::arg("n", n), fmt::arg("type", name_of(a.dtype())),
+      fmt::arg("registers", fmt::join(numbered_lines("%{}", slots, 14), ",\"\n        \"    ")),
+      fmt::arg("outputs", fmt::join(numbered_lines("\"+f\"(d[{}])", slots, 6), ",\n          ")),
       fmt::arg("a", slots), fmt::arg("b", slots + 1), fmt::arg("accumulate", slots + 2),
       fmt::arg("transpose_a", is_transposed(a)), fmt::arg("transpose_b", is_transposed(b)));
 }

@@ -3,8 +3,10 @@
 #include <string>
 #include <string_view>
 
+#include <llvm/ADT/ArrayRef.h>
+
 #include "codegen/emit/source_writer.hpp"
-#include "codegen/layout/shared_tile.hpp"
+#include "codegen/layout/access.hpp"
 #include "tilejit/distribution.hpp"
 #include "tilejit/layout.hpp"
 
@@ -13,16 +15,28 @@ namespace tilejit {
 /// A C++ expression for `layout(variable)`, such as "lane % 4 * 2 + lane / 4 * 64".
 std::string index_expression(const Layout& layout, std::string_view variable);
 
-/// Emits a struct with the tile's extents, `bytes` and `offset(row, column)`, and for a swizzled
-/// tile its TMA box and wgmma descriptor.
-void emit_shared_tile(SourceWriter& out, std::string_view name, const SharedTile& tile);
+/// Emits a struct with the tile's extents, `bytes` and `offset(row, column)`, its runs, and
+/// any further members.
+void emit_shared_tile(SourceWriter& out, std::string_view name, const SharedTile& tile,
+                      llvm::ArrayRef<std::string> members = {});
 
-/// Emits a struct with `threads`, `slots`, `row(thread, slot)`, `column(thread, slot)` and `run`,
-/// the number of consecutive slots that lie side by side in a row.
-void emit_index_map(SourceWriter& out, std::string_view name, const IndexMap& map);
+/// The members that TMA needs of a shared tile, and those that wgmma does.
+std::string tma_members(const SharedTile& tile);
+std::string wgmma_members(const SharedTile& tile);
 
-/// Emits `name(accumulator, a, b, accumulate)`: one wgmma of 64 rows of `a` with all rows of `b`,
-/// over 16 columns. It takes the two tiles' descriptors.
+/// Those that `Shared` needs: where in dynamic shared memory the copies of the tile lie.
+std::string placement_members(const SharedTile& tile, int start, int copies);
+
+/// What each copy must start at a multiple of, since TMA and wgmma swizzle whole addresses.
+int alignment_of(const SharedTile& tile);
+
+/// Emits a struct with `threads`, `slots`, `row(thread, slot)`, `column(thread, slot)`, its
+/// runs, and any further members. `rows` and `columns` bound those coordinates.
+void emit_index_map(SourceWriter& out, std::string_view name, const IndexMap& map,
+                    llvm::ArrayRef<std::string> members = {});
+
+/// Emits a struct with `issue(accumulator, a, b, accumulate)`: one wgmma of 64 rows of `a` with all
+/// rows of `b`, over 16 columns. It takes the two tiles' descriptors.
 void emit_wgmma(SourceWriter& out, std::string_view name, const SharedTile& a, const SharedTile& b);
 
 }  // namespace tilejit

@@ -5,7 +5,6 @@
 #include <limits>
 
 #include "codegen/arithmetic.hpp"
-#include "codegen/layout/map_type.hpp"
 #include "templates/gemm/params.cuh"
 
 namespace tilejit::gemm {
@@ -23,23 +22,19 @@ unsigned last_start(int64_t extent, int tile, bool is_contiguous) {
 }
 
 TensorMapSpec map_of(const Matrices& matrices, const TmaBox& box) {
-  const int size = size_of(matrices.dtype);
-  const bool is_batched = matrices.batch_stride != 0;
-  return {.dtype = map_type_of(matrices.dtype),
-          .rank = 3,
-          .address = matrices.data,
-          .dims = {matrices.length, matrices.lines, is_batched ? matrices.batch : 1},
-          .strides = {matrices.pitch * size,
-                      (is_batched ? matrices.batch_stride : matrices.pitch) * size},
-          .box = {box.width, box.lines, 1},
-          .swizzle = box.swizzle,
-          .l2_promotion = 128};
+  const Tensor lines(
+      matrices.data, matrices.dtype,
+      {matrices.batch_stride != 0 ? matrices.batch : 1, matrices.lines, matrices.length},
+      {matrices.batch_stride, matrices.pitch, 1});
+  TensorMapSpec map = tensor_map(lines, Coord{1, box.lines, box.width}, box.swizzle);
+  map.l2_promotion = 128;
+  return map;
 }
 
 }  // namespace
 
 void bind(int kernel, const Footprint& footprint, const Schedule& schedule, const Work& work,
-          const Operands& operands, bool overlap, Launcher launcher) {
+          const CallMatrices& operands, bool overlap, Launcher launcher) {
   if (schedule.units > std::numeric_limits<int>::max()) {
     refuse("gemm: out takes {} tiles, but the most is 2^31; split the batch", schedule.units);
   }
@@ -65,14 +60,14 @@ void bind(int kernel, const Footprint& footprint, const Schedule& schedule, cons
       .constant_weights = work.constant_weights,
       .b_is_read_once = schedule.band == schedule.unit_rows && operands.b.batch == work.batch,
       .out_has_map = footprint.out_box && operands.out.suits_tma()};
-  const void* const argument = &params;
+  const std::array<const void*, 4> arguments = {nullptr, nullptr, nullptr, &params};
   Launch launch = {.kernel = kernel,
                    .blocks = schedule.blocks,
                    .threads = footprint.threads,
                    .cluster = schedule.cluster(),
                    .shared_bytes = footprint.shared_bytes(schedule.stages),
                    .overlap = overlap,
-                   .arguments = argument};
+                   .arguments = arguments.back()};
   if (tile.family == Family::general) {
     launcher(launch);
     return;
@@ -95,6 +90,7 @@ void bind(int kernel, const Footprint& footprint, const Schedule& schedule, cons
       map_of(operands.a, a_box), map_of(operands.b, b_box),
       params.out_has_map ? map_of(operands.out, *footprint.out_box) : TensorMapSpec{}};
   launch.maps = maps;
+  launch.arguments = arguments;
   launcher(launch);
 }
 

@@ -9,6 +9,6 @@ namespace tilejit::gemm {
 
 /// Turns a chosen kernel, its schedule and a call's operands into a launch.
 void bind(int kernel, const Footprint& footprint, const Schedule& schedule, const Work& work,
-          const Operands& operands, bool overlap, Launcher launcher);
+          const CallMatrices& operands, bool overlap, Launcher launcher);
 
 }  // namespace tilejit::gemm

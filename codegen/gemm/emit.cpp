@@ -22,24 +22,20 @@ void emit_general(SourceWriter& out, const std::string& name, const Specs& specs
   out.gap();
   out.line("constexpr int kStages = {};", kGeneralStages);
   out.include("gemm/general.cuh");
-  out.line(R"(extern "C" __global__ void __launch_bounds__({})
-{}(const __grid_constant__ GemmParams params) {{
-  run_gemm(params);
-}})",
-           footprint.threads, name);
+  emit_entry(out, name, footprint.threads, "GemmParams", "run_gemm");
 }
 
 void emit_hopper(SourceWriter& out, const std::string& name, const Specs& specs,
                  const Footprint& footprint) {
   const bool is_swapped = footprint.tile.family == Family::small_m;
-  emit_wgmma(out, "wgmma", is_swapped ? specs.b : specs.a, is_swapped ? specs.a : specs.b);
+  emit_wgmma(out, "Wgmma", is_swapped ? specs.b : specs.a, is_swapped ? specs.a : specs.b);
   out.gap();
   out.line("constexpr bool kSwapped = {};", is_swapped);
   out.line("constexpr int kConsumerWarps = {}, kSlabs = {}, kStagesOffset = {};",
            specs.accumulator.threads() / 32, specs.slabs, footprint.stages_offset);
   if (specs.chunk) {
     out.line("constexpr int kOutBuffers = {}, kOutOffset = {};", kOutBuffers, kBarrierBytes);
-    emit_shared_tile(out, "TileOut", specs.chunk->tile);
+    emit_shared_tile(out, "TileOut", specs.chunk->tile, {tma_members(specs.chunk->tile)});
     emit_index_map(out, "LinesOut", matrix_addresses(specs.chunk->registers, Major::row));
   }
   out.include(specs.chunk ? "gemm/staged_epilogue.cuh" : "gemm/direct_epilogue.cuh");
@@ -66,8 +62,8 @@ KernelSource emit(const Tile& tile, const Variant& variant) {
   out.gap();
   out.line("using Out = {};", name_of(variant.out_dtype));
   out.line("constexpr int kTileM = {}, kTileN = {}, kTileK = {};", tile.m, tile.n, tile.k);
-  emit_shared_tile(out, "TileA", specs.a);
-  emit_shared_tile(out, "TileB", specs.b);
+  emit_shared_tile(out, "TileA", specs.a, {tma_members(specs.a), wgmma_members(specs.a)});
+  emit_shared_tile(out, "TileB", specs.b, {tma_members(specs.b), wgmma_members(specs.b)});
   emit_index_map(out, "Accumulator", index_map(specs.accumulator));
   (tile.family == Family::general ? emit_general : emit_hopper)(out, name, specs, footprint);
   return {name, std::move(out).finish(), footprint.shared_bytes(footprint.max_stages)};

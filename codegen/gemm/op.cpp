@@ -1,6 +1,5 @@
 #include "codegen/gemm/op.hpp"
 
-#include <algorithm>
 #include <cmath>
 
 #include <nlohmann/json.hpp>
@@ -51,6 +50,7 @@ class GemmKernels : public KernelSet {
   int size() const override { return static_cast<int>(selector_.kernels().size()); }
 
   std::vector<int> needed_for(Range m) const override {
+    if (m == kEverySize) m.last = kMaxExtent;
     check_range(m);
     return statement_.pin ? std::vector{0} : selector_.needed_for(m);
   }
@@ -60,7 +60,7 @@ class GemmKernels : public KernelSet {
   }
 
   void bind(const Call& call, Launcher launch) const override {
-    const Operands operands = operands_of(statement_.problem, call);
+    const CallMatrices operands = matrices_of(statement_.problem, call);
     Work work = selector_.work(operands.out.batch, operands.out.lines, call.options.sm_budget);
     work.constant_weights = call.options.constant_weights && call.options.overlap;
     const Choice choice = choose(work, operands.a.suits_tma() && operands.b.suits_tma());
@@ -93,8 +93,8 @@ class GemmKernels : public KernelSet {
     report["threads"] = kernel.threads;
     report["stages"] = choice.schedule.stages;
     report["shared_bytes"] = kernel.shared_bytes(choice.schedule.stages);
-    report["a_tile"] = to_string(specs.a.swizzle) + " o " + to_string(specs.a.layout);
-    report["b_tile"] = to_string(specs.b.swizzle) + " o " + to_string(specs.b.layout);
+    report["a_tile"] = to_string(specs.a);
+    report["b_tile"] = to_string(specs.b);
     constexpr size_t kShown = 6;
     const std::vector<Candidate> ranked = selector_.rank(work, selector_.path(suits_tma));
     for (const Candidate& candidate : llvm::ArrayRef<Candidate>(ranked).take_front(kShown)) {
@@ -139,26 +139,28 @@ class GemmOp : public Op {
   }
 
   Json to_json() const override {
+    Json object = entry_for(statement_.m);
+    if (statement_.batch != 1) object["batch"] = statement_.batch;
+    return object;
+  }
+
+  Json entry_for(Range m) const override {
     const Gemm& problem = statement_.problem;
     Json object = {{"op", "gemm"},
-                   {"m", tilejit::to_json(statement_.m)},
+                   {"m", tilejit::to_json(m)},
                    {"n", problem.n},
                    {"k", problem.k},
                    {"dtype", name_of(problem.dtype)}};
     if (problem.out_dtype == DType::f32) object["out_dtype"] = "f32";
     if (problem.a_major == Major::column) object["a_major"] = "column";
     if (problem.b_major == Major::column) object["b_major"] = "column";
-    if (statement_.batch != 1) object["batch"] = statement_.batch;
     if (problem.sm_budget != 0) object["sm_budget"] = problem.sm_budget;
     return object;
   }
 
   Range sizes() const override { return statement_.m; }
 
-  bool check(const Call& call) const override {
-    check_call(statement_.problem, call);
-    return std::ranges::count(call.operands.back()->extents(), 0) == 0;
-  }
+  int64_t check(const Call& call) const override { return check_call(statement_.problem, call); }
 
   std::unique_ptr<KernelSet> kernels(const Target& target) const override {
     return std::make_unique<GemmKernels>(statement_, target);
@@ -170,25 +172,19 @@ class GemmOp : public Op {
 
 }  // namespace
 
-std::unique_ptr<Op> make_op(const Gemm& problem, Range m, int64_t batch) {
-  return std::make_unique<GemmOp>(Statement{problem, m, batch});
-}
-
 std::unique_ptr<Op> read(const Json& object) {
   const Fields fields(
       object, "gemm",
       {"op", "m", "n", "k", "dtype", "out_dtype", "a_major", "b_major", "batch", "sm_budget"});
   const Range m = fields.range("m");
-  const int64_t sm_budget = fields.integer("sm_budget", 0);
-  check_extent("sm_budget", sm_budget);
   Gemm problem = {.n = fields.integer("n"),
                   .k = fields.integer("k"),
                   .dtype = fields.dtype("dtype"),
                   .a_major = fields.major("a_major"),
                   .b_major = fields.major("b_major"),
-                  .sm_budget = static_cast<int>(sm_budget)};
+                  .sm_budget = fields.small_integer("sm_budget", 0)};
   if (fields.has("out_dtype")) problem.out_dtype = fields.dtype("out_dtype");
-  return make_op(problem, m, fields.integer("batch", 1));
+  return std::make_unique<GemmOp>(Statement{problem, m, fields.integer("batch", 1)});
 }
 
 std::unique_ptr<Op> make_pinned_op(const Gemm& problem, const Tile& tile, Pairing pairing) {
@@ -198,3 +194,7 @@ std::unique_ptr<Op> make_pinned_op(const Gemm& problem, const Tile& tile, Pairin
 }
 
 }  // namespace tilejit::gemm
+
+std::unique_ptr<tilejit::Op> tilejit::make_op(const Gemm& problem, Range m) {
+  return std::make_unique<gemm::GemmOp>(gemm::Statement{problem, m});
+}

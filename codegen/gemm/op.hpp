@@ -6,10 +6,14 @@
 #include "codegen/op.hpp"
 #include "tilejit/gemm.hpp"
 
-namespace tilejit::gemm {
+namespace tilejit {
 
-/// `m` and `batch` are what the problem is warmed, emitted or explained for. Calls may have others.
-std::unique_ptr<Op> make_op(const Gemm& problem, Range m = {}, int64_t batch = 1);
+/// `m` is what the problem is warmed, emitted or explained for. Calls may have others.
+std::unique_ptr<Op> make_op(const Gemm& problem, Range m = {});
+
+}  // namespace tilejit
+
+namespace tilejit::gemm {
 
 std::unique_ptr<Op> read(const Json& object);
 

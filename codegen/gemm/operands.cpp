@@ -1,39 +1,17 @@
 #include "codegen/gemm/operands.hpp"
 
-#include <algorithm>
-#include <array>
-#include <numeric>
-
 #include <fmt/ranges.h>
 
 #include "codegen/arithmetic.hpp"
+#include "codegen/views.hpp"
 
 namespace tilejit::gemm {
 namespace {
-
-constexpr int64_t kMaxSpanBytes = int64_t{1} << 40;
-
-/// Dimensions count from the end: 0 is the columns, 1 the rows, 2 the batch.
-int64_t extent_at(const Tensor& tensor, int from_end) {
-  return from_end < tensor.rank() ? tensor.extents()[tensor.rank() - 1 - from_end] : 1;
-}
-
-/// A dimension with one element or none has no stride that matters.
-int64_t stride_at(const Tensor& tensor, int from_end) {
-  return extent_at(tensor, from_end) > 1 ? tensor.strides()[tensor.rank() - 1 - from_end] : 0;
-}
-
-bool is_empty(const Tensor& tensor) { return std::ranges::count(tensor.extents(), 0) > 0; }
 
 bool has_major(const Tensor& tensor, Major major) {
   const int contiguous = major == Major::row ? 0 : 1;
   return is_empty(tensor) || extent_at(tensor, contiguous) == 1 ||
          stride_at(tensor, contiguous) == 1;
-}
-
-std::string describe(const Tensor& tensor) {
-  return fmt::format("[{}] with strides [{}]", fmt::join(tensor.extents(), ", "),
-                     fmt::join(tensor.strides(), ", "));
 }
 
 Matrices matrices_of(const Tensor& tensor, Major major) {
@@ -50,11 +28,6 @@ Matrices matrices_of(const Tensor& tensor, Major major) {
   return matrices;
 }
 
-/// From the first byte to one past the last.
-int64_t span_bytes(const Matrices& m) {
-  return ((m.batch - 1) * m.batch_stride + (m.lines - 1) * m.pitch + m.length) * size_of(m.dtype);
-}
-
 void check_rank(std::string_view name, const Tensor& tensor) {
   if (tensor.rank() != 2 && tensor.rank() != 3) {
     refuse("gemm: {} has rank {}, but must be a matrix or a batch of them (rank 2 or 3)", name,
@@ -62,34 +35,16 @@ void check_rank(std::string_view name, const Tensor& tensor) {
   }
 }
 
-void check_tensor(std::string_view name, const Tensor& tensor, DType dtype, Major major) {
+const Tensor& checked_matrices(const Call& call, std::string_view name, DType dtype, Major major) {
+  const Tensor& tensor = call.tensor(name, dtype);
   check_rank(name, tensor);
-  if (tensor.dtype() != dtype) {
-    refuse("gemm: {} is {}, but this problem needs {}", name, name_of(tensor.dtype()),
-           name_of(dtype));
-  }
-  for (const int64_t extent : tensor.extents()) {
-    if (extent < 0 || extent > kMaxExtent) {
+  for (int i = 0; i < tensor.rank(); ++i) {
+    if (extent_at(tensor, i) > kMaxExtent) {
       refuse("gemm: {} is {}, but each extent must be 0 to 2^30", name, describe(tensor));
     }
-  }
-  if (is_empty(tensor)) return;
-
-  if (tensor.data() == nullptr) refuse("gemm: {} is null, but has elements", name);
-  const int size = size_of(dtype);
-  if (reinterpret_cast<uintptr_t>(tensor.data()) % size != 0) {
-    refuse("gemm: {} is at {}, but {} must be {}-byte aligned", name, tensor.data(), name_of(dtype),
-           size);
-  }
-  double last = 0;  // A double cannot overflow, and is exact up to the limit.
-  for (int i = 0; i < tensor.rank(); ++i) {
     if (stride_at(tensor, i) < 0) {
       refuse("gemm: {} is {}, but no stride may be negative", name, describe(tensor));
     }
-    last += double(stride_at(tensor, i)) * double(extent_at(tensor, i) - 1);
-  }
-  if ((last + 1) * size > double(kMaxSpanBytes)) {
-    refuse("gemm: {} is {}, but a tensor may span at most 2^40 bytes", name, describe(tensor));
   }
   if (!has_major(tensor, major)) {
     const bool is_other = has_major(tensor, major == Major::row ? Major::column : Major::row);
@@ -100,6 +55,7 @@ void check_tensor(std::string_view name, const Tensor& tensor, DType dtype, Majo
            : name == "out" ? "swap a and b, and pass out transposed"
                            : fmt::format("change the problem's {}_major", name));
   }
+  return tensor;
 }
 
 void check_shapes(const Gemm& problem, const Tensor& a, const Tensor& b, const Tensor& out) {
@@ -120,35 +76,6 @@ void check_shapes(const Gemm& problem, const Tensor& a, const Tensor& b, const T
              extent_at(*input, 2), extent_at(out, 2));
     }
   }
-}
-
-bool overlaps_itself(const Matrices& out) {
-  std::array dimensions = {std::pair{out.pitch, out.lines}, std::pair{out.batch_stride, out.batch}};
-  if (dimensions[1] < dimensions[0]) std::swap(dimensions[0], dimensions[1]);
-  int64_t covered = out.length;
-  for (const auto& [stride, extent] : dimensions) {
-    if (extent > 1 && stride < covered) return true;
-    covered += (extent - 1) * stride;
-  }
-  return false;
-}
-
-/// May answer yes for tensors that interleave in some way other than as columns of one buffer.
-bool may_overlap(const Matrices& x, const Matrices& y) {
-  if (x.empty() || y.empty()) return false;
-  const auto distance = static_cast<int64_t>(reinterpret_cast<uintptr_t>(y.data) -
-                                             reinterpret_cast<uintptr_t>(x.data));
-  if (distance >= span_bytes(x) || distance <= -span_bytes(y)) return false;
-
-  // Every line of both starts a whole number of periods from its tensor's first.
-  int64_t period = 0;
-  for (const Matrices* m : {&x, &y}) {
-    period = std::gcd(period, m->batch_stride * size_of(m->dtype));
-    if (m->lines > 1) period = std::gcd(period, m->pitch * size_of(m->dtype));
-  }
-  if (period == 0) return true;
-  const int64_t start = (distance % period + period) % period;
-  return start < x.length * size_of(x.dtype) || start + y.length * size_of(y.dtype) > period;
 }
 
 }  // namespace
@@ -184,7 +111,7 @@ void check_spans(const Gemm& problem, int64_t batch, int64_t m) {
                         DType dtype) {
     double bytes = size_of(dtype);
     for (const int64_t extent : extents) bytes *= double(extent);
-    if (bytes > double(kMaxSpanBytes)) {
+    if (bytes > double(kMaxSpan)) {
       refuse("gemm: {} would be [{}], but a tensor may span at most 2^40 bytes", name,
              fmt::join(extents, ", "));
     }
@@ -210,33 +137,23 @@ Gemm infer_problem(const GemmArgs& args) {
           .b_major = major_of(args.b)};
 }
 
-void check_call(const Gemm& problem, const Call& call) {
-  const Tensor& a = *call.operands[0];
-  const Tensor& b = *call.operands[1];
-  const Tensor& out = *call.operands[2];
-  check_extent("sm_budget", call.options.sm_budget);
-  check_tensor("a", a, problem.dtype, problem.a_major);
-  check_tensor("b", b, problem.dtype, problem.b_major);
-  check_tensor("out", out, problem.out_dtype.value_or(problem.dtype), Major::row);
+int64_t check_call(const Gemm& problem, const Call& call) {
+  call.allow_only({"a", "b", "out"});
+  const Tensor& a = checked_matrices(call, "a", problem.dtype, problem.a_major);
+  const Tensor& b = checked_matrices(call, "b", problem.dtype, problem.b_major);
+  const Tensor& out =
+      checked_matrices(call, "out", problem.out_dtype.value_or(problem.dtype), Major::row);
   check_shapes(problem, a, b, out);
-  if (is_empty(out)) return;
-
-  const Operands operands = operands_of(problem, call);
-  if (overlaps_itself(operands.out)) {
-    refuse("gemm: out is {}, but its rows must not overlap each other", describe(out));
-  }
-  for (const auto& [name, input] : {std::pair{"a", &operands.a}, {"b", &operands.b}}) {
-    if (may_overlap(*input, operands.out)) {
-      refuse("gemm: out overlaps {}, but a GEMM cannot work in place; give out its own memory",
-             name);
-    }
-  }
+  check_distinct("gemm", "out", out);
+  check_apart("gemm", "out", out, "a", a);
+  check_apart("gemm", "out", out, "b", b);
+  return is_empty(out) ? 0 : extent_at(out, 1);
 }
 
-Operands operands_of(const Gemm& problem, const Call& call) {
-  return {matrices_of(*call.operands[0], problem.a_major),
-          matrices_of(*call.operands[1], problem.b_major),
-          matrices_of(*call.operands[2], Major::row)};
+CallMatrices matrices_of(const Gemm& problem, const Call& call) {
+  return {matrices_of(call.tensor("a"), problem.a_major),
+          matrices_of(call.tensor("b"), problem.b_major),
+          matrices_of(call.tensor("out"), Major::row)};
 }
 
 }  // namespace tilejit::gemm

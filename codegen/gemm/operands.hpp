@@ -24,7 +24,7 @@ struct Matrices {
   bool suits_tma() const;
 };
 
-struct Operands {
+struct CallMatrices {
   Matrices a;
   Matrices b;
   Matrices out;
@@ -42,10 +42,10 @@ void check_spans(const Gemm& problem, int64_t batch, int64_t m);
 /// The problem that these tensors pose. It leaves most checks to `check_call`.
 Gemm infer_problem(const GemmArgs& args);
 
-/// Refuses a call that does not suit the problem. The operands are a, b and out.
-void check_call(const Gemm& problem, const Call& call);
+/// Refuses a call that does not suit the problem. Returns M, or 0 if `out` is empty.
+int64_t check_call(const Gemm& problem, const Call& call);
 
 /// The operands of a checked call.
-Operands operands_of(const Gemm& problem, const Call& call);
+CallMatrices matrices_of(const Gemm& problem, const Call& call);
 
 }  // namespace tilejit::gemm

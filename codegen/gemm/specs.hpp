@@ -3,7 +3,8 @@
 #include <optional>
 
 #include "codegen/gemm/config.hpp"
-#include "codegen/layout/shared_tile.hpp"
+#include "codegen/layout/access.hpp"
+#include "codegen/layout/tile_engines.hpp"
 #include "tilejit/distribution.hpp"
 
 namespace tilejit::gemm {

@@ -1,5 +1,7 @@
 // The operations on layouts. Each either keeps its law at every coordinate, or refuses.
 
+#include <algorithm>
+
 #include "codegen/arithmetic.hpp"
 #include "codegen/layout/modes.hpp"
 #include "tilejit/layout.hpp"
@@ -79,5 +81,53 @@ Layout coalesce(const Layout& layout) {
 }
 
 Layout composition(const Layout& a, const Layout& b) { return Composer(a, b).compose(b); }
+
+Layout complement(const Layout& layout, int64_t size) {
+  if (size < 1)
+    refuse("complement of {}: the size is {}, but must be 1 or more", to_string(layout), size);
+  Modes modes = flatten(coalesce(layout));
+  std::ranges::sort(modes, {}, &Mode::stride);
+  Modes gaps;
+  int64_t covered = 1;
+  for (const Mode& mode : modes) {
+    if (mode.stride == 0) continue;
+    if (mode.stride % covered != 0) {
+      refuse("{} has no complement: stride {} is no multiple of {}, which the modes below it span",
+             to_string(layout), mode.stride, covered);
+    }
+    gaps.push_back({mode.stride / covered, covered});
+    covered = checked_multiply(mode.extent, mode.stride);
+  }
+  gaps.push_back({(size - 1) / covered + 1, covered});
+  return coalesce(layout_of(gaps));
+}
+
+Layout right_inverse(const Layout& layout) {
+  const Modes modes = flatten(coalesce(layout));
+  Modes inverse;
+  for (int64_t covered = 1;; covered *= inverse.back().extent) {
+    const auto next = std::ranges::find(modes, covered, &Mode::stride);
+    if (next == modes.end()) return coalesce(layout_of(inverse));
+    inverse.push_back({next->extent, layout_of({modes.begin(), next}).size()});
+  }
+}
+
+Layout left_inverse(const Layout& layout) {
+  for (const Mode& mode : flatten(layout)) {
+    if (mode.extent > 1 && mode.stride == 0) {
+      refuse("{} has no left inverse: mode {}:0 repeats an offset", to_string(layout), mode.extent);
+    }
+  }
+  return right_inverse(Layout::of_modes({layout, complement(layout)}));
+}
+
+Layout logical_divide(const Layout& a, const Layout& b) {
+  return composition(a, Layout::of_modes({b, complement(b, a.size())}));
+}
+
+Layout logical_product(const Layout& a, const Layout& b) {
+  const Layout copies = complement(a, checked_multiply(a.size(), b.cosize()));
+  return Layout::of_modes({a, composition(copies, b)});
+}
 
 }  // namespace tilejit

@@ -41,6 +41,7 @@ void check_lengths(const Encoding& encoding) {
     refuse("distribution: h lists {} dimensions; it must list 1 to {}", encoding.h.size(),
            kMaxRank);
   }
+  if (encoding.p.size() > kMaxFactors) refuse("distribution: p has over {} ids", kMaxFactors);
   size_t count = 0;
   for (int major = 0; major <= std::ssize(encoding.h); ++major) {
     for (const int64_t length : lengths_of(encoding, major)) {

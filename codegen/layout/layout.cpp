@@ -137,16 +137,25 @@ Swizzle::Swizzle(int bits, int base, int shift) : bits_(bits), base_(base), shif
   if (bits == 0) *this = Swizzle();
 }
 
-Swizzle Swizzle::of_bytes(int bytes) {
+Swizzle Swizzle::of_bytes(int bytes, int element_bytes) {
   if (bytes == 0) return {};
   if (bytes != 32 && bytes != 64 && bytes != 128) {
     refuse("swizzle: {} bytes is not one of 0, 32, 64 and 128", bytes);
   }
-  return {std::countr_zero(static_cast<unsigned>(bytes / 16)), 4, 3};
+  if (element_bytes < 1 || 16 % element_bytes != 0) {
+    refuse("swizzle: an element of {} bytes is not one of 1, 2, 4, 8 and 16", element_bytes);
+  }
+  return {std::countr_zero(static_cast<unsigned>(bytes / 16)),
+          std::countr_zero(16U / element_bytes), 3};
 }
 
 std::string to_string(const Swizzle& swizzle) {
   return fmt::format("Sw<{},{},{}>", swizzle.bits(), swizzle.base(), swizzle.shift());
+}
+
+std::string to_string(const SwizzledLayout& layout) {
+  const std::string plain = to_string(layout.layout);
+  return layout.swizzle == Swizzle() ? plain : to_string(layout.swizzle) + " o " + plain;
 }
 
 }  // namespace tilejit

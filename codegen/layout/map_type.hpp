@@ -33,16 +33,7 @@ inline constexpr std::array<MapTypeFacts, 13> kMapTypes = {{
 
 inline const MapTypeFacts& facts_of(MapType type) { return kMapTypes[static_cast<size_t>(type)]; }
 
-inline MapType map_type_of(DType dtype) {
-  switch (dtype) {
-    case DType::bf16:
-      return MapType::bf16;
-    case DType::f16:
-      return MapType::f16;
-    case DType::f32:
-      break;
-  }
-  return MapType::f32;
-}
+/// TMA moves bits, so a dtype that it does not know goes as the unsigned integer of its size.
+MapType map_type_of(DType dtype);
 
 }  // namespace tilejit

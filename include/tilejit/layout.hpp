@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <initializer_list>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -72,19 +73,38 @@ TILEJIT_API std::string to_string(const Layout& layout);
 TILEJIT_API Layout coalesce(const Layout& layout);
 
 /// The layout `r` with `r(i) == a(b(i))`, nested like `b`. Throws where the modes of `b` do not
-/// fall evenly on those of `a`.
+/// fall evenly on those of `a`. Past its size, `a` goes on along its last mode that is over 1.
 TILEJIT_API Layout composition(const Layout& a, const Layout& b);
 
+/// The ascending layout that fills the gaps between the offsets of `layout`, and repeats the whole
+/// until `size` offsets are covered. Throws where no layout fills those gaps.
+TILEJIT_API Layout complement(const Layout& layout, int64_t size = 1);
+
+/// A layout `r` with `layout(r(i)) == i`, for as long a run of offsets from 0 as its modes give.
+TILEJIT_API Layout right_inverse(const Layout& layout);
+
+/// A layout `r` with `r(layout(i)) == i`. Throws if `layout` repeats an offset or has no
+/// complement.
+TILEJIT_API Layout left_inverse(const Layout& layout);
+
+/// `a` cut into tiles: mode 0 runs through the tile `b`, and mode 1 from tile to tile.
+TILEJIT_API Layout logical_divide(const Layout& a, const Layout& b);
+
+/// `a` repeated: mode 0 is `a`, and mode 1 runs through its copies, laid out as `b`.
+TILEJIT_API Layout logical_product(const Layout& a, const Layout& b);
+
 /// CuTe's `Swizzle<bits, base, shift>`: XORs the `bits` bits that start at bit `base + shift` of an
-/// offset onto those that start at bit `base`. On byte offsets, (3, 4, 3) is TMA's 128-byte mode.
+/// offset onto those that start at bit `base`. For 16-bit elements, (3, 3, 3) is TMA's 128-byte
+/// mode.
 class TILEJIT_API Swizzle {
  public:
   /// Changes nothing.
   Swizzle() = default;
   Swizzle(int bits, int base, int shift);
 
-  /// The swizzle that TMA and wgmma apply to byte offsets in rows of 32, 64 or 128 bytes.
-  static Swizzle of_bytes(int bytes);
+  /// The swizzle that TMA and wgmma apply to lines of 32, 64 or 128 bytes, on the offsets of
+  /// elements of this size.
+  static Swizzle of_bytes(int bytes, int element_bytes);
 
   int bits() const { return bits_; }
   int base() const { return base_; }
@@ -104,5 +124,24 @@ class TILEJIT_API Swizzle {
 };
 
 TILEJIT_API std::string to_string(const Swizzle& swizzle);
+
+/// A layout whose offsets then go through a swizzle: `Sw<3,3,3> o (8,64):(64,1)`.
+struct SwizzledLayout {
+  Layout layout;
+  Swizzle swizzle{};
+
+  int64_t operator()(const IntTuple& coordinate) const { return swizzle(layout(coordinate)); }
+
+  bool operator==(const SwizzledLayout& other) const = default;
+};
+
+TILEJIT_API std::string to_string(const SwizzledLayout& layout);
+
+/// These read what `to_string` and CuTe print, with or without spaces and CuTe's `_4` for 4. A
+/// shape with no strides is packed, first mode fastest. Text is at most 4,096 bytes, and a tuple
+/// holds at most 64 integers and nests at most 16 deep.
+TILEJIT_API IntTuple parse_int_tuple(std::string_view text);
+TILEJIT_API Layout parse_layout(std::string_view text);
+TILEJIT_API SwizzledLayout parse_swizzled_layout(std::string_view text);
 
 }  // namespace tilejit

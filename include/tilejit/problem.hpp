@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <span>
 #include <string>
 #include <string_view>
@@ -8,16 +9,22 @@
 #include "tilejit/export.hpp"
 #include "tilejit/gemm.hpp"
 #include "tilejit/launch.hpp"
+#include "tilejit/operand.hpp"
 
 namespace tilejit {
 
 /// A checked problem of any op, with the sizes that it is wanted for.
 class TILEJIT_API Problem {
  public:
-  Problem(const Gemm& gemm, Range m);
+  using Args = Operands;
+
+  /// From an op's own struct. The sizes are a GEMM's M; most other ops need none.
+  template <class Typed = Gemm, class = typename Typed::Args>
+  explicit Problem(const Typed& problem, Range sizes = {});
 
   /// From an object such as `{"op":"gemm","m":"1..8192","n":4096,"k":4096,"dtype":"bf16"}`.
-  static Problem from_json(std::string_view text);
+  /// Relative paths in it are taken from `folder`.
+  static Problem from_json(std::string_view text, const std::filesystem::path& folder = {});
 
   /// From the command line's form of that object: `gemm`, `m=1..8192`, `n=4096`, ...
   static Problem from_words(std::span<const std::string> words);

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <utility>
 
+#include "tilejit/copy.hpp"
 #include "tilejit/export.hpp"
 #include "tilejit/gemm.hpp"
 #include "tilejit/launch.hpp"
@@ -56,18 +57,21 @@ class TILEJIT_API Plan {
   /// loads them into the current context.
   void prepare(Range sizes) const;
 
+  /// The same for the sizes that a `Problem` states, or for every size if the plan is of a struct.
+  void prepare() const { prepare(sizes_); }
+
   /// Queues the work on `stream`. For a prepared size this never compiles, loads, allocates or
   /// waits; for any other it first gets the one kernel that it needs.
   void run(const Args& args, Stream stream = nullptr, const LaunchOptions& options = {}) const;
 
  private:
   friend class Runtime;
-  explicit Plan(std::shared_ptr<Dispatcher> dispatcher) : dispatcher_(std::move(dispatcher)) {}
+  Plan(std::shared_ptr<Dispatcher> dispatcher, Range sizes)
+      : dispatcher_(std::move(dispatcher)), sizes_(sizes) {}
 
   std::shared_ptr<Dispatcher> dispatcher_;
+  Range sizes_;
 };
-
-using GemmPlan = Plan<GemmArgs>;
 
 /// The entry point. Make one and share it: every method is thread-safe, and copies refer to the
 /// same runtime. It touches CUDA only once a call needs a GPU.
@@ -75,10 +79,15 @@ class TILEJIT_API Runtime {
  public:
   explicit Runtime(const RuntimeOptions& options = {});
 
-  GemmPlan plan(const Gemm& problem) const;
+  /// The plan of an op's own struct, such as `Gemm` or `Custom`, or of a `Problem`, whose calls
+  /// pass their operands by name.
+  template <class Typed = Gemm>
+  Plan<typename Typed::Args> plan(const Typed& problem) const;
 
-  /// `out = a · bᵀ`, with the problem taken from the tensors.
+  // One-shot calls, which take the problem from the tensors.
   void gemm(const GemmArgs& args, Stream stream = nullptr, const LaunchOptions& options = {}) const;
+  void copy(const Tensor& src, const Tensor& dst, Stream stream = nullptr,
+            const LaunchOptions& options = {}) const;
 
   /// Puts every kernel that the problem can need into the cache. Needs no GPU.
   WarmReport warm(const Problem& problem) const;

@@ -10,7 +10,31 @@
 
 namespace tilejit {
 
-enum class DType { bf16, f16, f32 };
+/// `e4m3` and `e5m2` are the two FP8 types. A complex number is two of its part, real first.
+enum class DType {
+  bf16,
+  f16,
+  f32,
+  f64,
+  e4m3,
+  e5m2,
+  i8,
+  i16,
+  i32,
+  i64,
+  i128,
+  u8,
+  u16,
+  u32,
+  u64,
+  u128,
+  boolean,    ///< "bool"
+  character,  ///< "char", which is signed.
+  complex_bf16,
+  complex_f16,
+  complex_f32,
+  complex_f64,
+};
 
 TILEJIT_API std::string_view name_of(DType dtype);
 TILEJIT_API int size_of(DType dtype);
@@ -49,6 +73,10 @@ class TILEJIT_API Tensor {
 
   /// The same memory with the last two dimensions swapped.
   Tensor transposed() const;
+
+  /// The same memory with dimension `order[i]` as dimension `i`.
+  Tensor permuted(std::span<const int64_t> order) const;
+  Tensor permuted(std::initializer_list<int64_t> order) const { return permuted(std::span(order)); }
 
  private:
   void* data_ = nullptr;

@@ -5,7 +5,10 @@
 #include <optional>
 #include <string>
 
+#include "tilejit/coord.hpp"
 #include "tilejit/export.hpp"
+#include "tilejit/shared_tile.hpp"
+#include "tilejit/tensor.hpp"
 
 namespace tilejit {
 
@@ -29,7 +32,23 @@ struct TensorMapSpec {
   bool nan_fill = false;
 };
 
+/// The map that moves boxes of a tensor whose last dimension is contiguous. `box` is in the
+/// tensor's own order, outermost first, and `swizzle` is in bytes. The other modes may be set on
+/// the result.
+TILEJIT_API TensorMapSpec tensor_map(const Tensor& tensor, const Coord& box, int swizzle = 0);
+
+/// The map that moves a shared tile to or from the last two dimensions of a tensor.
+TILEJIT_API TensorMapSpec tensor_map(const Tensor& tensor, const SharedTile& tile);
+
 /// Why the driver would refuse the map, or nothing if it would accept it. Needs no GPU.
 TILEJIT_API std::optional<std::string> why_refused(const TensorMapSpec& map);
+
+/// What a kernel takes as a `__grid_constant__` parameter: a `CUtensorMap`.
+struct alignas(128) TensorMap {
+  std::array<uint64_t, 16> opaque;
+};
+
+/// Has the driver encode the map. Throws what `why_refused` says, if it says anything.
+TILEJIT_API TensorMap encode(const TensorMapSpec& map);
 
 }  // namespace tilejit

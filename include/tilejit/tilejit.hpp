@@ -1,8 +1,16 @@
 #pragma once
 
+#include "tilejit/coord.hpp"
+#include "tilejit/copy.hpp"
+#include "tilejit/custom.hpp"
+#include "tilejit/distribution.hpp"
 #include "tilejit/error.hpp"
 #include "tilejit/gemm.hpp"
 #include "tilejit/launch.hpp"
+#include "tilejit/layout.hpp"
+#include "tilejit/operand.hpp"
 #include "tilejit/problem.hpp"
 #include "tilejit/runtime.hpp"
+#include "tilejit/shared_tile.hpp"
 #include "tilejit/tensor.hpp"
+#include "tilejit/tensor_map.hpp"

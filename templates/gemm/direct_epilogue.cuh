@@ -4,14 +4,14 @@
 
 #include "gemm/tile_walk.cuh"
 #include "ptx/tma.cuh"
-#include "tile/store_registers.cuh"
+#include "tile/global_access.cuh"
 
 class Epilogue {
  public:
   TJ_DEVICE Epilogue(const GemmParams& p, const TensorMap& /*out_map*/) : p_(p) {}
 
   TJ_DEVICE void store(OutputTile tile, const f32 (&accumulator)[Accumulator::slots]) const {
-    store_registers<Accumulator>(output_window(p_, tile), accumulator);
+    store_slots<Accumulator>(output_window(p_, tile), accumulator);
   }
 
   TJ_DEVICE void finish() const {}

@@ -10,7 +10,7 @@
 #include "ptx/mma.cuh"
 #include "ptx/overlap.cuh"
 #include "tile/copy_tile.cuh"
-#include "tile/store_registers.cuh"
+#include "tile/global_access.cuh"
 
 constexpr int kStageBytes = TileA::bytes + TileB::bytes;
 
@@ -74,6 +74,6 @@ TJ_DEVICE void run_gemm(const GemmParams& p) {
       commit_copies();
       if (step >= 0) multiply_stage(accumulator, stage(step));
     }
-    store_registers<Accumulator>(output_window(p, tile), accumulator);
+    store_slots<Accumulator>(output_window(p, tile), accumulator);
   }
 }

@@ -4,7 +4,7 @@
 // warpgroups before it multiply them with wgmma. Blocks are persistent. Two blocks may form a
 // cluster whose tiles have an operand in common; each then fetches half of it for both.
 //
-// Generated above: the shared tiles TileA and TileB; the distribution Accumulator; wgmma; an
+// Generated above: the shared tiles TileA and TileB; the distribution Accumulator; Wgmma; an
 // Epilogue; kConsumerWarps and kSlabs; and kSwapped, which puts b on wgmma's 64-row side so that a
 // small M wastes none of it.
 
@@ -69,26 +69,6 @@ TJ_DEVICE void produce(const GemmParams& p, const TensorMap& a_map, const Tensor
   }
 }
 
-// Issues one stage's wgmmas. `Tall` is the tile on the 64-row side, of which this warpgroup takes
-// kSlabs slabs from `first_row`. If it has fewer rows than that, wgmma reads on into whatever
-// follows, which only spoils rows that are never stored.
-template <class Tall, class Wide>
-TJ_DEVICE void multiply(f32 (&accumulator)[Accumulator::slots], u32 tall_tile, u32 wide_tile,
-                        u32 first_row, bool accumulate) {
-  const u64 tall = describe<Tall>(tall_tile, first_row);
-  const u64 wide = describe<Wide>(wide_tile, 0);
-  wgmma_begin();
-#pragma unroll
-  for (int k = 0; k < kTileK; k += 16) {
-#pragma unroll
-    for (int slab = 0; slab < kSlabs; ++slab) {
-      wgmma(accumulator + slab * (Accumulator::slots / kSlabs), advance<Tall>(tall, 64 * slab, k),
-            advance<Wide>(wide, 0, k), accumulate || k > 0);
-    }
-  }
-  wgmma_commit();
-}
-
 TJ_DEVICE void consume(const GemmParams& p, const TensorMap& out_map) {
   TileWalk walk(p.grid);
   const u32 first_row = warp_index() / 4 * 64 * kSlabs;
@@ -110,12 +90,12 @@ TJ_DEVICE void consume(const GemmParams& p, const TensorMap& out_map) {
       ring.wait_until_full();
       if constexpr (kSwapped) {
         // Memory is the limit here, so the stage goes back to the producer as soon as it can.
-        multiply<TileB, TileA>(accumulator, ring.b(), ring.a(), first_row, step > 0);
+        start_product<Wgmma, TileB, TileA>(accumulator, ring.b(), ring.a(), first_row, step > 0);
         wgmma_wait<0>();
         release(ring.empty());
       } else {
         // One stage's wgmmas stay in flight, so that the tensor cores never drain.
-        multiply<TileA, TileB>(accumulator, ring.a(), ring.b(), first_row, step > 0);
+        start_product<Wgmma, TileA, TileB>(accumulator, ring.a(), ring.b(), first_row, step > 0);
         wgmma_wait<1>();
         if (step > 0) release(previous);
         previous = ring.empty();
@@ -143,7 +123,7 @@ TJ_DEVICE void run_gemm(const GemmParams& p, const TensorMap& a_map, const Tenso
   if (threadIdx.x < p.stages) {
     const StageRing stage(p.stages, threadIdx.x);
     stage.full().init(1);
-    stage.empty().init(kConsumerWarps << is_paired);
+    stage.empty().init(kConsumerWarps << int{is_paired});
     publish_barriers();
   }
   __syncthreads();

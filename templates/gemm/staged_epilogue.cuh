@@ -7,7 +7,7 @@
 // LinesOut; kOutBuffers and kOutOffset.
 
 #include "gemm/tile_walk.cuh"
-#include "ptx/convert.cuh"
+#include "number/convert.cuh"
 #include "ptx/shared.cuh"
 #include "tile/tma_tile.cuh"
 

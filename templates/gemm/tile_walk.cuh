@@ -21,7 +21,7 @@ struct OutputTile {
 class TileWalk {
  public:
   TJ_DEVICE explicit TileWalk(const UnitGrid& grid)
-      : grid_(grid), unit_(blockIdx.x >> is_paired()) {}
+      : grid_(grid), unit_(blockIdx.x >> int{is_paired()}) {}
 
   TJ_DEVICE bool is_paired() const { return grid_.share_a || grid_.share_b; }
   TJ_DEVICE u32 rank_in_pair() const { return is_paired() ? blockIdx.x % 2 : 0; }
@@ -45,7 +45,7 @@ class TileWalk {
   }
 
  private:
-  TJ_DEVICE u32 step() const { return gridDim.x >> is_paired(); }
+  TJ_DEVICE u32 step() const { return gridDim.x >> int{is_paired()}; }
 
   const UnitGrid& grid_;
   u32 unit_;

@@ -32,3 +32,23 @@ template <class Tile>
 TJ_DEVICE u64 advance(u64 descriptor, u32 rows, u32 columns) {
   return descriptor + Tile::offset(rows, columns) / 16;
 }
+
+// Issues the wgmmas of `tall · wideᵀ`, two shared tiles. This warpgroup takes as many slabs of 64
+// rows of `tall`, from `first_row`, as the accumulator holds. If the tile has fewer rows than that,
+// wgmma reads on into whatever follows, which only spoils rows that are never stored.
+template <class Wgmma, class Tall, class Wide, int Slots>
+TJ_DEVICE void start_product(f32 (&accumulator)[Slots], u32 tall_tile, u32 wide_tile, u32 first_row,
+                             bool accumulate) {
+  const u64 tall = describe<Tall>(tall_tile, first_row);
+  const u64 wide = describe<Wide>(wide_tile, 0);
+  wgmma_begin();
+#pragma unroll
+  for (int k = 0; k < Tall::columns; k += Wgmma::depth) {
+#pragma unroll
+    for (int slab = 0; slab < Slots / Wgmma::slots; ++slab) {
+      Wgmma::issue(accumulator + slab * Wgmma::slots, advance<Tall>(tall, 64 * slab, k),
+                   advance<Wide>(wide, 0, k), accumulate || k > 0);
+    }
+  }
+  wgmma_commit();
+}

@@ -28,7 +28,7 @@ TEST(Problem, EverySpellingGivesOneForm) {
 TEST(Problem, KeepsEveryOption) {
   const std::string text =
       R"({"op":"gemm","m":5,"n":6,"k":7,"dtype":"f16","out_dtype":"f32","a_major":"column",)"
-      R"("b_major":"column","batch":3,"sm_budget":8})";
+      R"("b_major":"column","sm_budget":8,"batch":3})";
   EXPECT_EQ(Problem::from_json(text).json(), text);
 }
 
@@ -52,7 +52,7 @@ TEST(Problem, RefusalsNameTheKeyAndTheRule) {
   EXPECT_THAT(with("dtype", "int4\n"), is_refused("dtype", "\"int4\\n\" is not a dtype"));
   EXPECT_THAT(with("out_dtype", "f16"), is_refused("out_dtype", "bf16 like the inputs, or f32"));
   EXPECT_THAT(with("a_major", "diagonal"), is_refused("a_major", "row or column"));
-  EXPECT_THAT(with("sm_budget", "4294967304"), is_refused("sm_budget is 4294967304"));
+  EXPECT_THAT(with("sm_budget", "4294967304"), is_refused("sm_budget is \"4294967304\""));
   EXPECT_THAT([] { Problem({.n = 1 << 30, .k = 1 << 30}, {1, 1}); }, is_refused("b", "2^40 bytes"));
   EXPECT_THAT([] { from_words({"gemm", "m=1", "n=8", "k=8"}); }, is_refused("dtype is missing"));
   EXPECT_THAT([] { from_words({"gemm", "m=1", "m=2"}); }, is_refused("\"m\" is given twice"));

@@ -146,7 +146,7 @@ TEST_F(GemmShapes, ARowHasTheSameBitsAcrossEverySelectorBoundary) {
   for (const Gemm& problem : {Gemm{.n = 4096, .k = 1048, .out_dtype = DType::f32},
                               Gemm{.n = 1000, .k = 4096, .dtype = DType::f16}}) {
     const GemmCase c(problem, kMost);
-    const GemmPlan plan = runtime_.plan(problem);
+    const Plan<GemmArgs> plan = runtime_.plan(problem);
     plan.prepare({1, kMost});
     // Each call takes the last m rows, so the last row's place in its tile changes too.
     const Tensor last = rows_of(c.out.tensor(), kMost - 1, 1);

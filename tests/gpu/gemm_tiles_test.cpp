@@ -29,7 +29,7 @@ class GemmTiles : public GpuTest {
   void run(const Gemm& problem, const Tile& tile, Pairing pairing, const GemmArgs& args,
            const LaunchOptions& options = {}) {
     Dispatcher(engine_, make_pinned_op(problem, tile, pairing))
-        .run({{&args.a, &args.b, &args.out}, options}, stream());
+        .run({{"a", args.a}, {"b", args.b}, {"out", args.out}}, stream(), options);
   }
 
   /// Each kernel does a ragged batch with few SMs, so that blocks take many tiles and pairs meet

@@ -13,7 +13,7 @@ using Launches = GpuTest;
 
 TEST_F(Launches, APreparedPlanNeitherCompilesLoadsNorAllocates) {
   const Gemm problem = {.n = 1024, .k = 512};
-  const GemmPlan plan = runtime_.plan(problem);
+  const Plan<GemmArgs> plan = runtime_.plan(problem);
   plan.prepare({1, 700});
   const Counters before = runtime_.counters();
   for (const int64_t m : {1, 9, 63, 65, 333, 700}) {

@@ -50,8 +50,8 @@ TEST(GemmChecks, DtypesMustAgree) {
 
 TEST(GemmChecks, SizesAndStridesMustBeSane) {
   EXPECT_THAT(call_with(&GemmArgs::a, Tensor(at(0x10000), kHalf, {-4, 16})),
-              is_refused("a is [-4, 16]", "0 to 2^30"));
-  EXPECT_THAT(call_with(&GemmArgs::a, Tensor(at(0x10000), kHalf, {1L << 62, 16})),
+              is_refused("a is [-4, 16]", "0 to 2^40"));
+  EXPECT_THAT(call_with(&GemmArgs::a, Tensor(at(0x10000), kHalf, {1L << 31, 16})),
               is_refused("a is", "0 to 2^30"));
   EXPECT_THAT(call_with(&GemmArgs::a, Tensor(at(0x10000), kHalf, {4, 16}, {1L << 62, 1})),
               is_refused("a is", "2^40 bytes"));
@@ -80,12 +80,12 @@ TEST(GemmChecks, TheOutputMustBeItsOwnMemory) {
 }
 
 TEST(GemmChecks, ColumnsOfOneBufferDoNotOverlap) {
-  const auto op = gemm::make_op({.n = 8, .k = 16});
+  const auto op = make_op({.n = 8, .k = 16});
   const auto check_out_at = [&](intptr_t address) {
     const Tensor a(at(0x10000), kHalf, {4, 16}, {24, 1});
     const Tensor b = good_args().b;
     const Tensor out(at(address), kHalf, {4, 8}, {24, 1});
-    return op->check({{&a, &b, &out}, {}});
+    return op->check({"gemm", Operands{{"a", a}, {"b", b}, {"out", out}}}) > 0;
   };
   EXPECT_TRUE(check_out_at(0x10000 + 32));
   EXPECT_TRUE(check_out_at(0x10000 - 16));

@@ -26,7 +26,7 @@ Tensor imaginary(int index, DType dtype, int64_t batch, int64_t rows, int64_t co
 
 void expect_legal(const Launch& launch, const Tile& tile, const Variant& variant,
                   const Target& target, int sms) {
-  const auto& params = *static_cast<const GemmParams*>(launch.arguments[0]);
+  const auto& params = *static_cast<const GemmParams*>(launch.arguments.back());
   const UnitGrid& grid = params.grid;
   const bool is_general = tile.family == Family::general;
   EXPECT_TRUE(is_general || target.is_hopper());
@@ -88,9 +88,9 @@ TEST(GemmSelector, EveryLaunchOfASeededSweepIsLegalAndWasListed) {
         imaginary(2, variant.dtype, 1, problem.n, problem.k, variant.b_major, is_aligned());
     const Tensor out =
         imaginary(3, variant.out_dtype, batch, m, problem.n, Major::row, is_aligned());
-    const std::array operands = {&a, &b, &out};
+    const std::array<Operand, 3> operands = {{{"a", a}, {"b", b}, {"out", out}}};
     const auto op = make_op(problem);
-    ASSERT_TRUE(op->check({operands, options}));
+    ASSERT_EQ(op->check({"gemm", operands, options}), m);
 
     int sms = target.sm_count;
     for (const int budget : {problem.sm_budget, options.sm_budget}) {
@@ -98,7 +98,7 @@ TEST(GemmSelector, EveryLaunchOfASeededSweepIsLegalAndWasListed) {
     }
     const auto set = op->kernels(target);
     int launches = 0;
-    set->bind({operands, options}, [&](const Launch& launch) {
+    set->bind({"gemm", operands, options}, [&](const Launch& launch) {
       ++launches;
       EXPECT_THAT(set->needed_for({m, m}), testing::Contains(launch.kernel));
       expect_legal(launch, catalog(variant)[launch.kernel].tile, variant, target, sms);

@@ -33,7 +33,7 @@ TEST(Layout, CoalescesAndComposes) {
 }
 
 TEST(Swizzle, IsTheXorThatTmaApplies) {
-  const Swizzle swizzle = Swizzle::of_bytes(128);
+  const Swizzle swizzle = Swizzle::of_bytes(128, 1);
   EXPECT_EQ(swizzle, Swizzle(3, 4, 3));
   for (int row = 0; row < 16; ++row) {
     for (int chunk = 0; chunk < 8; ++chunk) {

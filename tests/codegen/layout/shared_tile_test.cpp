@@ -1,5 +1,5 @@
-#include "codegen/layout/shared_tile.hpp"
-
+#include "codegen/layout/access.hpp"
+#include "codegen/layout/tile_engines.hpp"
 #include "tests/refusal.hpp"
 
 namespace tilejit {
@@ -7,7 +7,7 @@ namespace {
 
 TEST(SharedTile, RowMajorIsStripsOf128Bytes) {
   const auto tile = SharedTile::swizzled(DType::bf16, {48, 128}, Major::row);
-  EXPECT_EQ(to_string(tile.layout), "(48,(64,2)):(64,(1,3072))");
+  EXPECT_EQ(to_string(tile.layout()), "(48,(64,2)):(64,(1,3072))");
   const TmaBox box = tma_box(tile);
   EXPECT_EQ(std::tuple(box.major, box.width, box.lines, box.swizzle),
             std::tuple(Major::row, 64, 48, 128));
@@ -25,7 +25,7 @@ TEST(SharedTile, ColumnMajorTakesTheWidestSwizzleThatDividesItsRows) {
 }
 
 TEST(SharedTile, TmaRefusesPaddedLines) {
-  const SharedTile padded = {DType::bf16, Layout({8, 64}, {72, 1}), Swizzle()};
+  const SharedTile padded = {DType::bf16, {Layout({8, 64}, {72, 1})}};
   EXPECT_THAT([&] { tma_box(padded); }, is_refused("packed lines"));
 }
 

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "codegen/dtype.hpp"
+#include "tilejit/launch.hpp"
+#include "tilejit/operand.hpp"
+
+namespace tilejit {
+
+/// One call of an op. Its getters refuse an operand that is missing or of the wrong kind, and
+/// allocate nothing otherwise. A `Tensor()` counts as missing.
+struct Call {
+  std::string_view op;
+  std::span<const Operand> operands;
+  LaunchOptions options{};
+
+  /// Refuses an operand that is given twice or is not among `names`, and options out of range.
+  void allow_only(std::span<const std::string_view> names) const;
+  void allow_only(std::initializer_list<std::string_view> names) const {
+    allow_only(std::span(names));
+  }
+
+  bool has(std::string_view name) const { return find(name) != nullptr; }
+
+  const Tensor& tensor(std::string_view name) const;
+
+  /// One that has this dtype and passes `check_view`.
+  const Tensor& tensor(std::string_view name, DType dtype) const;
+
+  Element element(std::string_view name, DType dtype,
+                  std::optional<Scalar> fallback = std::nullopt) const;
+  int64_t integer(std::string_view name, std::optional<int64_t> fallback = std::nullopt) const;
+
+  /// How many blocks to launch for this many units of work, which they take in turns. Only a grid
+  /// of no more blocks than the SM budget keeps to it.
+  int blocks_for(int64_t units) const;
+
+  const Operand* find(std::string_view name) const;
+};
+
+}  // namespace tilejit

@@ -1,0 +1,152 @@
+#include "codegen/copy/op.hpp"
+
+#include <fmt/ranges.h>
+#include <nlohmann/json.hpp>
+
+#include "codegen/arithmetic.hpp"
+#include "codegen/copy/walk.hpp"
+#include "codegen/fields.hpp"
+#include "codegen/views.hpp"
+
+namespace tilejit::copy {
+namespace {
+
+struct Statement {
+  DType dtype;
+  DType out_dtype;
+
+  // The call that is emitted, explained or run: a packed tensor, permuted, to a packed one.
+  std::optional<Coord> shape = std::nullopt;
+  std::optional<Coord> permute = std::nullopt;
+
+  CopyArgs example() const {
+    static constexpr Element kSomewhere alignas(16) = {};
+    Tensor src(&kSomewhere, dtype, shape.value_or(Coord{1024}));
+    if (permute) src = src.permuted(*permute);
+    return {src, Tensor(&kSomewhere, out_dtype, src.extents())};
+  }
+};
+
+class CopyKernels : public KernelSet {
+ public:
+  explicit CopyKernels(const Statement& statement)
+      : statement_(statement), types_(statement.dtype, statement.out_dtype) {
+    const SharedTile stage = transpose_specs(types_).stage;
+    tile_ = stage.extents();
+    tile_bytes_ = stage.bytes();
+  }
+
+  int size() const override { return 3; }
+
+  std::vector<int> needed_for(Range /*sizes*/) const override { return {0, 1, 2}; }
+
+  KernelSource emit(int kernel) const override { return copy::emit(Kernel{kernel}, types_); }
+
+  void bind(const Call& call, Launcher launch) const override {
+    const Walk walk = plan_walk(call.tensor("src"), call.tensor("dst"), types_);
+    const bool is_tiled = walk.kernel == Kernel::transpose;
+    const CopyParams params =
+        is_tiled ? params_of(walk, tile_.column(), tile_.row())
+                 : params_of(walk, walk.kernel == Kernel::runs ? types_.run() : 1, 1);
+    const int per_block = is_tiled ? 1 : kThreads * types_.depth(walk.kernel);
+    launch({.kernel = static_cast<int>(walk.kernel),
+            .blocks = call.blocks_for(ceil_div(params.units, per_block)),
+            .threads = kThreads,
+            .shared_bytes = is_tiled ? tile_bytes_ : 0,
+            .overlap = call.options.overlap,
+            .arguments = {&params}});
+  }
+
+  int explain(Json& report) const override {
+    const auto [src, dst] = statement_.example();
+    if (is_empty(dst)) refuse("copy: the shape is empty, so no kernel is needed");
+    const Walk walk = plan_walk(src, dst, types_);
+    for (const auto [extent, from_stride, to_stride] : walk.dimensions) {
+      report["dimensions"].push_back(
+          {{"extent", extent}, {"src_stride", from_stride}, {"dst_stride", to_stride}});
+    }
+    report["threads"] = kThreads;
+    report["vector"] = walk.kernel == Kernel::elements ? 1 : types_.run();
+    if (walk.kernel == Kernel::transpose) {
+      report["shared_tile"] = to_string(transpose_specs(types_).stage);
+      report["shared_bytes"] = tile_bytes_;
+    }
+    return static_cast<int>(walk.kernel);
+  }
+
+ private:
+  Statement statement_;
+  Types types_;
+  MatrixCoord tile_;
+  int tile_bytes_ = 0;
+};
+
+class CopyOp : public Op {
+ public:
+  explicit CopyOp(const Statement& statement) : statement_(statement) {
+    if (kind_of(statement.dtype) == NumberKind::complex &&
+        kind_of(statement.out_dtype) != NumberKind::complex) {
+      refuse("copy: {} to {} would drop the imaginary parts; copy a strided view of the real ones",
+             name_of(statement.dtype), name_of(statement.out_dtype));
+    }
+    const auto [src, dst] = statement.example();
+    check_view("copy", "shape", src);
+    check_view("copy", "shape", dst);
+  }
+
+  Json to_json() const override {
+    Json object = entry_for({});
+    if (statement_.shape) object["shape"] = tilejit::to_json(*statement_.shape);
+    if (statement_.permute) object["permute"] = tilejit::to_json(*statement_.permute);
+    return object;
+  }
+
+  Json entry_for(Range /*sizes*/) const override {
+    Json object = {{"op", "copy"}, {"dtype", name_of(statement_.dtype)}};
+    if (statement_.out_dtype != statement_.dtype)
+      object["out_dtype"] = name_of(statement_.out_dtype);
+    return object;
+  }
+
+  int64_t check(const Call& call) const override {
+    call.allow_only({"src", "dst"});
+    const Tensor& src = call.tensor("src", statement_.dtype);
+    const Tensor& dst = call.tensor("dst", statement_.out_dtype);
+    for (int i = 0; i < src.rank(); ++i) {
+      if (extent_at(src, i) != 1 && extent_at(src, i) != extent_at(dst, i)) {
+        refuse(
+            "copy: src is [{}] and dst is [{}], but each extent of src, from the last, must be "
+            "that of dst or 1",
+            fmt::join(src.extents(), ", "), fmt::join(dst.extents(), ", "));
+      }
+    }
+    check_distinct("copy", "dst", dst);
+    if (!coincide(src, dst)) check_apart("copy", "dst", dst, "src", src);
+    return element_count(dst);
+  }
+
+  std::unique_ptr<KernelSet> kernels(const Target& /*target*/) const override {
+    return std::make_unique<CopyKernels>(statement_);
+  }
+
+ private:
+  Statement statement_;
+};
+
+}  // namespace
+
+std::unique_ptr<Op> read(const Json& object) {
+  const Fields fields(object, "copy", {"op", "dtype", "out_dtype", "shape", "permute"});
+  const DType dtype = fields.dtype("dtype");
+  Statement statement = {dtype, fields.dtype("out_dtype", dtype)};
+  if (fields.has("shape")) statement.shape = fields.coord("shape");
+  if (fields.has("permute")) statement.permute = fields.coord("permute");
+  return std::make_unique<CopyOp>(statement);
+}
+
+}  // namespace tilejit::copy
+
+std::unique_ptr<tilejit::Op> tilejit::make_op(const Copy& problem, Range /*sizes*/) {
+  return std::make_unique<copy::CopyOp>(
+      copy::Statement{problem.dtype, problem.out_dtype.value_or(problem.dtype)});
+}

@@ -1,0 +1,144 @@
+#include "codegen/views.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include <fmt/ranges.h>
+
+#include "codegen/layout/modes.hpp"
+#include "codegen/refuse.hpp"
+
+namespace tilejit {
+namespace {
+
+/// The memory that a tensor touches: its lowest address, and its steps in bytes, shortest first.
+struct Reach {
+  explicit Reach(const Tensor& tensor)
+      : size(size_of(tensor.dtype())), low(reinterpret_cast<uintptr_t>(tensor.data())) {
+    for (int i = 0; i < tensor.rank(); ++i) {
+      const Mode mode = {extent_at(tensor, i), stride_at(tensor, i) * size};
+      if (mode.stride < 0) low += (mode.extent - 1) * mode.stride;
+      if (mode.extent > 1) steps.push_back({mode.extent, std::abs(mode.stride)});
+    }
+    std::ranges::sort(steps, {}, &Mode::stride);
+  }
+
+  /// The bytes spanned by the steps that are shorter than `limit`.
+  int64_t span(int64_t limit = INT64_MAX) const {
+    int64_t bytes = size;
+    for (const Mode& step : steps)
+      bytes += step.stride < limit ? (step.extent - 1) * step.stride : 0;
+    return bytes;
+  }
+
+  int64_t size;
+  uintptr_t low;
+  Modes steps;
+};
+
+}  // namespace
+
+std::string describe(const Tensor& tensor) {
+  return fmt::format("[{}] with strides [{}]", fmt::join(tensor.extents(), ", "),
+                     fmt::join(tensor.strides(), ", "));
+}
+
+void check_view(std::string_view op, std::string_view name, const Tensor& tensor) {
+  for (const int64_t extent : tensor.extents()) {
+    if (extent < 0 || extent > kMaxSpan) {
+      refuse("{}: {} is {}, but each extent must be 0 to 2^40", op, name, describe(tensor));
+    }
+  }
+  if (is_empty(tensor)) return;
+
+  if (tensor.data() == nullptr) refuse("{}: {} is null, but has elements", op, name);
+  const int size = size_of(tensor.dtype());
+  if (reinterpret_cast<uintptr_t>(tensor.data()) % size != 0) {
+    refuse("{}: {} is at {}, but {} must be {}-byte aligned", op, name, tensor.data(),
+           name_of(tensor.dtype()), size);
+  }
+  double last = 0;  // A double cannot overflow, and is exact up to the limit.
+  double count = 1;
+  for (int i = 0; i < tensor.rank(); ++i) {
+    last += std::abs(double(stride_at(tensor, i))) * double(extent_at(tensor, i) - 1);
+    count *= double(extent_at(tensor, i));
+  }
+  if (std::max((last + 1) * size, count) > double(kMaxSpan)) {
+    refuse("{}: {} is {}, but a tensor may span at most 2^40 bytes, and have as many elements", op,
+           name, describe(tensor));
+  }
+}
+
+bool is_empty(const Tensor& tensor) { return std::ranges::count(tensor.extents(), 0) > 0; }
+
+int64_t element_count(const Tensor& tensor) {
+  if (is_empty(tensor)) return 0;
+  return std::accumulate(tensor.extents().begin(), tensor.extents().end(), int64_t{1},
+                         std::multiplies());
+}
+
+int64_t extent_at(const Tensor& tensor, int from_end) {
+  return from_end < tensor.rank() ? tensor.extents()[tensor.rank() - 1 - from_end] : 1;
+}
+
+int64_t stride_at(const Tensor& tensor, int from_end) {
+  return extent_at(tensor, from_end) > 1 ? tensor.strides()[tensor.rank() - 1 - from_end] : 0;
+}
+
+bool is_packed(const Tensor& tensor) {
+  if (is_empty(tensor)) return true;
+  int64_t packed = 1;
+  for (int i = 0; i < tensor.rank(); packed *= extent_at(tensor, i++)) {
+    if (extent_at(tensor, i) > 1 && stride_at(tensor, i) != packed) return false;
+  }
+  return true;
+}
+
+bool coincide(const Tensor& x, const Tensor& y) {
+  for (int i = 0; i < std::max(x.rank(), y.rank()); ++i) {
+    if (extent_at(x, i) != extent_at(y, i) || stride_at(x, i) != stride_at(y, i)) return false;
+  }
+  return x.data() == y.data() && size_of(x.dtype()) == size_of(y.dtype());
+}
+
+void check_distinct(std::string_view op, std::string_view name, const Tensor& out) {
+  if (is_empty(out)) return;
+  const Reach reach(out);
+  int64_t covered = reach.size;
+  for (const Mode& step : reach.steps) {
+    if (step.stride < covered) {
+      refuse("{}: {} is {}, but its elements must not overlap each other", op, name, describe(out));
+    }
+    covered += (step.extent - 1) * step.stride;
+  }
+}
+
+bool may_overlap(const Tensor& x, const Tensor& y) {
+  if (is_empty(x) || is_empty(y)) return false;
+  const Reach first(x);
+  const Reach second(y);
+  const auto distance = static_cast<int64_t>(second.low - first.low);
+  if (distance >= first.span() || distance <= -second.span()) return false;
+
+  // Steps from some length up are all multiples of one period. The tensors are apart if their
+  // shorter steps keep them to different parts of it.
+  llvm::SmallVector<Mode, 2 * kMaxRank> steps(first.steps.begin(), first.steps.end());
+  steps.append(second.steps);
+  return std::ranges::none_of(steps, [&](const Mode& limit) {
+    int64_t period = 0;
+    for (const Mode& step : steps)
+      period = std::gcd(period, step.stride >= limit.stride ? step.stride : 0);
+    if (period == 0) return false;
+    const int64_t start = (distance % period + period) % period;
+    return start >= first.span(limit.stride) && start + second.span(limit.stride) <= period;
+  });
+}
+
+void check_apart(std::string_view op, std::string_view name, const Tensor& out,
+                 std::string_view other_name, const Tensor& other) {
+  if (may_overlap(out, other))
+    refuse("{}: {} overlaps {}; give {} its own memory", op, name, other_name, name);
+}
+
+}  // namespace tilejit

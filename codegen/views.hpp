@@ -1,0 +1,48 @@
+#pragma once
+
+// What every op needs to know of the tensors that it is given. None of it allocates.
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "tilejit/tensor.hpp"
+
+namespace tilejit {
+
+/// The most bytes that a tensor may span, and the most elements that it may have.
+inline constexpr int64_t kMaxSpan = int64_t{1} << 40;
+
+/// Such as "[4, 8] with strides [8, 1]".
+std::string describe(const Tensor& tensor);
+
+/// Refuses a tensor with a negative extent, past the limits, or with elements at a null or
+/// misaligned address. The other functions here take tensors that passed.
+void check_view(std::string_view op, std::string_view name, const Tensor& tensor);
+
+bool is_empty(const Tensor& tensor);
+int64_t element_count(const Tensor& tensor);
+
+/// Dimensions count from the end, where a matrix has its columns; those it lacks have one element.
+int64_t extent_at(const Tensor& tensor, int from_end);
+
+/// Zero for a dimension with one element or none, whose stride does not matter.
+int64_t stride_at(const Tensor& tensor, int from_end);
+
+/// Whether the elements lie one after another, in row-major order.
+bool is_packed(const Tensor& tensor);
+
+/// Whether each element of one is at the address of the same element of the other, and no larger.
+bool coincide(const Tensor& x, const Tensor& y);
+
+/// Refuses an output whose elements may share memory with each other.
+void check_distinct(std::string_view op, std::string_view name, const Tensor& out);
+
+/// May answer yes for tensors that interleave in some way other than as slices of one buffer.
+bool may_overlap(const Tensor& x, const Tensor& y);
+
+/// Refuses an output that may overlap another operand.
+void check_apart(std::string_view op, std::string_view name, const Tensor& out,
+                 std::string_view other_name, const Tensor& other);
+
+}  // namespace tilejit
