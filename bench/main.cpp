@@ -17,7 +17,8 @@ struct Suite {
 };
 
 constexpr std::array kSuites = {Suite{"decode", decode_suite}, Suite{"mid", mid_suite},
-                                Suite{"large", large_suite}, Suite{"host", host_suite}};
+                                Suite{"large", large_suite}, Suite{"copy", copy_suite},
+                                Suite{"host", host_suite}};
 
 int run(int argc, char** argv) {
   std::vector<std::string> names;

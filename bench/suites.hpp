@@ -24,6 +24,7 @@ struct Settings {
 Json decode_suite(const Settings& settings);
 Json mid_suite(const Settings& settings);
 Json large_suite(const Settings& settings);
+Json copy_suite(const Settings& settings);
 Json host_suite(const Settings& settings);
 
 }  // namespace tilejit::bench

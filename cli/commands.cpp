@@ -6,6 +6,9 @@
 #include <nlohmann/json.hpp>
 
 #include "bench/harness/report.hpp"
+#include "cli/trial.hpp"
+#include "codegen/refuse.hpp"
+#include "runtime/text_file.hpp"
 
 namespace tilejit::cli {
 
@@ -17,13 +20,25 @@ Runtime make_runtime(const Arguments& arguments) {
                   }});
 }
 
+Problem problem_of(const Arguments& arguments) {
+  const std::string& first = arguments.words.front();
+  if (arguments.words.size() > 1 || first.find_first_of("{./") == std::string::npos) {
+    return Problem::from_words(arguments.words);
+  }
+  if (first.starts_with('{')) return Problem::from_json(first);
+  const std::string text = read_text_file(first);
+  return with_context(quote(first), [&] {
+    return Problem::from_json(text, std::filesystem::path(first).parent_path());
+  });
+}
+
 int info(const Arguments& arguments) {
   harness::print_report(Json::parse(make_runtime(arguments).info()), arguments.json);
   return 0;
 }
 
 int emit(const Arguments& arguments) {
-  const std::string source = make_runtime(arguments).emit(Problem::from_words(arguments.words));
+  const std::string source = make_runtime(arguments).emit(problem_of(arguments));
   if (arguments.json) {
     harness::print_report({{"source", source}}, true);
   } else {
@@ -33,13 +48,13 @@ int emit(const Arguments& arguments) {
 }
 
 int explain(const Arguments& arguments) {
-  const std::string report = make_runtime(arguments).explain(Problem::from_words(arguments.words));
+  const std::string report = make_runtime(arguments).explain(problem_of(arguments));
   harness::print_report(Json::parse(report), arguments.json);
   return 0;
 }
 
 int warm(const Arguments& arguments) {
-  const WarmReport report = make_runtime(arguments).warm(Problem::from_words(arguments.words));
+  const WarmReport report = make_runtime(arguments).warm(problem_of(arguments));
   harness::print_report({{"kernels", report.kernels},
                          {"compiled", report.compiled},
                          {"cached", report.cached},

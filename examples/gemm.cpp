@@ -1,12 +1,10 @@
 // One linear layer, prepared once and then run for several numbers of tokens.
 
-#include <cuda_runtime_api.h>
-
 #include <algorithm>
 #include <cstdint>
 #include <iostream>
-#include <span>
 
+#include "examples/managed.hpp"
 #include "tilejit/tilejit.hpp"
 
 namespace {
@@ -15,19 +13,6 @@ constexpr int64_t kMostTokens = 64;
 constexpr int64_t kN = 4096;
 constexpr int64_t kK = 1024;
 constexpr uint16_t kBf16One = 0x3f80;
-
-void check(cudaError_t status) {
-  if (status != cudaSuccess) throw std::runtime_error(cudaGetErrorString(status));
-}
-
-template <class T>
-std::span<T> managed(int64_t count, T value) {
-  void* memory = nullptr;
-  check(cudaMallocManaged(&memory, count * sizeof(T)));
-  const std::span<T> values(static_cast<T*>(memory), count);
-  std::ranges::fill(values, value);
-  return values;
-}
 
 }  // namespace
 

@@ -29,7 +29,8 @@ cache::Key key_of(const KernelSource& source, const Target& target) {
 
 }  // namespace
 
-Engine::Engine(const RuntimeOptions& options) : log_(options.log) {
+Engine::Engine(const RuntimeOptions& options)
+    : log_(options.log), on_miss_(options.on_miss.value_or(OnMiss::compile)) {
   const fs::path folder = options.cache_dir.empty() ? default_cache_dir() : options.cache_dir;
   // Made absolute now, in case the process changes its working folder.
   std::error_code error;
@@ -42,7 +43,7 @@ Engine::Fetched Engine::fetch(const KernelSource& source, const Target& target) 
   const Binary& binary = binaries_.get(key.input, [&] {
     std::optional<cache::Entry> entry = store_ ? store_->read(key) : std::nullopt;
     if (entry) {
-      ++disk_hits_;
+      ++hits_;
       log_.write(LogLevel::debug, fmt::format("read {} from the cache", source.name));
     } else {
       entry = compile(source, target);
@@ -55,6 +56,12 @@ Engine::Fetched Engine::fetch(const KernelSource& source, const Target& target) 
   });
   return {&binary, was_compiled};
 }
+
+const Binary* Engine::find(const KernelSource& source, const Target& target) {
+  return store_ && store_->read(key_of(source, target)) ? fetch(source, target).binary : nullptr;
+}
+
+bool Engine::may_compile() const { return on_miss_ == OnMiss::compile; }
 
 cache::Entry Engine::compile(const KernelSource& source, const Target& target) {
   const Nvrtc& nvrtc = Nvrtc::get();
@@ -113,6 +120,6 @@ CUkernel Engine::load(const Binary& binary, CUdevice device) {
   return kernel;
 }
 
-Counters Engine::counters() const { return {compiles_, disk_hits_, loads_, compile_seconds_}; }
+Counters Engine::counters() const { return {compiles_, hits_, loads_, compile_seconds_}; }
 
 }  // namespace tilejit

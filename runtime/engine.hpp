@@ -36,11 +36,19 @@ class Engine {
   /// From memory, else from the cache folder, else from NVRTC.
   Fetched fetch(const KernelSource& source, const Target& target);
 
+  /// The same without compiling: null if the kernel is in neither.
+  const Binary* find(const KernelSource& source, const Target& target);
+
+  /// Whether a call that misses may compile.
+  bool may_compile() const;
+
   /// A handle that serves every context of the device, loaded into the current one.
   CUkernel load(const Binary& binary, CUdevice device);
 
   /// Nothing if there is no folder to keep cubins in.
   const std::optional<cache::Store>& store() const { return store_; }
+
+  const Log& log() const { return log_; }
 
   Counters counters() const;
 
@@ -49,12 +57,13 @@ class Engine {
   void keep(const cache::Key& key, const cache::Entry& entry, const KernelSource& source);
 
   Log log_;
+  OnMiss on_miss_;
   std::optional<cache::Store> store_;
   OnceMap<std::string, Binary> binaries_;
   OnceMap<std::pair<std::string, CUdevice>, CUkernel> kernels_;
   std::atomic<bool> has_warned_ = false;
   std::atomic<int64_t> compiles_ = 0;
-  std::atomic<int64_t> disk_hits_ = 0;
+  std::atomic<int64_t> hits_ = 0;
   std::atomic<int64_t> loads_ = 0;
   std::atomic<double> compile_seconds_ = 0;
 };

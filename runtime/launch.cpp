@@ -24,6 +24,13 @@ void check(const TensorMapSpec& spec) {
 }
 
 void encode_checked(const TensorMapSpec& spec, TensorMap& map) {
+  if (const CUresult result = encode_unchecked(spec, map))
+    fail_in_driver("cuTensorMapEncodeTiled", result);
+}
+
+}  // namespace
+
+CUresult encode_unchecked(const TensorMapSpec& spec, TensorMap& map) {
   std::array<cuuint64_t, kMaxMapRank> dims{};
   std::array<cuuint64_t, kMaxMapRank> strides{};
   std::array<cuuint32_t, kMaxMapRank> box{};
@@ -32,7 +39,7 @@ void encode_checked(const TensorMapSpec& spec, TensorMap& map) {
   std::ranges::copy(spec.strides, strides.begin());
   std::ranges::copy(spec.box, box.begin());
   std::ranges::copy(spec.element_strides, element_strides.begin());
-  driver().encode_tensor_map(
+  return driver().encode_tensor_map.unchecked(
       reinterpret_cast<CUtensorMap*>(&map), static_cast<CUtensorMapDataType>(spec.dtype), spec.rank,
       const_cast<void*>(spec.address), dims.data(), strides.data(), box.data(),
       element_strides.data(), mode_of<CUtensorMapInterleave>(spec.interleave, 16),
@@ -41,8 +48,6 @@ void encode_checked(const TensorMapSpec& spec, TensorMap& map) {
       spec.nan_fill ? CU_TENSOR_MAP_FLOAT_OOB_FILL_NAN_REQUEST_ZERO_FMA
                     : CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
 }
-
-}  // namespace
 
 TensorMap encode(const TensorMapSpec& map) {
   check(map);

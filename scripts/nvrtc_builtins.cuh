@@ -10,12 +10,12 @@
 
 #include <__clang_cuda_builtin_vars.h>
 
-struct alignas(8) float2 {
-  float x, y;
-};
-
 __device__ unsigned __shfl_sync(unsigned mask, unsigned value, int lane);
 __device__ unsigned long __cvta_generic_to_shared(const void* pointer);
+__device__ unsigned __isGlobal(const void* pointer);
+__device__ void* memcpy(void* to, const void* from, unsigned long bytes);
+__device__ unsigned long long __umul64hi(unsigned long long a, unsigned long long b);
+__device__ long long min(long long a, long long b);
 __device__ void __syncwarp();
 __device__ int min(int a, int b);
 __device__ unsigned min(unsigned a, unsigned b);

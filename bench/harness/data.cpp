@@ -11,9 +11,6 @@ namespace {
 
 constexpr unsigned char kPoison = 0xff;
 constexpr int64_t kGuardBytes = 64 << 10;
-constexpr int64_t kRotatedBytes = 300'000'000;
-constexpr int kFewestCalls = 10;
-constexpr int kMostCopies = 1000;
 
 View view_of(const Tensor& tensor) {
   const ViewType type = tensor.dtype() == DType::bf16  ? ViewType::bf16
@@ -25,11 +22,6 @@ View view_of(const Tensor& tensor) {
     view.strides[3 - tensor.rank() + i] = tensor.extents()[i] == 1 ? 0 : tensor.strides()[i];
   }
   return view;
-}
-
-int copies_of(int64_t bytes) {
-  return static_cast<int>(
-      std::min<int64_t>(ceil_div(kRotatedBytes, std::max<int64_t>(bytes, 1)), kMostCopies));
 }
 
 }  // namespace
@@ -104,7 +96,8 @@ std::optional<std::string> check_gemm(const GemmArgs& args) {
 
 GemmData::GemmData(const Gemm& problem, int64_t m, int64_t batch)
     : batch_(batch),
-      copies_(copies_of(checked_multiply(batch, problem.n * problem.k * size_of(problem.dtype)))),
+      copies_(copies_to_rotate(
+          checked_multiply(batch, problem.n * problem.k * size_of(problem.dtype)))),
       a_(problem.dtype, batch, m, problem.k, {.major = problem.a_major}),
       b_(problem.dtype, batch * copies_, problem.n, problem.k, {.major = problem.b_major}),
       out_(problem.out_dtype.value_or(problem.dtype), batch, m, problem.n) {
@@ -122,11 +115,7 @@ GemmArgs GemmData::args(int call) const {
 }
 
 double GemmData::microseconds(const std::function<void(const GemmArgs&)>& call, int replays) const {
-  const int calls = round_up(kFewestCalls, copies_);
-  const Graph graph([&] {
-    for (int i = 0; i < calls; ++i) call(args(i));
-  });
-  return graph.microseconds(replays) / calls;
+  return rotating_microseconds(copies_, [&](int copy) { call(args(copy)); }, replays);
 }
 
 std::optional<std::string> GemmData::check(const std::function<void(const GemmArgs&)>& call) const {

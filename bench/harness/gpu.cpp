@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "codegen/arithmetic.hpp"
 #include "runtime/launch.hpp"
 #include "runtime/nvrtc.hpp"
 #include "templates/templates.hpp"
@@ -124,6 +125,36 @@ double Graph::microseconds(int replays) const {
   }
   for (CUevent event : events) gpu.cuda.destroy_event(event);
   return median(times);
+}
+
+int copies_to_rotate(int64_t bytes) {
+  constexpr int64_t kRotatedBytes = 300'000'000;
+  constexpr int kMostCopies = 1000;
+  return static_cast<int>(
+      std::min<int64_t>(ceil_div(kRotatedBytes, std::max<int64_t>(bytes, 1)), kMostCopies));
+}
+
+double rotating_microseconds(int copies, const std::function<void(int)>& call, int replays) {
+  constexpr int kFewestCalls = 10;
+  const int calls = round_up(kFewestCalls, copies);
+  const Graph graph([&] {
+    for (int i = 0; i < calls; ++i) call(i % copies);
+  });
+  return graph.microseconds(replays) / calls;
+}
+
+double stream_microseconds(int64_t bytes) {
+  static const Kernel stream("probes.cuh", "stream");
+  static const Kernel fill("bytes.cuh", "fill_bytes");
+  const int64_t vectors = ceil_div(bytes, 32);
+  const int copies = copies_to_rotate(bytes / 2);
+  const Buffer from(16 * vectors * copies);
+  const Buffer to(from.size());
+  fill({.blocks = 1024}, from.data(), from.size(), 0xff);
+  return rotating_microseconds(copies, [&](int copy) {
+    stream({.blocks = ceil_div(vectors, 256)}, from.data() + 16 * vectors * copy,
+           to.data() + 16 * vectors * copy, vectors);
+  });
 }
 
 double median(std::vector<double> values) {

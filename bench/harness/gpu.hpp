@@ -126,6 +126,16 @@ class Graph {
   std::shared_ptr<CUgraphExec_st> executable_;
 };
 
+/// How many copies of operands this large to go round, so that L2 does not help.
+int copies_to_rotate(int64_t bytes);
+
+/// The median time of one call in a graph of at least 10 that goes round that many copies. `call`
+/// gets the number of the copy to use.
+double rotating_microseconds(int copies, const std::function<void(int)>& call, int replays = 5);
+
+/// That time for a kernel that only reads half of `bytes` and writes the other half.
+double stream_microseconds(int64_t bytes);
+
 double median(std::vector<double> values);
 
 }  // namespace tilejit::harness

@@ -31,28 +31,29 @@ class CopyKernels : public KernelSet {
  public:
   explicit CopyKernels(const Statement& statement)
       : statement_(statement), types_(statement.dtype, statement.out_dtype) {
-    const SharedTile stage = transpose_specs(types_).stage;
-    tile_ = stage.extents();
-    tile_bytes_ = stage.bytes();
+    for (int i = 0; i < kKernels; ++i) {
+      const Kernel kernel{i};
+      shapes_[i] = {{1, types_.run(kernel)}, kThreads * types_.depth(kernel), 0};
+      if (!is_transpose(kernel)) continue;
+      const SharedTile stage = transpose_specs(kernel, types_).stage;
+      shapes_[i] = {stage.extents(), 1, stage.bytes()};
+    }
   }
 
-  int size() const override { return 3; }
+  int size() const override { return kKernels; }
 
-  std::vector<int> needed_for(Range /*sizes*/) const override { return {0, 1, 2}; }
+  std::vector<int> needed_for(Range /*sizes*/) const override { return {0, 1, 2, 3}; }
 
   KernelSource emit(int kernel) const override { return copy::emit(Kernel{kernel}, types_); }
 
   void bind(const Call& call, Launcher launch) const override {
     const Walk walk = plan_walk(call.tensor("src"), call.tensor("dst"), types_);
-    const bool is_tiled = walk.kernel == Kernel::transpose;
-    const CopyParams params =
-        is_tiled ? params_of(walk, tile_.column(), tile_.row())
-                 : params_of(walk, walk.kernel == Kernel::runs ? types_.run() : 1, 1);
-    const int per_block = is_tiled ? 1 : kThreads * types_.depth(walk.kernel);
+    const Shape& shape = shapes_[static_cast<int>(walk.kernel)];
+    const CopyParams params = params_of(walk, shape.unit.column(), shape.unit.row());
     launch({.kernel = static_cast<int>(walk.kernel),
-            .blocks = call.blocks_for(ceil_div(params.units, per_block)),
+            .blocks = call.blocks_for(ceil_div(params.units, shape.units_per_block)),
             .threads = kThreads,
-            .shared_bytes = is_tiled ? tile_bytes_ : 0,
+            .shared_bytes = shape.shared_bytes,
             .overlap = call.options.overlap,
             .arguments = {&params}});
   }
@@ -66,19 +67,24 @@ class CopyKernels : public KernelSet {
           {{"extent", extent}, {"src_stride", from_stride}, {"dst_stride", to_stride}});
     }
     report["threads"] = kThreads;
-    report["vector"] = walk.kernel == Kernel::elements ? 1 : types_.run();
-    if (walk.kernel == Kernel::transpose) {
-      report["shared_tile"] = to_string(transpose_specs(types_).stage);
-      report["shared_bytes"] = tile_bytes_;
+    report["vector"] = types_.run(walk.kernel);
+    if (is_transpose(walk.kernel)) {
+      report["shared_tile"] = to_string(transpose_specs(walk.kernel, types_).stage);
+      report["shared_bytes"] = shapes_[static_cast<int>(walk.kernel)].shared_bytes;
     }
     return static_cast<int>(walk.kernel);
   }
 
  private:
+  struct Shape {
+    MatrixCoord unit;
+    int units_per_block = 0;
+    int shared_bytes = 0;
+  };
+
   Statement statement_;
   Types types_;
-  MatrixCoord tile_;
-  int tile_bytes_ = 0;
+  std::array<Shape, kKernels> shapes_;
 };
 
 class CopyOp : public Op {

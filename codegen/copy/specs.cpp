@@ -8,30 +8,26 @@
 
 namespace tilejit::copy {
 
-static int knob(const char* name, int fallback) {
-  const char* v = getenv(name);
-  return v ? atoi(v) : fallback;
-}
-
 Types::Types(DType src, DType dst)
     : from(src == dst ? bits_of(src) : src), to(src == dst ? from : dst) {}
 
-int Types::run() const { return 16 / std::max(size_of(from), size_of(to)); }
+int Types::longest_run() const { return 16 / std::max(size_of(from), size_of(to)); }
 
-int Types::depth(Kernel kernel) const {
-  return kernel == Kernel::runs ? knob("DEPTH", 1) : std::min(2 * run(), 8);
+int Types::run(Kernel kernel) const {
+  return kernel == Kernel::runs || kernel == Kernel::transpose_runs ? longest_run() : 1;
 }
 
-TransposeSpecs transpose_specs(const Types& types) {
-  const int run = types.run();
-  const int held_rows = std::min(run, knob("HELD", 8));
-  const int across = knob("ACROSS", 16);
-  const int down = kThreads / across;
-  // Eight lanes read 128 bytes of a row. The next eight take the rows below, so that a half-warp's
-  // stores fill all banks even when each is only 8 bytes.
-  const Encoding by_rows = {.h = {{down / 2, 2, held_rows}, {across / 8, 8, run}},
-                            .p = {{{1, 0}, {2, 0}, {1, 1}, {2, 1}}},
-                            .y = {{1, 2}, {2, 2}}};
+int Types::depth(Kernel kernel) const {
+  return kernel == Kernel::runs ? 1 : std::min(2 * longest_run(), 8);
+}
+
+TransposeSpecs transpose_specs(Kernel kernel, const Types& types) {
+  const int run = types.run(kernel);
+  const int held_rows = types.longest_run();
+  const int across = run == 1 ? 32 : 16;
+  const Encoding by_rows = {.h = {{kThreads / across, held_rows}, {across, run}},
+                            .p = {{{1, 0}, {2, 0}}},
+                            .y = {{1, 1}, {2, 1}}};
   Encoding by_columns = by_rows;
   std::ranges::reverse(by_columns.y);
   const MatrixCoord extents(Distribution(by_rows).extents());
@@ -40,15 +36,15 @@ TransposeSpecs transpose_specs(const Types& types) {
   const Layout column_major({extents.row(), extents.column()}, {1, extents.row()});
   const auto log2 = [](int64_t value) { return std::countr_zero(static_cast<uint64_t>(value)); };
   // Neighbouring threads write to lines that are a run apart, so those bits pick the bank.
-  const int base = log2(run);
+  const int base = log2(held_rows);
   const int bits = std::min(log2(128 / size_of(types.to)), log2(extents.row())) - base;
-  const Swizzle swizzle(bits, base, log2(extents.row()));
+  const Swizzle swizzle(bits, base, log2(extents.row() * run) - base);
   return {Distribution(by_rows), Distribution(by_columns),
           SharedTile(types.to, {column_major, swizzle}), write};
 }
 
 KernelSource emit(Kernel kernel, const Types& types) {
-  constexpr std::array kNames = {"runs", "elements", "transpose"};
+  constexpr std::array kNames = {"runs", "elements", "transpose_runs", "transpose_elements"};
   KernelSource source = {fmt::format("tilejit_copy_{}_to_{}_{}", name_of(types.from),
                                      name_of(types.to), kNames[static_cast<int>(kernel)]),
                          ""};
@@ -57,8 +53,8 @@ KernelSource emit(Kernel kernel, const Types& types) {
   out.include("ptx/base.cuh");
   out.line("using From = {};", name_of(types.from));
   out.line("using To = {};", name_of(types.to));
-  if (kernel == Kernel::transpose) {
-    const TransposeSpecs specs = transpose_specs(types);
+  if (is_transpose(kernel)) {
+    const TransposeSpecs specs = transpose_specs(kernel, types);
     emit_index_map(out, "Read", index_map(specs.read));
     emit_index_map(out, "Turned", index_map(specs.turned));
     emit_index_map(out, "Write", index_map(specs.write));
@@ -66,11 +62,12 @@ KernelSource emit(Kernel kernel, const Types& types) {
     out.include("copy/transpose.cuh");
     source.max_shared_bytes = specs.stage.bytes();
   } else {
-    out.line("constexpr int kThreads = {}, kRun = {}, kDepth = {};", kThreads,
-             kernel == Kernel::runs ? types.run() : 1, types.depth(kernel));
+    out.line("constexpr int kThreads = {}, kRun = {}, kDepth = {};", kThreads, types.run(kernel),
+             types.depth(kernel));
     out.include("copy/runs.cuh");
   }
-  emit_entry(out, source.name, kThreads, "CopyParams", "run_copy");
+  emit_entry(out, source.name, kThreads, "CopyParams", "run_copy",
+             kernel == Kernel::transpose_runs ? 2 : 4);
   source.text = std::move(out).finish();
   return source;
 }

@@ -6,7 +6,10 @@
 namespace tilejit::copy {
 
 /// A problem's kernels, in the order of their numbers.
-enum class Kernel { runs, elements, transpose };
+enum class Kernel { runs, elements, transpose_runs, transpose_elements };
+inline constexpr int kKernels = 4;
+
+inline bool is_transpose(Kernel kernel) { return kernel >= Kernel::transpose_runs; }
 
 inline constexpr int kThreads = 256;
 
@@ -19,7 +22,10 @@ struct Types {
   DType to;
 
   /// The elements in 16 bytes of the wider type.
-  int run() const;
+  int longest_run() const;
+
+  /// The elements that one instruction of the kernel moves.
+  int run(Kernel kernel) const;
 
   /// The units that each thread of the `runs` or `elements` kernel has in flight.
   int depth(Kernel kernel) const;
@@ -32,7 +38,7 @@ struct TransposeSpecs {
   Distribution write;  ///< Over the transposed tile.
 };
 
-TransposeSpecs transpose_specs(const Types& types);
+TransposeSpecs transpose_specs(Kernel kernel, const Types& types);
 
 KernelSource emit(Kernel kernel, const Types& types);
 

@@ -40,12 +40,16 @@ Walk coalesced_walk(const Tensor& src, const Tensor& dst) {
   return walk;
 }
 
-bool has_aligned_runs(const Walk& walk, const Types& types) {
+/// Whether every line of both tensors starts at a multiple of the longest run.
+bool has_aligned_lines(const Walk& walk, const Types& types) {
   auto starts = reinterpret_cast<uintptr_t>(walk.from) / size_of(types.from) |
                 reinterpret_cast<uintptr_t>(walk.to) / size_of(types.to);
-  for (const Dimension& outer : llvm::drop_begin(walk.dimensions))
-    starts |= outer.from_stride | outer.to_stride;
-  return starts % types.run() == 0;
+  const size_t to_line = is_transpose(walk.kernel) ? 1 : 0;
+  for (size_t i = 0; i < walk.dimensions.size(); ++i) {
+    if (i != 0) starts |= walk.dimensions[i].from_stride;
+    if (i != to_line) starts |= walk.dimensions[i].to_stride;
+  }
+  return starts % types.longest_run() == 0;
 }
 
 }  // namespace
@@ -55,14 +59,18 @@ Walk plan_walk(const Tensor& src, const Tensor& dst, const Types& types) {
   const Dimension& inner = walk.dimensions.front();
   if (inner.to_stride != 1) return walk;
   if (inner.from_stride == 1) {
-    if (inner.extent >= types.run() && has_aligned_runs(walk, types)) walk.kernel = Kernel::runs;
+    if (inner.extent >= types.longest_run() && has_aligned_lines(walk, types))
+      walk.kernel = Kernel::runs;
     return walk;
   }
   const auto along = std::ranges::find(walk.dimensions, 1, &Dimension::from_stride);
   if (along != walk.dimensions.end() &&
       std::min(along->extent, inner.extent) >= kShortestTransposed) {
     std::rotate(walk.dimensions.begin(), along, along + 1);
-    walk.kernel = Kernel::transpose;
+    walk.kernel = Kernel::transpose_elements;
+    const int64_t lengths = walk.dimensions[0].extent | walk.dimensions[1].extent;
+    if (lengths % types.longest_run() == 0 && has_aligned_lines(walk, types))
+      walk.kernel = Kernel::transpose_runs;
   }
   return walk;
 }

@@ -41,13 +41,13 @@ void SourceWriter::user_code(std::string_view name, std::string_view code) {
 }
 
 void emit_entry(SourceWriter& out, std::string_view name, int threads, std::string_view params,
-                std::string_view function) {
+                std::string_view function, int blocks_on_sm) {
   out.gap();
-  out.line(R"(extern "C" __global__ void __launch_bounds__({})
+  out.line(R"(extern "C" __global__ void __launch_bounds__({}, {})
 {}(const __grid_constant__ {} params) {{
   {}(params);
 }})",
-           threads, name, params, function);
+           threads, blocks_on_sm, name, params, function);
 }
 
 std::string as_file_name(std::string_view name) {

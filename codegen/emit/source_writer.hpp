@@ -36,9 +36,10 @@ class SourceWriter {
   llvm::StringSet<> included_;
 };
 
-/// Emits a kernel that hands its one argument, a struct, to a template's function.
+/// Emits a kernel that hands its one argument, a struct, to a template's function. The compiler
+/// keeps to as few registers as let `blocks_on_sm` of its blocks share an SM.
 void emit_entry(SourceWriter& out, std::string_view name, int threads, std::string_view params,
-                std::string_view function);
+                std::string_view function, int blocks_on_sm = 1);
 
 /// A user's name for a file, with whatever could end a string or a comment replaced.
 std::string as_file_name(std::string_view name);

@@ -12,6 +12,7 @@ enum class ErrorCode {
   unavailable,           ///< The driver, a GPU or NVRTC is missing or too old.
   compile_failed,        ///< NVRTC refused a source. The message holds its log.
   driver_failed,         ///< A CUDA driver call failed.
+  not_cached,            ///< Compiling is off. The message holds the manifest entry to add.
 };
 
 /// The one exception type that tilejit throws.

@@ -4,9 +4,11 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "tilejit/copy.hpp"
 #include "tilejit/export.hpp"
@@ -20,6 +22,9 @@ class Dispatcher;
 
 enum class LogLevel { debug, info, warning };
 
+/// What a call does when its kernel is not in the cache.
+enum class OnMiss { compile, fail };
+
 struct RuntimeOptions {
   /// Where cubins are kept. Default: `$TILEJIT_CACHE_DIR`, else `$XDG_CACHE_HOME/tilejit`, else
   /// `~/.cache/tilejit`.
@@ -31,13 +36,27 @@ struct RuntimeOptions {
 
   /// Receives log messages, one at a time. Without it the runtime is silent.
   std::function<void(LogLevel, std::string_view)> log{};
+
+  /// Caches that are read, in order, after `cache_dir`, and never written. Default:
+  /// `$TILEJIT_CACHE_LAYERS`, separated by colons.
+  std::vector<std::filesystem::path> cache_layers{};
+
+  /// Past this size, the least recently used kernels leave `cache_dir`. Default:
+  /// `$TILEJIT_CACHE_MAX_SIZE`, else 4 GiB.
+  std::optional<int64_t> max_cache_bytes = std::nullopt;
+
+  /// Default: `$TILEJIT_ON_MISS`, else `compile`. `warm` and `explain` compile whatever it is.
+  std::optional<OnMiss> on_miss = std::nullopt;
+
+  /// A manifest to which each problem that is called is added. Default: `$TILEJIT_RECORD`.
+  std::filesystem::path record{};
 };
 
 /// What a runtime has done since it was made.
 struct Counters {
-  int64_t compiles = 0;   ///< Kernels compiled.
-  int64_t disk_hits = 0;  ///< Kernels read from the cache folder.
-  int64_t loads = 0;      ///< Kernels handed to the driver.
+  int64_t compiles = 0;  ///< Kernels compiled.
+  int64_t hits = 0;      ///< Kernels read from the cache.
+  int64_t loads = 0;     ///< Kernels handed to the driver.
   double compile_seconds = 0;
 };
 

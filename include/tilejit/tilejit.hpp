@@ -8,6 +8,7 @@
 #include "tilejit/gemm.hpp"
 #include "tilejit/launch.hpp"
 #include "tilejit/layout.hpp"
+#include "tilejit/manifest.hpp"
 #include "tilejit/operand.hpp"
 #include "tilejit/problem.hpp"
 #include "tilejit/runtime.hpp"

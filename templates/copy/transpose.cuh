@@ -4,8 +4,8 @@
 // is as `from` has it: dimension 0 of the units runs along its rows, and dimension 1 down them.
 //
 // Generated above: the shared tile Stage, which is column-major; the distribution Read, in which
-// each thread holds a block of several runs, and Turned, the same by columns; and Write, over the
-// transposed tile.
+// each thread holds a run of each of several rows, and Turned, the same by columns; and Write, over
+// the transposed tile.
 
 #include "copy/unit.cuh"
 #include "ptx/overlap.cuh"
@@ -21,7 +21,8 @@ TJ_DEVICE void run_copy(const CopyParams& p) {
     const int rows = min(p.lengths[1] - unit.index[1] * Stage::rows, i64{Stage::rows});
 
     Registers<Read, From> by_rows;
-    load(by_rows, Window<const From>{unit.from, p.from_pitch, rows, columns});
+    load_slots<Read, true>(by_rows.values,
+                           Window<const From>{unit.from, p.from_pitch, rows, columns});
     Registers<Turned, From> by_columns;
 #pragma unroll
     for (int slot = 0; slot < Read::slots; ++slot) {
@@ -32,7 +33,7 @@ TJ_DEVICE void run_copy(const CopyParams& p) {
 
     Registers<Transposed<Write>, To> lines;
     load(lines, stage);
-    store_slots<Write>(Window<To>{unit.to, p.to_pitch, columns, rows}, lines.values);
+    store_slots<Write, true>(Window<To>{unit.to, p.to_pitch, columns, rows}, lines.values);
     __syncthreads();
   }
 }

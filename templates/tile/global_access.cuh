@@ -22,6 +22,7 @@ TJ_DEVICE bool takes_runs(const Window<T>& window) {
 // Calls `visit(slot, address)` for every `Step`th slot of this thread that is inside the window.
 template <class Spec, int Step, class T, class Visit>
 TJ_DEVICE void for_each_inside(const Window<T>& window, Visit visit) {
+  __builtin_assume(__isGlobal(window.first));
   // Offsets add: each thread finds its first element once, and the rest lie at constant distances.
   const Window<T> mine =
       window.at(Spec::row(thread_in<Spec>(), 0), Spec::column(thread_in<Spec>(), 0));
@@ -33,11 +34,12 @@ TJ_DEVICE void for_each_inside(const Window<T>& window, Visit visit) {
   }
 }
 
-template <class Spec, class Value, class T>
+// With `Whole`, the caller knows that the window takes runs, and the code for others is left out.
+template <class Spec, bool Whole = false, class Value, class T>
 TJ_DEVICE void load_slots(Value (&values)[Spec::slots], const Window<const T>& window) {
   constexpr int kLength = run_length<T, Spec::run_across>;
   Run<T, kLength> runs[Spec::slots / kLength] = {};
-  if (takes_runs<Spec, kLength>(window)) {
+  if (Whole || takes_runs<Spec, kLength>(window)) {
     for_each_inside<Spec, kLength>(window, [&](int slot, const T* from) {
       runs[slot / kLength] = *reinterpret_cast<const Run<T, kLength>*>(from);
     });
@@ -52,10 +54,10 @@ TJ_DEVICE void load_slots(Value (&values)[Spec::slots], const Window<const T>& w
   }
 }
 
-template <class Spec, class Value, class T>
+template <class Spec, bool Whole = false, class Value, class T>
 TJ_DEVICE void store_slots(const Window<T>& window, const Value (&values)[Spec::slots]) {
   constexpr int kLength = run_length<T, Spec::run_across>;
-  if (takes_runs<Spec, kLength>(window)) {
+  if (Whole || takes_runs<Spec, kLength>(window)) {
     for_each_inside<Spec, kLength>(window, [&](int slot, T* to) {
       *reinterpret_cast<Run<T, kLength>*>(to) = pack_run<T, kLength>(values + slot);
     });

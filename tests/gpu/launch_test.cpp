@@ -29,7 +29,7 @@ TEST_F(Launches, APreparedPlanNeitherCompilesLoadsNorAllocates) {
     }
   }
   EXPECT_EQ(runtime_.counters().compiles, before.compiles);
-  EXPECT_EQ(runtime_.counters().disk_hits, before.disk_hits);
+  EXPECT_EQ(runtime_.counters().hits, before.hits);
   EXPECT_EQ(runtime_.counters().loads, before.loads);
 }
 

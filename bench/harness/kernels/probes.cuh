@@ -20,6 +20,12 @@ extern "C" __global__ void read_once(const uint4* data, long long count, unsigne
   if (bits == 0x12345678 && never != nullptr) *never = bits;
 }
 
+// Stream speed: reads `count` 16-byte vectors and writes as many, one in each thread.
+extern "C" __global__ void stream(const uint4* from, uint4* to, long long count) {
+  const long long i = static_cast<long long>(blockIdx.x) * blockDim.x + threadIdx.x;
+  if (i < count) to[i] = from[i];
+}
+
 // Holds its SMs until `*release` is set, or for five seconds.
 extern "C" __global__ void hold(const volatile unsigned* release, unsigned* timed_out) {
   for (int i = 0; *release == 0; ++i) {

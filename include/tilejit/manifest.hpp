@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tilejit/export.hpp"
+#include "tilejit/problem.hpp"
+
+namespace tilejit {
+
+/// How a model is served.
+struct ModelOptions {
+  int tp = 1;                 ///< The number of tensor-parallel ranks.
+  int64_t max_tokens = 8192;  ///< The largest M.
+};
+
+/// Problems to warm or preload.
+struct TILEJIT_API Manifest {
+  std::vector<Problem> problems{};
+
+  /// What was stated but is not among them, each with its place and the reason.
+  std::vector<std::string> refused{};
+
+  /// From `{"version":1,"problems":[...]}`, or from one problem alone. Throws if the whole cannot
+  /// be read. Relative paths in it are taken from its own folder, or from `folder`.
+  static Manifest from_file(const std::filesystem::path& path);
+  static Manifest from_json(std::string_view text, const std::filesystem::path& folder = {});
+
+  /// The layers of a Hugging Face model, from its `config.json` or the folder that holds it.
+  static Manifest from_model(const std::filesystem::path& path, const ModelOptions& options = {});
+
+  /// The form that `from_json` reads, with a line for each problem.
+  std::string json() const;
+};
+
+}  // namespace tilejit
