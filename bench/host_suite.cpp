@@ -96,7 +96,9 @@ Json first_calls(const std::filesystem::path& cache_dir) {
 
 Json host_suite(const Settings& settings) {
   const harness::ScratchFolder cache;
-  Json report = {{"calls", call_costs(settings)}};
+  Json report = warm_up_figures();
+  if (Gpu::why_absent()) return report;
+  report["calls"] = call_costs(settings);
   report["first_call_cold"] = first_calls(cache.path());
   report["first_call_cached"] = first_calls(cache.path());
   return report;

@@ -39,8 +39,9 @@ int run(int argc, char** argv) {
   }
 
   for (const std::string& name : names) {
-    Json report = {{"suite", name}, {"gpu", harness::Gpu::get().name}};
-    report.update(std::ranges::find(kSuites, name, &Suite::name)->run(settings));
+    const Json figures = std::ranges::find(kSuites, name, &Suite::name)->run(settings);
+    Json report = {{"suite", name}, {"gpu", harness::Gpu::why_absent() ? "none" : harness::Gpu::get().name}};
+    report.update(figures);
     harness::print_report(report, as_json);
   }
   return 0;

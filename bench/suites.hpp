@@ -27,4 +27,7 @@ Json large_suite(const Settings& settings);
 Json copy_suite(const Settings& settings);
 Json host_suite(const Settings& settings);
 
+/// The host suite's figures for warm-up and the cache. All but the last need no GPU.
+Json warm_up_figures();
+
 }  // namespace tilejit::bench

@@ -6,9 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "bench/harness/report.hpp"
-#include "cli/trial.hpp"
-#include "codegen/refuse.hpp"
-#include "runtime/text_file.hpp"
+#include "cli/problems.hpp"
 
 namespace tilejit::cli {
 
@@ -18,18 +16,6 @@ Runtime make_runtime(const Arguments& arguments) {
                   .log = [](LogLevel level, std::string_view message) {
                     if (level == LogLevel::warning) fmt::print(stderr, "tilejit: {}\n", message);
                   }});
-}
-
-Problem problem_of(const Arguments& arguments) {
-  const std::string& first = arguments.words.front();
-  if (arguments.words.size() > 1 || first.find_first_of("{./") == std::string::npos) {
-    return Problem::from_words(arguments.words);
-  }
-  if (first.starts_with('{')) return Problem::from_json(first);
-  const std::string text = read_text_file(first);
-  return with_context(quote(first), [&] {
-    return Problem::from_json(text, std::filesystem::path(first).parent_path());
-  });
 }
 
 int info(const Arguments& arguments) {
@@ -50,16 +36,6 @@ int emit(const Arguments& arguments) {
 int explain(const Arguments& arguments) {
   const std::string report = make_runtime(arguments).explain(problem_of(arguments));
   harness::print_report(Json::parse(report), arguments.json);
-  return 0;
-}
-
-int warm(const Arguments& arguments) {
-  const WarmReport report = make_runtime(arguments).warm(problem_of(arguments));
-  harness::print_report({{"kernels", report.kernels},
-                         {"compiled", report.compiled},
-                         {"cached", report.cached},
-                         {"seconds", harness::rounded(report.seconds)}},
-                        arguments.json);
   return 0;
 }
 

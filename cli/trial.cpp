@@ -5,7 +5,7 @@
 #include "bench/harness/copy_data.hpp"
 #include "bench/harness/data.hpp"
 #include "bench/harness/report.hpp"
-#include "cli/commands.hpp"
+#include "cli/problems.hpp"
 #include "codegen/refuse.hpp"
 
 namespace tilejit::cli {

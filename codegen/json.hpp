@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <nlohmann/json_fwd.hpp>
 
@@ -13,6 +14,10 @@ using Json = nlohmann::ordered_json;
 /// Parses users' JSON. Refuses broken text with its line and column, a key given twice, and text
 /// past the limits on size, nesting and keys.
 Json parse_json(std::string_view text);
+
+/// The line on which each item starts, of the list that is the value of `key` in the outermost
+/// object of text that parses.
+std::vector<int> lines_of_items(std::string_view text, std::string_view key);
 
 /// Prints JSON on one line. Bytes that are not UTF-8, as a path may hold, become U+FFFD.
 std::string to_text(const Json& value);

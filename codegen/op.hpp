@@ -33,6 +33,13 @@ struct KernelSource {
   std::string text;
   int max_shared_bytes = 0;  ///< The most dynamic shared memory that a launch asks for.
   std::vector<Header> headers{};
+
+  /// All that the compiler reads.
+  std::string with_headers() const {
+    std::string all = text;
+    for (const Header& header : headers) all += '\0' + header.name + '\0' + header.text;
+    return all;
+  }
 };
 
 /// One kernel launch. Each null among its arguments stands for the next of `maps`.

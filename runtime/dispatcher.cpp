@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "codegen/refuse.hpp"
 #include "codegen/views.hpp"
 #include "runtime/context.hpp"
 #include "runtime/launch.hpp"
@@ -21,8 +22,8 @@ const void* memory_of(Operands operands) {
 
 }  // namespace
 
-Dispatcher::Dispatcher(std::shared_ptr<Engine> engine, std::unique_ptr<Op> op)
-    : engine_(std::move(engine)), op_(std::move(op)), name_(op_->to_json()["op"]) {}
+Dispatcher::Dispatcher(std::shared_ptr<Engine> engine, std::unique_ptr<Op> op, std::shared_ptr<const Recorder> recorder)
+    : engine_(std::move(engine)), op_(std::move(op)), name_(op_->to_json()["op"]), recorder_(std::move(recorder)) {}
 
 const Dispatcher::OnDevice& Dispatcher::on_device(CUdevice device) {
   return devices_.get(device, [&] {
@@ -33,29 +34,51 @@ const Dispatcher::OnDevice& Dispatcher::on_device(CUdevice device) {
   });
 }
 
-void Dispatcher::prepare(Range sizes) {
+void Dispatcher::fail_not_cached(Range sizes, const Target& target) const {
+  fail(ErrorCode::not_cached,
+       "{}: a kernel is not in the cache, and compiling is off; add this entry to the manifest, "
+       "and warm it with this release for --target {}:{}\n{}",
+       name_, target.architecture(), target.sm_count, to_text(op_->entry_for(sizes)));
+}
+
+bool Dispatcher::load(Range sizes) {
   const ContextScope context;
   const OnDevice& on = on_device(context.device());
   const std::vector<int> needed = on.set->needed_for(sizes);
+  if (recorder_) recorder_->note(*op_, sizes, seen_);
   std::vector<const Binary*> binaries(needed.size());
+  std::atomic<bool> had_all = true;
   parallel_for(needed.size(), [&](size_t i) {
-    binaries[i] = engine_->fetch(on.set->emit(needed[i]), on.target).binary;
+    const KernelSource source = on.set->emit(needed[i]);
+    binaries[i] = engine_->find(source, on.target);
+    if (binaries[i] != nullptr) return;
+    had_all = false;
+    if (engine_->may_compile()) binaries[i] = engine_->fetch(source, on.target).binary;
   });
   for (size_t i = 0; i < needed.size(); ++i) {
-    on.kernels[needed[i]] = engine_->load(*binaries[i], on.device);
+    if (binaries[i] != nullptr) on.kernels[needed[i]] = engine_->load(*binaries[i], on.device);
   }
+  return had_all;
+}
+
+void Dispatcher::prepare(Range sizes) {
+  if (!load(sizes) && !engine_->may_compile()) fail_not_cached(sizes, target_of(default_device()));
 }
 
 void Dispatcher::run(Operands operands, Stream stream, const LaunchOptions& options) {
   const Call call = {name_, operands, options};
-  if (op_->check(call) == 0) return;
+  const int64_t size = op_->check(call);
+  if (size == 0) return;
+  if (recorder_) recorder_->note(*op_, {size, size}, seen_);
   const ContextScope context(stream, memory_of(operands));
   const OnDevice& on = on_device(context.device());
   on.set->bind(call, [&](const Launch& step) {
     std::atomic<CUkernel>& kernel = on.kernels[step.kernel];
     if (kernel == nullptr) {
-      kernel =
-          engine_->load(*engine_->fetch(on.set->emit(step.kernel), on.target).binary, on.device);
+      const KernelSource source = on.set->emit(step.kernel);
+      const Binary* binary = engine_->may_compile() ? engine_->fetch(source, on.target).binary : engine_->find(source, on.target);
+      if (binary == nullptr) fail_not_cached({size, size}, on.target);
+      kernel = engine_->load(*binary, on.device);
     }
     launch(kernel, step, on.target, stream);
   });

@@ -7,15 +7,22 @@
 #include "codegen/op.hpp"
 #include "runtime/engine.hpp"
 #include "runtime/once_map.hpp"
+#include "runtime/recorder.hpp"
 
 namespace tilejit {
 
 /// Runs one problem of any op, on whichever device a call is for. It is what a `Plan` holds.
 class Dispatcher {
  public:
-  Dispatcher(std::shared_ptr<Engine> engine, std::unique_ptr<Op> op);
+  Dispatcher(std::shared_ptr<Engine> engine, std::unique_ptr<Op> op, std::shared_ptr<const Recorder> recorder = nullptr);
 
+  /// Loads the kernels for these sizes into the current context, and returns whether the cache had
+  /// them all. The others are compiled, or left out if compiling is off.
+  bool load(Range sizes);
+
+  /// The same, but a kernel that is left out is an error.
   void prepare(Range sizes);
+
   void run(Operands operands, Stream stream, const LaunchOptions& options);
 
  private:
@@ -27,10 +34,13 @@ class Dispatcher {
   };
 
   const OnDevice& on_device(CUdevice device);
+  [[noreturn]] void fail_not_cached(Range sizes, const Target& target) const;
 
   std::shared_ptr<Engine> engine_;
   std::unique_ptr<Op> op_;
   std::string name_;
+  std::shared_ptr<const Recorder> recorder_;
+  Recorder::Seen seen_;
   OnceMap<CUdevice, OnDevice> devices_;
 };
 

@@ -4,10 +4,9 @@
 
 #include <nlohmann/json.hpp>
 
+#include "runtime/environment.hpp"
 #include "runtime/nvrtc.hpp"
-#include "runtime/parallel.hpp"
 #include "runtime/state.hpp"
-#include "runtime/stopwatch.hpp"
 #include "runtime/text_file.hpp"
 
 namespace tilejit {
@@ -21,12 +20,6 @@ Json found_or_why_not(Describe describe) {
   } catch (const Error& error) {
     return {{"error", error.what()}};
   }
-}
-
-std::unique_ptr<Op> open(const Problem& problem) {
-  std::unique_ptr<Op> op = read_op(parse_json(problem.json()));
-  op->read_files(find_text_file);
-  return op;
 }
 
 Json describe(const Target& target) {
@@ -53,6 +46,12 @@ Json describe_nvrtc() {
 
 }  // namespace
 
+std::unique_ptr<Op> open_problem(const Problem& problem) {
+  std::unique_ptr<Op> op = read_op(parse_json(problem.json()));
+  op->read_files(find_text_file);
+  return op;
+}
+
 Target Runtime::State::target() const {
   if (named_target) return *named_target;
   try {
@@ -64,38 +63,30 @@ Target Runtime::State::target() const {
 }
 
 const std::shared_ptr<Dispatcher>& Runtime::State::dispatcher(std::unique_ptr<Op> op) {
+  // A recorded entry must mean the same wherever its manifest is.
+  std::error_code ignored;
+  op->anchor_paths(std::filesystem::current_path(ignored));
   const std::string identity = to_text(op->entry_for({})) + op->read_files(find_text_file);
   return by_identity.get(identity,
-                         [&] { return std::make_shared<Dispatcher>(engine, std::move(op)); });
+                         [&] { return std::make_shared<Dispatcher>(engine, std::move(op), recorder); });
 }
 
 Runtime::Runtime(const RuntimeOptions& options) : state_(std::make_shared<State>()) {
   if (!options.target.empty()) state_->named_target = parse_target(options.target);
   state_->engine = std::make_shared<Engine>(options);
-}
-
-WarmReport Runtime::warm(const Problem& problem) const {
-  const Stopwatch stopwatch;
-  const Target target = state_->target();
-  const auto op = open(problem);
-  const auto set = op->kernels(target);
-  const std::vector<int> needed = set->needed_for(op->sizes());
-  std::atomic<int64_t> compiled = 0;
-  parallel_for(needed.size(), [&](size_t i) {
-    if (state_->engine->fetch(set->emit(needed[i]), target).was_compiled) ++compiled;
-  });
-  return {std::ssize(needed), compiled, std::ssize(needed) - compiled, stopwatch.seconds()};
+  const std::string record = options.record.empty() ? environment("TILEJIT_RECORD") : options.record.string();
+  if (!record.empty()) state_->recorder = std::make_shared<Recorder>(record, state_->engine->log());
 }
 
 std::string Runtime::emit(const Problem& problem) const {
-  const auto set = open(problem)->kernels(state_->target());
+  const auto set = open_problem(problem)->kernels(state_->target());
   Json unused;
   return set->emit(set->explain(unused)).text;
 }
 
 std::string Runtime::explain(const Problem& problem) const {
   const Target target = state_->target();
-  const auto set = open(problem)->kernels(target);
+  const auto set = open_problem(problem)->kernels(target);
   Json reasons;
   const KernelSource source = set->emit(set->explain(reasons));
   Json report = {{"problem", parse_json(problem.json())},

@@ -10,8 +10,12 @@
 
 namespace tilejit {
 
+/// The problem's op, with its files read.
+std::unique_ptr<Op> open_problem(const Problem& problem);
+
 struct Runtime::State {
   std::shared_ptr<Engine> engine;
+  std::shared_ptr<const Recorder> recorder;  ///< Null unless recording.
   std::optional<Target> named_target;
 
   /// Every plan and one-shot call of one problem shares a dispatcher, so preparing one serves all.

@@ -27,6 +27,8 @@ struct Statement {
   std::optional<Pin> pin = std::nullopt;
 };
 
+Range within_limits(Range m) { return m == kEverySize ? Range{0, kMaxExtent} : m; }
+
 void check_range(Range m) {
   check_extent("m", m.first);
   check_extent("m", m.last);
@@ -50,7 +52,7 @@ class GemmKernels : public KernelSet {
   int size() const override { return static_cast<int>(selector_.kernels().size()); }
 
   std::vector<int> needed_for(Range m) const override {
-    if (m == kEverySize) m.last = kMaxExtent;
+    m = within_limits(m);
     check_range(m);
     return statement_.pin ? std::vector{0} : selector_.needed_for(m);
   }
@@ -135,7 +137,7 @@ class GemmOp : public Op {
     check_problem(statement_.problem);
     check_range(statement_.m);
     check_extent("batch", statement_.batch);
-    check_spans(statement_.problem, statement_.batch, statement_.m.last);
+    check_spans(statement_.problem, statement_.batch, statement_.m.first);
   }
 
   Json to_json() const override {
@@ -147,7 +149,7 @@ class GemmOp : public Op {
   Json entry_for(Range m) const override {
     const Gemm& problem = statement_.problem;
     Json object = {{"op", "gemm"},
-                   {"m", tilejit::to_json(m)},
+                   {"m", tilejit::to_json(within_limits(m))},
                    {"n", problem.n},
                    {"k", problem.k},
                    {"dtype", name_of(problem.dtype)}};

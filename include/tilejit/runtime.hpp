@@ -14,6 +14,7 @@
 #include "tilejit/export.hpp"
 #include "tilejit/gemm.hpp"
 #include "tilejit/launch.hpp"
+#include "tilejit/manifest.hpp"
 #include "tilejit/problem.hpp"
 
 namespace tilejit {
@@ -65,7 +66,18 @@ struct WarmReport {
   int64_t compiled = 0;
   int64_t cached = 0;
   double seconds = 0;
+  std::vector<std::string> failures{};  ///< One message for each problem that was not warmed.
 };
+
+struct PreloadReport {
+  /// The problems with a kernel that was not in the cache. Unless compiling is off, it has now been
+  /// compiled.
+  std::vector<Problem> missing{};
+  std::vector<std::string> failures{};
+};
+
+/// Told how many kernels are done, of how many, from any thread but one call at a time.
+using Progress = std::function<void(int64_t done, int64_t total)>;
 
 /// One problem's kernels. Plans are cheap to copy, safe to share between threads, and may outlive
 /// their runtime.
@@ -108,8 +120,12 @@ class TILEJIT_API Runtime {
   void copy(const Tensor& src, const Tensor& dst, Stream stream = nullptr,
             const LaunchOptions& options = {}) const;
 
-  /// Puts every kernel that the problem can need into the cache. Needs no GPU.
-  WarmReport warm(const Problem& problem) const;
+  /// Puts every kernel that the problems can need into the cache, in parallel. Needs no GPU. A bad
+  /// problem is reported, and the rest go on.
+  WarmReport warm(const Manifest& manifest, const Progress& progress = {}) const;
+
+  /// Loads those kernels into the current context, as `Plan::prepare` does for one problem.
+  PreloadReport preload(const Manifest& manifest) const;
 
   /// The complete CUDA source of the kernel chosen for a problem of one size.
   std::string emit(const Problem& problem) const;

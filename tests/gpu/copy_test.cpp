@@ -2,7 +2,6 @@
 
 #include "bench/harness/copy_data.hpp"
 #include "codegen/views.hpp"
-#include "runtime/parallel.hpp"
 #include "tests/gpu/gpu_test.hpp"
 #include "tests/seeded.hpp"
 
@@ -37,7 +36,7 @@ std::pair<Buffer, Tensor> scattered(Seeded& random, DType dtype,
 class Copies : public GpuTest {
  protected:
   void check_seeded(int count, std::initializer_list<Copy> problems) {
-    parallel_for(problems.size(), [&](size_t i) { runtime_.warm(Problem(problems.begin()[i])); });
+    warm(problems);
     Seeded random(count);
     for (int i = 0; i < count && !HasFailure(); ++i) {
       const Copy problem = random.pick(problems);
@@ -95,7 +94,7 @@ TEST_F(Copies, ConversionsRoundAndSaturateAsDocumented) {
       {e4m3, bf16},      {e5m2, f64},  {i16, e4m3},         {i32, bf16},
       {u32, f16},        {i64, f32},   {boolean, f16},      {i32, boolean},
       {character, u128}, {i128, u8},   {f32, complex_bf16}, {complex_f32, complex_f16}};
-  parallel_for(problems.size(), [&](size_t i) { runtime_.warm(Problem(problems[i])); });
+  warm(problems);
   constexpr int64_t kCount = 1 << 16;
   for (const Copy& problem : problems) {
     const Buffer from(kCount * size_of(problem.dtype));

@@ -27,6 +27,14 @@ class GpuTest : public testing::Test {
 
   static Stream stream() { return Gpu::get().stream; }
 
+  /// Compiles in parallel what would otherwise be compiled one call at a time.
+  template <class Problems>
+  void warm(const Problems& problems) const {
+    Manifest manifest;
+    for (const auto& problem : problems) manifest.problems.emplace_back(problem);
+    EXPECT_THAT(runtime_.warm(manifest).failures, testing::IsEmpty());
+  }
+
   Runtime runtime_;
 };
 

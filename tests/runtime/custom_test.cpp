@@ -17,9 +17,9 @@ class UsersCode : public testing::Test {
  protected:
   /// As a new process would.
   int64_t compiles(const Custom& kernel, const char* target = "h100") const {
-    return Runtime({.cache_dir = folder_.path() / "cache", .target = target})
-        .warm(Problem(kernel))
-        .compiled;
+    const Runtime runtime({.cache_dir = folder_.path() / "cache", .target = target});
+    runtime.explain(Problem(kernel));
+    return runtime.counters().compiles;
   }
 
   auto compiling(const Custom& kernel, const char* target = "h100") const {

@@ -1,0 +1,16 @@
+#pragma once
+
+// A manifest's text and its entries, which are not checked here.
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "codegen/json.hpp"
+
+namespace tilejit {
+
+Json entries_of(std::string_view manifest);
+std::string manifest_of(const std::vector<std::string>& entries);
+
+}  // namespace tilejit

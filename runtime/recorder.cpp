@@ -1,0 +1,59 @@
+#include "runtime/recorder.hpp"
+
+#include <algorithm>
+
+#include <nlohmann/json.hpp>
+
+#include "cache/files.hpp"
+#include "codegen/refuse.hpp"
+#include "runtime/manifest.hpp"
+#include "runtime/text_file.hpp"
+
+namespace tilejit {
+namespace {
+
+Range hull(Range a, Range b) { return {std::min(a.first, b.first), std::max(a.last, b.last)}; }
+
+/// The sizes of an entry that is of this problem. One that cannot be read is of another.
+std::optional<Range> sizes_if_same(const Json& entry, const Json& identity) {
+  try {
+    const std::unique_ptr<Op> op = read_op(entry);
+    return op->entry_for({}) == identity ? std::optional(op->sizes()) : std::nullopt;
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+}  // namespace
+
+void Recorder::note(const Op& op, Range sizes, Seen& seen) const {
+  const std::scoped_lock lock(seen.mutex);
+  const Range wider = hull(sizes, seen.sizes.value_or(sizes));
+  const std::optional<Range> before = std::exchange(seen.sizes, wider);
+  if (before && (*before == wider || op.entry_for(*before) == op.entry_for(wider))) return;
+  try {
+    add(op, wider);
+  } catch (const std::exception& error) {
+    if (has_warned_.exchange(true)) return;
+    log_.write(LogLevel::warning, fmt::format("cannot record to {:?}: {}", path_.string(), error.what()));
+  }
+}
+
+void Recorder::add(const Op& op, Range sizes) const {
+  std::filesystem::create_directories(path_.parent_path());
+  // LOCK
+  const std::string text = std::filesystem::exists(path_) ? read_text_file(path_) : "";
+  const Json identity = op.entry_for({});
+  std::vector<std::string> entries;
+  bool is_new = true;
+  for (const Json& entry : text.empty() ? Json::array() : entries_of(text)) {
+    const std::optional<Range> known = is_new ? sizes_if_same(entry, identity) : std::nullopt;
+    if (known && op.entry_for(hull(*known, sizes)) == op.entry_for(*known)) return;
+    entries.push_back(to_text(known ? op.entry_for(hull(*known, sizes)) : entry));
+    is_new = is_new && !known;
+  }
+  if (is_new) entries.push_back(to_text(op.entry_for(sizes)));
+  if (const std::error_code error = cache::write_atomically(path_, manifest_of(entries))) throw std::system_error(error);
+}
+
+}  // namespace tilejit

@@ -1,0 +1,97 @@
+// Warm-up and preloading: whole manifests at once.
+
+#include <map>
+#include <mutex>
+
+#include <nlohmann/json.hpp>
+
+#include "codegen/refuse.hpp"
+#include "runtime/parallel.hpp"
+#include "runtime/state.hpp"
+#include "runtime/stopwatch.hpp"
+
+namespace tilejit {
+namespace {
+
+/// Runs `work`, and returns why it failed if that was the fault of this problem alone.
+template <class Work>
+std::string failure_of(const Problem& problem, Work work) {
+  try {
+    work();
+    return "";
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::invalid_argument && error.code() != ErrorCode::compile_failed) throw;
+    return fmt::format("{:.120}: {}", problem.json(), error.what());
+  }
+}
+
+struct Job {
+  KernelSource source;
+  size_t problem;  ///< The first that needs it.
+};
+
+/// The distinct kernels of the problems. Notes the failure of each that has none.
+std::vector<Job> jobs_of(const std::vector<Problem>& problems, const Target& target, std::vector<std::string>& failures) {
+  std::mutex mutex;
+  std::map<std::string, Job> distinct;
+  parallel_for(problems.size(), [&](size_t i) {
+    failures[i] = failure_of(problems[i], [&] {
+      const std::unique_ptr<Op> op = open_problem(problems[i]);
+      const std::unique_ptr<KernelSet> set = op->kernels(target);
+      for (const int kernel : set->needed_for(op->sizes())) {
+        Job job = {set->emit(kernel), i};
+        const std::string everything = job.source.with_headers();
+        const std::scoped_lock lock(mutex);
+        size_t& first = distinct.try_emplace(everything, std::move(job)).first->second.problem;
+        first = std::min(first, i);
+      }
+    });
+  });
+  std::vector<Job> jobs;
+  jobs.reserve(distinct.size());
+  for (auto& [everything, job] : distinct) jobs.push_back(std::move(job));
+  return jobs;
+}
+
+}  // namespace
+
+WarmReport Runtime::warm(const Manifest& manifest, const Progress& progress) const {
+  const Stopwatch stopwatch;
+  const Target target = state_->target();
+  std::vector<std::string> failures(manifest.problems.size());
+  const std::vector<Job> jobs = jobs_of(manifest.problems, target, failures);
+
+  WarmReport report = {.kernels = std::ssize(jobs), .failures = manifest.refused};
+  std::mutex mutex;
+  int64_t done = 0;
+  parallel_for(jobs.size(), [&](size_t i) {
+    Engine::Fetched fetched = {};
+    std::string failure = failure_of(manifest.problems[jobs[i].problem], [&] { fetched = state_->engine->fetch(jobs[i].source, target); });
+    const std::scoped_lock lock(mutex);
+    if (failure.empty()) {
+      ++(fetched.was_compiled ? report.compiled : report.cached);
+    } else {
+      failures[jobs[i].problem] = std::move(failure);
+    }
+    if (progress) progress(++done, report.kernels);
+  });
+  std::erase(failures, "");
+  report.failures.insert(report.failures.end(), failures.begin(), failures.end());
+  report.seconds = stopwatch.seconds();
+  return report;
+}
+
+PreloadReport Runtime::preload(const Manifest& manifest) const {
+  PreloadReport report = {.failures = manifest.refused};
+  for (const Problem& problem : manifest.problems) {
+    const std::string failure = failure_of(problem, [&] {
+      std::unique_ptr<Op> op = read_op(parse_json(problem.json()));
+      const Range sizes = op->sizes();
+      if (!state_->dispatcher(std::move(op))->load(sizes)) report.missing.push_back(problem);
+    });
+    if (!failure.empty()) report.failures.push_back(failure);
+  }
+  return report;
+}
+
+}  // namespace tilejit
