@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -15,6 +17,19 @@ struct Arguments {
   bool json = false;
   bool isolated = false;
   bool constant_weights = false;
+
+  std::string input;  ///< The file or the spec that a command reads.
+  std::string svg;
+  std::optional<std::string> shared;
+  std::string dtype;
+  std::string begin;
+  std::string end;
+};
+
+/// A mistake in the call that the parser of arguments cannot see.
+class WrongCall : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
 };
 
 /// A runtime that prints its warnings on standard error.
@@ -27,5 +42,12 @@ int emit(const Arguments& arguments);
 int explain(const Arguments& arguments);
 int run(const Arguments& arguments);
 int warm(const Arguments& arguments);
+int layout(const Arguments& arguments);
+int tile_show(const Arguments& arguments);
+int tile_slice(const Arguments& arguments);
+int tensormap_check(const Arguments& arguments);
+
+/// The operations of `layout` with their arguments, one a line.
+std::string layout_usage();
 
 }  // namespace tilejit::cli

@@ -25,3 +25,18 @@ add_dependencies(cli_tests tilejit_cli)
 tilejit_tests(gpu tilejit_harness)
 target_sources(gpu_tests PRIVATE "${PROJECT_SOURCE_DIR}/bench/allocations.cpp")
 target_compile_options(gpu_tests PRIVATE -O1)  # They compare large arrays.
+
+# The fuzz tests get their own copy of codegen/, under ASan and UBSan. As one unoptimised
+# translation unit it is cheap to build. The linter has seen that code already.
+set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
+get_target_property(codegen_sources tilejit_codegen SOURCES)
+get_target_property(codegen_libraries tilejit_codegen LINK_LIBRARIES)
+add_library(sanitized_codegen OBJECT ${codegen_sources})
+set_target_properties(sanitized_codegen PROPERTIES
+  UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 EXPORT_COMPILE_COMMANDS OFF)
+target_link_libraries(sanitized_codegen PUBLIC ${codegen_libraries})
+target_compile_options(sanitized_codegen PUBLIC ${sanitizers} -O0 -UNDEBUG -D_GLIBCXX_ASSERTIONS)
+# Older ASan runtimes crash at random where a kernel gives position-independent programs 32 bits of
+# address randomisation.
+target_link_options(sanitized_codegen PUBLIC ${sanitizers} -no-pie)
+tilejit_tests(fuzz sanitized_codegen)

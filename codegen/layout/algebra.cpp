@@ -118,7 +118,8 @@ Layout left_inverse(const Layout& layout) {
       refuse("{} has no left inverse: mode {}:0 repeats an offset", to_string(layout), mode.extent);
     }
   }
-  return right_inverse(Layout::of_modes({layout, complement(layout)}));
+  const Layout gaps = with_context("left inverse", [&] { return complement(layout); });
+  return right_inverse(Layout::of_modes({layout, gaps}));
 }
 
 Layout logical_divide(const Layout& a, const Layout& b) {

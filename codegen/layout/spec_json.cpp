@@ -21,12 +21,14 @@ Distribution read_encoding(const Json& spec) {
     return *integers;
   };
   const auto factors = [&](const char* key, const Json& list) {
+    const char* rule =
+        *key == 'y' ? "a list of [major, minor]" : "a list of lists of [major, minor]";
+    if (!list.is_array()) fields.reject(key, rule);
     std::vector<Factor> result;
     for (const Json& item : list) {
       const auto pair = integers_of(item);
       if (!pair || pair->size() != 2 || !std::ranges::all_of(*pair, std::in_range<int, int64_t>)) {
-        fields.reject(
-            key, *key == 'y' ? "a list of [major, minor]" : "a list of lists of [major, minor]");
+        fields.reject(key, rule);
       }
       result.push_back({static_cast<int>(pair->front()), static_cast<int>(pair->back())});
     }

@@ -45,6 +45,17 @@ TEST(SharedTile, CountsBankConflicts) {
   EXPECT_EQ(conflicts(144, 16), 1);
 }
 
+TEST(SharedTile, RunsStopAtPaddingAndAtTheSwizzle) {
+  const auto runs = [](const char* text) {
+    return to_string(runs_of(SharedTile(DType::bf16, parse_swizzled_layout(text))));
+  };
+  EXPECT_EQ(runs("(8,64):(64,1)"), "(1,16)");
+  EXPECT_EQ(runs("(8,64):(66,1)"), "(1,2)");
+  EXPECT_EQ(runs("(12,8):(1,12)"), "(4,1)");
+  EXPECT_EQ(runs("Sw<3,3,3> o (8,64):(64,1)"), "(1,8)");
+  EXPECT_EQ(runs("(8,8):(16,2)"), "(1,1)");
+}
+
 TEST(SharedTile, MatrixAddressesAreThoseOfPtx) {
   const IndexMap plain = matrix_addresses(mma_a(), Major::row);
   const IndexMap trans = matrix_addresses(mma_a(), Major::column);
