@@ -1,0 +1,17 @@
+#pragma once
+
+#include "codegen/model/config.hpp"
+#include "codegen/model/layers.hpp"
+
+namespace tilejit::model {
+
+// Both take the language model's part of a config and the whole, which for most families are the
+// same. The part goes first where both have a say.
+
+/// bf16 or f16.
+DType read_dtype(const Config& text, const Config& root);
+
+/// The format of every layer but the head and the routers.
+Weights read_weights(const Config& text, const Config& root);
+
+}  // namespace tilejit::model

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tilejit/tensor.hpp"
+
+namespace tilejit::model {
+
+/// `plain` is the model's dtype. The others are e4m3, with a scale for each tensor, for each output
+/// channel, or for each square of `kScaleBlock` weights a side.
+enum class Weights { plain, fp8_tensor, fp8_channel, fp8_block };
+
+constexpr int64_t kScaleBlock = 128;
+
+enum class Activation { silu, gelu, gelu_tanh, relu };
+
+struct Routing {
+  int64_t experts = 0;
+  int64_t top_k = 0;
+};
+
+/// One rank's share of a linear layer: weights of [N, K], for each expert if it is routed.
+struct Layer {
+  std::string name;
+  int64_t n = 0;
+  int64_t k = 0;
+  bool has_bias = false;
+  std::optional<Activation> gate = std::nullopt;  ///< If set, N is the gate's rows and then up's.
+  std::optional<Routing> routing = std::nullopt;
+  Weights weights = Weights::plain;
+};
+
+struct Model {
+  DType dtype = DType::bf16;    ///< Of activations, and of plain weights.
+  std::vector<Layer> layers{};  ///< Each once, however many decoder blocks repeat it.
+};
+
+/// The linear layers that one of `tp` ranks holds, as serving engines lay them out, from the text
+/// of a Hugging Face `config.json`. Refuses whatever it would have to guess.
+Model read_model(std::string_view text, int tp);
+
+}  // namespace tilejit::model

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <cstdint>
+
+#include "codegen/model/layers.hpp"
+#include "tilejit/manifest.hpp"
+
+namespace tilejit::model {
+
+/// The distinct problems that serve these layers for 1 to `max_tokens` tokens. A layer that no op
+/// covers is listed as refused.
+Manifest manifest_of(const Model& model, int64_t max_tokens);
+
+}  // namespace tilejit::model

@@ -1,0 +1,28 @@
+#include "codegen/model/layers.hpp"
+#include "codegen/model/problems.hpp"
+#include "codegen/refuse.hpp"
+#include "runtime/text_file.hpp"
+#include "tilejit/manifest.hpp"
+
+namespace tilejit {
+
+Manifest Manifest::from_model(const std::filesystem::path& path, const ModelOptions& options) {
+  std::error_code error;
+  const std::filesystem::path file =
+      std::filesystem::is_directory(path, error) ? path / "config.json" : path;
+  const std::string text = read_text_file(file);
+  const std::string place = fmt::format("{:?}", file.string());
+  Manifest manifest = with_context(place, [&] {
+    const model::Model model = model::read_model(text, options.tp);
+    // The config of such a checkpoint can look like that of a plain one.
+    if (file.filename() == "config.json" &&
+        std::filesystem::exists(file.parent_path() / "hf_quant_config.json", error)) {
+      refuse("hf_quant_config.json lies beside it, and ModelOpt quantisation is not covered");
+    }
+    return model::manifest_of(model, options.max_tokens);
+  });
+  for (std::string& reason : manifest.refused) reason = fmt::format("{}: {}", place, reason);
+  return manifest;
+}
+
+}  // namespace tilejit
