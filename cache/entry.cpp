@@ -37,4 +37,15 @@ std::optional<Entry> decode(const Key& key, std::string_view bytes) {
   return Entry{note.str(), payload.str()};
 }
 
+bool is_key_part(std::string_view name) {
+  return name.size() == kKeyDigits &&
+         name.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+}
+
+bool resembles_entry(const Key& key, std::string_view head) {
+  constexpr size_t kNowhere = std::string_view::npos;
+  return head.starts_with(header_start()) || header_start().starts_with(head) ||
+         head.find(key_line(key)) != kNowhere || head.find_first_not_of('\0') == kNowhere;
+}
+
 }  // namespace tilejit::cache

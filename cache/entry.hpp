@@ -32,4 +32,14 @@ std::string encode(const Key& key, const Entry& entry);
 /// Nothing, unless the bytes are whole and were written for this key.
 std::optional<Entry> decode(const Key& key, std::string_view bytes);
 
+/// Whether `name` could be one half of a key.
+bool is_key_part(std::string_view name);
+
+/// How many of a file's first bytes `resembles_entry` needs.
+inline constexpr size_t kHeadBytes = 160;
+
+/// Whether a file that starts with `head` was written as this key's entry, even if it has since
+/// been cut short, zeroed or had bits flipped.
+bool resembles_entry(const Key& key, std::string_view head);
+
 }  // namespace tilejit::cache

@@ -3,6 +3,7 @@
 
 #include "cache/files.hpp"
 
+#include <algorithm>
 #include <cerrno>
 #include <fstream>
 #include <random>
@@ -20,6 +21,35 @@ std::optional<std::string> read_file(const fs::path& path, size_t max_bytes) {
   std::string bytes(size, '\0');
   if (!file.seekg(0).read(bytes.data(), size)) return std::nullopt;
   return bytes;
+}
+
+std::optional<std::string> read_head(const fs::path& path, size_t count) {
+  std::ifstream file(path, std::ios::binary);
+  if (!file) return std::nullopt;
+  std::string bytes(count, '\0');
+  if (file.read(bytes.data(), static_cast<std::streamsize>(count)).bad()) return std::nullopt;
+  bytes.resize(file.gcount());
+  return bytes;
+}
+
+std::vector<std::string> names_in(const fs::path& folder) {
+  std::vector<std::string> names;
+  std::error_code error;
+  for (fs::directory_iterator file(folder, error), end; !error && file != end;
+       file.increment(error)) {
+    names.push_back(file->path().filename());
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+std::string_view destination_of(std::string_view temporary) {
+  constexpr std::string_view kEnd = ".tmp";
+  if (!temporary.ends_with(kEnd)) return {};
+  temporary.remove_suffix(kEnd.size());
+  const size_t dot = temporary.find_last_not_of("0123456789");
+  const bool has_number = dot < temporary.size() - 1 && temporary[dot] == '.';
+  return has_number ? temporary.substr(0, dot) : std::string_view();
 }
 
 std::error_code write_atomically(const fs::path& path, std::string_view bytes) {

@@ -5,11 +5,21 @@
 #include <string>
 #include <string_view>
 #include <system_error>
+#include <vector>
 
 namespace tilejit::cache {
 
 /// The whole of a regular file of at most `max_bytes`, or nothing.
 std::optional<std::string> read_file(const std::filesystem::path& path, size_t max_bytes);
+
+/// The first `count` bytes of a regular file, or all of a shorter one.
+std::optional<std::string> read_head(const std::filesystem::path& path, size_t count);
+
+/// The names in a folder, sorted. None if it cannot be read.
+std::vector<std::string> names_in(const std::filesystem::path& folder);
+
+/// The name that a temporary file of `write_atomically` was to get. Empty for any other name.
+std::string_view destination_of(std::string_view temporary);
 
 /// Readers see the old file or the new one, never a part. A failure leaves nothing behind.
 std::error_code write_atomically(const std::filesystem::path& path, std::string_view bytes);

@@ -1,69 +1,157 @@
 #include "runtime/engine.hpp"
 
-#include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
-#include "runtime/environment.hpp"
 #include "runtime/nvrtc.hpp"
 #include "runtime/stopwatch.hpp"
 
 namespace tilejit {
 namespace {
 
-namespace fs = std::filesystem;
-
-fs::path default_cache_dir() {
-  if (fs::path named = environment("TILEJIT_CACHE_DIR"); !named.empty()) return named;
-  if (const fs::path xdg = environment("XDG_CACHE_HOME"); xdg.is_absolute()) return xdg / "tilejit";
-  if (const fs::path home = environment("HOME"); home.is_absolute()) return home / ".cache/tilejit";
-  return {};
-}
-
-cache::Key key_of(const KernelSource& source, const Target& target) {
+Compiler compiler_for(const Target& target) {
   const Nvrtc& nvrtc = Nvrtc::get();
-  std::string input = target.architecture() + "\n" + source.text;
-  for (const Header& header : source.headers) input += '\0' + header.name + '\0' + header.text;
-  return cache::Key::of(input, fmt::format("nvrtc {} {} {}", nvrtc.version(), nvrtc.build_id(),
-                                           fmt::join(nvrtc.options(target), " ")));
+  return {nvrtc.version(), nvrtc.build_id(), nvrtc.options(target)};
 }
+
+bool has_nvrtc() {
+  try {
+    Nvrtc::get();
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+/// Zero if there is no driver. Unlike `driver_version`, this does not initialise it.
+int installed_driver_version() {
+  int version = 0;
+  if (const SharedLibrary library("libcuda.so.1"); library) {
+    library.function<PFN_cuDriverGetVersion_v2020>("cuDriverGetVersion")(&version);
+  }
+  return version;
+}
+
+bool can_load(int driver, int nvrtc) { return nvrtc / 1000 <= driver / 1000; }
 
 }  // namespace
 
-Engine::Engine(const RuntimeOptions& options)
-    : log_(options.log), on_miss_(options.on_miss.value_or(OnMiss::compile)) {
-  const fs::path folder = options.cache_dir.empty() ? default_cache_dir() : options.cache_dir;
-  // Made absolute now, in case the process changes its working folder.
-  std::error_code error;
-  if (const fs::path root = fs::absolute(folder, error); !error) store_.emplace(root);
+Engine::Engine(const RuntimeOptions& options, std::chrono::milliseconds patience)
+    : log_(options.log), settings_(cache_settings(options)), patience_(patience) {
+  if (!settings_.folder.empty()) {
+    store_.emplace(settings_.folder, settings_.is_private);
+    quota_.emplace(settings_.folder, settings_.max_bytes);
+    sources_.push_back(*store_);
+  }
+  for (const std::filesystem::path& layer : settings_.layers) {
+    sources_.emplace_back(layer);
+    if (std::error_code ignored; !is_directory(layer, ignored)) {
+      log_.write(LogLevel::warning,
+                 fmt::format("the cache layer {:?} is not a folder", layer.string()));
+    }
+  }
 }
 
 Engine::Fetched Engine::fetch(const KernelSource& source, const Target& target) {
-  const cache::Key key = key_of(source, target);
+  const std::string input = input_key(source, target);
   bool was_compiled = false;
-  const Binary& binary = binaries_.get(key.input, [&] {
-    std::optional<cache::Entry> entry = store_ ? store_->read(key) : std::nullopt;
-    if (entry) {
-      ++hits_;
-      log_.write(LogLevel::debug, fmt::format("read {} from the cache", source.name));
-    } else {
-      entry = compile(source, target);
+  const Binary* binary = fetches_.get(input, [&] {
+    if (const Binary* found = look_up(input, source, target)) return found;
+
+    const Compiler compiler = compiler_for(target);
+    const cache::Key key = {input, tool_key(compiler)};
+    std::optional<Cubin> cubin;
+    const auto has_arrived = [&] { return (cubin = read_exact(key)).has_value(); };
+    {
+      const cache::FileLock lock =
+          store_ ? store_->lock(key, patience_, has_arrived) : cache::FileLock();
+      if (cubin || has_arrived()) return remember(input, source, std::move(*cubin), true);
+      cubin = compile(source, target);
       was_compiled = true;
-      keep(key, *entry, source);
+      keep(key, entry_of(*cubin, compiler), source);
     }
-    const Json note = Json::parse(entry->note);
-    return Binary{key.input,        source.name,          std::move(entry->payload),
-                  note.at("nvrtc"), note.at("registers"), source.max_shared_bytes};
+    hold_to_limit(std::ssize(cubin->bytes) + std::ssize(source.text));
+    return remember(input, source, std::move(*cubin), false);
   });
-  return {&binary, was_compiled};
+  return {binary, was_compiled};
 }
 
 const Binary* Engine::find(const KernelSource& source, const Target& target) {
-  return store_ && store_->read(key_of(source, target)) ? fetch(source, target).binary : nullptr;
+  return look_up(input_key(source, target), source, target);
 }
 
-bool Engine::may_compile() const { return on_miss_ == OnMiss::compile; }
+bool Engine::may_compile() const { return settings_.on_miss == OnMiss::compile; }
 
-cache::Entry Engine::compile(const KernelSource& source, const Target& target) {
+const Binary* Engine::look_up(const std::string& input, const KernelSource& source,
+                              const Target& target) {
+  {
+    const std::scoped_lock lock(mutex_);
+    if (const auto known = binaries_.find(input); known != binaries_.end()) return &known->second;
+  }
+  std::optional<Cubin> cubin = may_compile() && has_nvrtc()
+                                   ? read_exact({input, tool_key(compiler_for(target))})
+                                   : read_newest_loadable(input);
+  return cubin ? remember(input, source, std::move(*cubin), true) : nullptr;
+}
+
+std::optional<Cubin> Engine::read_exact(const cache::Key& key) const {
+  for (const cache::Store& from : sources_) {
+    if (std::optional<Cubin> cubin = read_cubin(from, key)) {
+      note_use(from, key);
+      return cubin;
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Cubin> Engine::read_newest_loadable(const std::string& input) {
+  static const int driver = installed_driver_version();
+  std::optional<Cubin> best;
+  const cache::Store* best_from = nullptr;
+  cache::Key best_key;
+  int too_new = 0;
+  for (const cache::Store& from : sources_) {
+    for (const cache::Key& key : from.keys_of(input)) {
+      std::optional<Cubin> cubin = read_cubin(from, key);
+      if (!cubin) continue;
+      if (driver != 0 && !can_load(driver, cubin->nvrtc_version)) {
+        too_new = cubin->nvrtc_version;
+      } else if (!best || cubin->nvrtc_version > best->nvrtc_version) {
+        best = std::move(cubin);
+        best_from = &from;
+        best_key = key;
+      }
+    }
+  }
+  if (best_from != nullptr) {
+    note_use(*best_from, best_key);
+  } else if (too_new != 0) {
+    warn_once(has_warned_of_driver_,
+              fmt::format("the cache holds kernels built by NVRTC {}, which the NVIDIA driver, for "
+                          "CUDA {}, cannot load; update the driver, or warm again with an NVRTC {}",
+                          cuda_version_text(too_new), cuda_version_text(driver), driver / 1000));
+  }
+  return best;
+}
+
+void Engine::note_use(const cache::Store& from, const cache::Key& key) const {
+  if (from.root() == settings_.folder) from.touch(key);
+}
+
+const Binary* Engine::remember(const std::string& input, const KernelSource& source, Cubin cubin,
+                               bool is_hit) {
+  std::unique_lock lock(mutex_);
+  const auto [slot, is_new] = binaries_.try_emplace(
+      input, Binary{input, source.name, std::move(cubin.bytes), cubin.nvrtc_version,
+                    cubin.registers, source.max_shared_bytes});
+  lock.unlock();
+  if (is_new && is_hit) {
+    ++hits_;
+    log_.write(LogLevel::debug, fmt::format("read {} from the cache", source.name));
+  }
+  return &slot->second;
+}
+
+Cubin Engine::compile(const KernelSource& source, const Target& target) {
   const Nvrtc& nvrtc = Nvrtc::get();
   const Stopwatch stopwatch;
   Compiled compiled = nvrtc.compile(source, target);
@@ -72,13 +160,8 @@ cache::Entry Engine::compile(const KernelSource& source, const Target& target) {
   compile_seconds_ += seconds;
   log_.write(LogLevel::info, fmt::format("compiled {} for {} in {:.2f} s", source.name,
                                          target.architecture(), seconds));
-  const Json note = {{"kernel", source.name},
-                     {"architecture", target.architecture()},
-                     {"nvrtc", nvrtc.version()},
-                     {"nvrtc_build", nvrtc.build_id()},
-                     {"options", nvrtc.options(target)},
-                     {"registers", registers_in(compiled.log)}};
-  return {to_text(note), std::move(compiled.cubin)};
+  return {source.name, target.architecture(), nvrtc.version(), registers_in(compiled.log),
+          std::move(compiled.cubin)};
 }
 
 void Engine::keep(const cache::Key& key, const cache::Entry& entry, const KernelSource& source) {
@@ -88,15 +171,29 @@ void Engine::keep(const cache::Key& key, const cache::Entry& entry, const Kernel
     if (!error) return;
     trouble = fmt::format("cannot write to {:?}: {}", store_->root().string(), error.message());
   }
-  if (!has_warned_.exchange(true)) {
-    log_.write(LogLevel::warning,
-               trouble + "; kernels are kept in memory only. Set TILEJIT_CACHE_DIR to keep them.");
+  warn_once(has_warned_of_writes_,
+            trouble + "; kernels are kept in memory only. Set TILEJIT_CACHE_DIR to keep them.");
+}
+
+void Engine::hold_to_limit(int64_t kernel_bytes) {
+  constexpr int64_t kMostHeaderBytes = 1024;
+  if (!quota_) return;
+  quota_->spend(kernel_bytes + kMostHeaderBytes);
+  if (quota_->is_too_small()) {
+    warn_once(has_warned_of_limit_,
+              fmt::format("kernels in use were pruned from {:?} to keep it within {} bytes; raise "
+                          "TILEJIT_CACHE_MAX_SIZE to keep them",
+                          settings_.folder.string(), settings_.max_bytes));
   }
+}
+
+void Engine::warn_once(std::atomic<bool>& has_warned, const std::string& message) const {
+  if (!has_warned.exchange(true)) log_.write(LogLevel::warning, message);
 }
 
 CUkernel Engine::load(const Binary& binary, CUdevice device) {
   CUkernel kernel = kernels_.get({binary.id, device}, [&] {
-    if (binary.nvrtc_version / 1000 > driver_version() / 1000) {
+    if (!can_load(driver_version(), binary.nvrtc_version)) {
       fail(
           ErrorCode::unavailable,
           "the NVIDIA driver is for CUDA {}, and cannot load kernels built by NVRTC {}; update the "
@@ -118,6 +215,15 @@ CUkernel Engine::load(const Binary& binary, CUdevice device) {
   CUfunction function = nullptr;
   driver().get_function(&function, kernel);
   return kernel;
+}
+
+Json Engine::describe_cache() const {
+  Json report =
+      store_ ? Json{{"folder", store_->root().string()}} : Json{{"error", kNoCacheFolder}};
+  if (!settings_.layers.empty()) report["layers"] = settings_.layers;
+  report["max_bytes"] = settings_.max_bytes;
+  report["on_miss"] = may_compile() ? "compile" : "fail";
+  return report;
 }
 
 Counters Engine::counters() const { return {compiles_, hits_, loads_, compile_seconds_}; }

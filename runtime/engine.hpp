@@ -1,12 +1,20 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
+#include <map>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
+#include "cache/prune.hpp"
 #include "cache/store.hpp"
+#include "codegen/json.hpp"
 #include "codegen/op.hpp"
+#include "runtime/cache_settings.hpp"
+#include "runtime/cubin.hpp"
 #include "runtime/driver.hpp"
 #include "runtime/log.hpp"
 #include "runtime/once_map.hpp"
@@ -26,17 +34,20 @@ struct Binary {
 /// Takes sources to cubins, and cubins to kernels, each at most once. It knows no op.
 class Engine {
  public:
-  explicit Engine(const RuntimeOptions& options);
+  /// `patience` is how long to wait for another process that is compiling the same kernel.
+  explicit Engine(const RuntimeOptions& options,
+                  std::chrono::milliseconds patience = std::chrono::seconds(20));
 
   struct Fetched {
     const Binary* binary;  ///< Lives as long as the engine.
     bool was_compiled;     ///< By this very call.
   };
 
-  /// From memory, else from the cache folder, else from NVRTC.
+  /// From memory, else from the cache or its layers, else from NVRTC, whatever the miss policy.
   Fetched fetch(const KernelSource& source, const Target& target);
 
-  /// The same without compiling: null if the kernel is in neither.
+  /// The same without compiling: null if the kernel is in neither. With compiling off or NVRTC
+  /// absent, both take the entry of the newest NVRTC that the driver can load.
   const Binary* find(const KernelSource& source, const Target& target);
 
   /// Whether a call that misses may compile.
@@ -45,23 +56,40 @@ class Engine {
   /// A handle that serves every context of the device, loaded into the current one.
   CUkernel load(const Binary& binary, CUdevice device);
 
-  /// Nothing if there is no folder to keep cubins in.
-  const std::optional<cache::Store>& store() const { return store_; }
+  /// The folders, the size limit and the miss policy.
+  Json describe_cache() const;
 
   const Log& log() const { return log_; }
 
   Counters counters() const;
 
  private:
-  cache::Entry compile(const KernelSource& source, const Target& target);
+  const Binary* look_up(const std::string& input, const KernelSource& source, const Target& target);
+  std::optional<Cubin> read_exact(const cache::Key& key) const;
+  std::optional<Cubin> read_newest_loadable(const std::string& input);
+  void note_use(const cache::Store& from, const cache::Key& key) const;
+  const Binary* remember(const std::string& input, const KernelSource& source, Cubin cubin,
+                         bool is_hit);
+  Cubin compile(const KernelSource& source, const Target& target);
   void keep(const cache::Key& key, const cache::Entry& entry, const KernelSource& source);
+  void hold_to_limit(int64_t kernel_bytes);
+  void warn_once(std::atomic<bool>& has_warned, const std::string& message) const;
 
   Log log_;
-  OnMiss on_miss_;
-  std::optional<cache::Store> store_;
-  OnceMap<std::string, Binary> binaries_;
+  CacheSettings settings_;
+  std::chrono::milliseconds patience_;
+  std::optional<cache::Store> store_;  ///< The folder that is written, if there is one.
+  std::optional<cache::Quota> quota_;
+  std::vector<cache::Store> sources_;  ///< That folder, then the layers.
+
+  std::mutex mutex_;  ///< Guards `binaries_`, so that `find` never waits for a compile.
+  std::map<std::string, Binary> binaries_;
+  OnceMap<std::string, const Binary*> fetches_;
   OnceMap<std::pair<std::string, CUdevice>, CUkernel> kernels_;
-  std::atomic<bool> has_warned_ = false;
+
+  std::atomic<bool> has_warned_of_writes_ = false;
+  std::atomic<bool> has_warned_of_limit_ = false;
+  std::atomic<bool> has_warned_of_driver_ = false;
   std::atomic<int64_t> compiles_ = 0;
   std::atomic<int64_t> hits_ = 0;
   std::atomic<int64_t> loads_ = 0;

@@ -98,13 +98,11 @@ std::string Runtime::explain(const Problem& problem) const {
 }
 
 std::string Runtime::info() const {
-  const auto& store = state_->engine->store();
   return to_text({{"version", TILEJIT_VERSION},
                   {"driver", found_or_why_not(describe_driver)},
                   {"nvrtc", found_or_why_not(describe_nvrtc)},
                   {"target", describe(state_->target())},
-                  {"cache", store ? Json{{"folder", store->root().string()}}
-                                  : Json{{"error", "HOME is not set; set TILEJIT_CACHE_DIR"}}}});
+                  {"cache", state_->engine->describe_cache()}});
 }
 
 Counters Runtime::counters() const { return state_->engine->counters(); }

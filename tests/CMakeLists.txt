@@ -40,3 +40,22 @@ target_compile_options(sanitized_codegen PUBLIC ${sanitizers} -O0 -UNDEBUG -D_GL
 # address randomisation.
 target_link_options(sanitized_codegen PUBLIC ${sanitizers} -no-pie)
 tilejit_tests(fuzz sanitized_codegen)
+
+add_subdirectory(mocks)
+target_link_libraries(runtime_tests PRIVATE tilejit_mocks)
+
+# The sanitizer of older compilers cannot start where addresses are widely randomised.
+execute_process(COMMAND setarch -R true RESULT_VARIABLE setarch_failed OUTPUT_QUIET ERROR_QUIET)
+if(NOT setarch_failed)
+  set(CMAKE_CROSSCOMPILING_EMULATOR setarch -R)
+endif()
+
+# The code that threads share is compiled again, as one unit, under ThreadSanitizer. The linker takes
+# only the rest from the libraries.
+tilejit_tests(threads tilejit_runtime tilejit_mocks)
+target_sources(threads_tests PRIVATE
+  ../cache/file_lock.cpp ../cache/prune.cpp ../cache/store.cpp ../runtime/engine.cpp)
+set_target_properties(threads_tests PROPERTIES UNITY_BUILD ON)
+target_compile_options(threads_tests PRIVATE -fsanitize=thread)
+target_link_options(threads_tests PRIVATE -fsanitize=thread)
+unset(CMAKE_CROSSCOMPILING_EMULATOR)

@@ -1,12 +1,19 @@
 #include "cache/store.hpp"
 
-#include <atomic>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <fstream>
 #include <thread>
 
 #include <gmock/gmock.h>
 
 #include "bench/harness/scratch.hpp"
 #include "cache/digest.hpp"
+#include "cache/prune.hpp"
+#include "tests/files.hpp"
+#include "tests/seeded.hpp"
 
 namespace tilejit::cache {
 namespace {
@@ -66,16 +73,120 @@ TEST(Store, AFailedWriteLeavesNoTemporaryFile) {
   }
 }
 
-TEST(Store, AReaderNeverSeesAWriteInProgress) {
+TEST(Store, NoKillDuringAWriteLeavesAnEntryThatReadsBackWrong) {
   const harness::ScratchFolder folder;
   const Store store(folder.path());
-  const Entry large = {"note", std::string(100000, 'x')};
-  ASSERT_FALSE(store.write(some_key(), large, ""));
-  const auto rewrite = [&](const std::stop_token& stop) {
-    while (!stop.stop_requested()) EXPECT_FALSE(store.write(some_key(), large, ""));
+  const std::array<Entry, 2> entries = {
+      {{"a", std::string(30000, 'a')}, {"b", std::string(50000, 'b')}}};
+  ASSERT_FALSE(store.write(some_key(), entries[0], "source"));
+  Seeded seeded(1);
+  for (int i = 0; i < 200; ++i) {
+    std::array<int, 2> started{};
+    ASSERT_EQ(pipe(started.data()), 0);
+    const pid_t child = fork();
+    ASSERT_GE(child, 0);
+    if (child == 0) {
+      const FileLock lock = store.lock(some_key(), std::chrono::hours(1), [] { return false; });
+      close(started[1]);
+      for (int turn = i; !store.write(some_key(), entries.at(turn % 2), "source"); ++turn) {
+      }
+      _exit(1);
+    }
+    close(started[1]);
+    char nothing = 0;
+    EXPECT_EQ(read(started[0], &nothing, 1), 0);
+    close(started[0]);
+    std::this_thread::sleep_for(std::chrono::microseconds(seeded.between(0, 3000)));
+    kill(child, SIGKILL);
+    int status = 0;
+    waitpid(child, &status, 0);
+    ASSERT_TRUE(WIFSIGNALED(status));
+    const std::optional<Entry> entry = store.read(some_key());
+    ASSERT_TRUE(entry == entries[0] || entry == entries[1]) << "after kill " << i;
+  }
+  EXPECT_EQ(prune(survey(folder.path()), 1 << 30).entries, 0);
+  EXPECT_EQ(files_under(folder.path()).size(), 2) << "the dead writers' files remain";
+}
+
+TEST(Store, AChildForkedUnderALockDoesNotKeepIt) {
+  const harness::ScratchFolder folder;
+  const Store store(folder.path());
+  const auto try_lock = [&] { return store.lock(some_key(), {}, [] { return false; }); };
+  std::optional<FileLock> lock = try_lock();
+  EXPECT_NE(try_lock().state(), FileLock::State::held);
+  const pid_t child = fork();
+  ASSERT_GE(child, 0);
+  if (child == 0) _exit(pause());
+  lock.reset();
+  EXPECT_EQ(try_lock().state(), FileLock::State::held);
+  kill(child, SIGKILL);
+  waitpid(child, nullptr, 0);
+}
+
+TEST(Prune, SparesAWriteInProgress) {
+  const harness::ScratchFolder folder;
+  const Store store(folder.path());
+  ASSERT_FALSE(store.write(some_key(), some_entry(), "source"));
+  const fs::path temporary = store.path_of(some_key()).concat(".123.tmp");
+  std::ofstream(temporary) << "tilejit-en";
+  prune(survey(folder.path()), 1 << 30);
+  {
+    const FileLock lock = store.lock(some_key(), {}, [] { return false; });
+    prune(survey(folder.path()), 0);
+  }
+  ASSERT_TRUE(fs::exists(temporary));
+  fs::last_write_time(temporary, fs::last_write_time(temporary) - std::chrono::hours(1));
+  prune(survey(folder.path()), 1 << 30);
+  EXPECT_FALSE(fs::exists(temporary));
+  EXPECT_EQ(store.read(some_key()), some_entry());
+}
+
+TEST(Prune, RemovesOnlyItsOwnFiles) {
+  const harness::ScratchFolder folder;
+  const Store store(folder.path() / "cache");
+  const Store elsewhere(folder.path() / "elsewhere");
+  ASSERT_FALSE(elsewhere.write(some_key(), some_entry(), "source"));
+  const std::string hex(32, 'a');
+  const fs::path lookalike = store.inputs() / hex;
+  for (const fs::path& file :
+       {store.root() / "notes.txt", store.root() / "v2" / hex / (hex + ".entry"),
+        store.inputs() / "mine/source.cu", lookalike / "source.cu", lookalike / (hex + ".entry"),
+        lookalike / (hex + ".lock"), lookalike / (hex + ".entry.1.tmp"),
+        lookalike / "source.cu.old.tmp"}) {
+    fs::create_directories(file.parent_path());
+    std::ofstream(file) << "someone else's";
+  }
+  fs::create_directory_symlink(elsewhere.inputs() / some_key().input,
+                               store.inputs() / some_key().input);
+  fs::create_symlink(elsewhere.path_of(some_key()), lookalike / (some_key().tool + ".entry"));
+  fs::create_directory(folder.path() / "linked");
+  fs::create_directory_symlink(elsewhere.inputs(), folder.path() / "linked/v1");
+  const auto theirs = files_under(folder.path());
+
+  const Key cut = Key::of("cut short", "");
+  for (const Key& key : {cut, Key::of("whole", "")})
+    ASSERT_FALSE(store.write(key, some_entry(), "source"));
+  fs::resize_file(store.path_of(cut), 3);
+  EXPECT_EQ(prune(survey(store.root()), 0).entries, 2);
+  EXPECT_EQ(prune(survey(folder.path() / "linked"), 0).entries, 0);
+  EXPECT_EQ(files_under(folder.path()), theirs);
+}
+
+TEST(Quota, HoldsTheLimitWithFewSurveys) {
+  const auto surveys_within = [](int64_t limit) {
+    const harness::ScratchFolder folder;
+    const Store store(folder.path());
+    Quota quota(folder.path(), limit);
+    for (int i = 0; i < 300; ++i) {
+      const Key key = Key::of(std::to_string(i), "");
+      EXPECT_FALSE(store.write(key, some_entry(), ""));
+      quota.spend(std::ssize(encode(key, some_entry())));
+    }
+    EXPECT_LE(survey(folder.path()).bytes(), limit);
+    return quota.surveys();
   };
-  const std::array writers = {std::jthread(rewrite), std::jthread(rewrite)};
-  for (int i = 0; i < 200; ++i) ASSERT_TRUE(store.read(some_key()) == large);
+  EXPECT_EQ(surveys_within(1 << 30), 1);
+  EXPECT_LE(surveys_within(150 * std::ssize(encode(some_key(), some_entry()))), 300 / 15 + 2);
 }
 
 }  // namespace

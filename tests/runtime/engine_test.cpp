@@ -5,17 +5,16 @@
 #include <gmock/gmock.h>
 
 #include "bench/harness/scratch.hpp"
+#include "cache/files.hpp"
 #include "runtime/parallel.hpp"
+#include "tests/files.hpp"
+#include "tests/refusal.hpp"
+#include "tests/tiny_kernel.hpp"
 
 namespace tilejit {
 namespace {
 
 namespace fs = std::filesystem;
-
-KernelSource tiny_kernel(int value = 1) {
-  return {"tiny",
-          "extern \"C\" __global__ void tiny(int* p) { *p = " + std::to_string(value) + "; }"};
-}
 
 class Cubins : public testing::Test {
  protected:
@@ -35,13 +34,104 @@ TEST_F(Cubins, AreFiledBySourceAndArchitecture) {
   EXPECT_TRUE(compiles(tiny_kernel(), parse_target("a100")));
 }
 
+TEST_F(Cubins, AreFiledByHeadersAndCompiler) {
+  KernelSource source = tiny_kernel();
+  source.headers = {{"a.cuh", "// one"}};
+  EXPECT_TRUE(compiles(source));
+  source.headers = {{"a.cuh", "// two"}};
+  EXPECT_TRUE(compiles(source));
+  const std::string tool = tool_key({13000, "ab", {"-a"}});
+  EXPECT_NE(tool_key({13010, "ab", {"-a"}}), tool);
+  EXPECT_NE(tool_key({13000, "cd", {"-a"}}), tool);
+  EXPECT_NE(tool_key({13000, "ab", {"-b"}}), tool);
+}
+
 TEST_F(Cubins, ADamagedEntryIsRebuilt) {
   compiles(tiny_kernel());
-  for (const auto& file : fs::recursive_directory_iterator(folder_.path())) {
-    if (file.path().extension() == ".entry") fs::resize_file(file, file.file_size() - 1);
+  const fs::path file = files_under(folder_.path(), ".entry").at(0);
+  const cache::Key key = {file.parent_path().filename(), file.stem()};
+  const std::string whole = cache::read_file(file, 1 << 20).value_or("");
+  std::string flipped = whole;
+  flipped.at(whole.size() / 2) ^= 4;
+  std::vector<std::string> damaged = {"", whole.substr(0, whole.size() - 1), flipped};
+  for (const char* note :
+       {"", "{", "[]", "{}", R"({"kernel":"k","architecture":"a","nvrtc":"13","registers":8})"}) {
+    damaged.push_back(cache::encode(key, {note, "\177ELF"}));
   }
-  EXPECT_TRUE(compiles(tiny_kernel()));
-  EXPECT_FALSE(compiles(tiny_kernel()));
+  for (const std::string& bytes : damaged) {
+    std::ofstream(file, std::ios::binary) << bytes;
+    Engine serving({.cache_dir = folder_.path(), .on_miss = OnMiss::fail});
+    EXPECT_EQ(serving.find(tiny_kernel(), kDefaultTarget), nullptr);
+    EXPECT_TRUE(compiles(tiny_kernel()));
+    EXPECT_FALSE(compiles(tiny_kernel()));
+  }
+}
+
+TEST_F(Cubins, FindNeverCompilesAndFetchAlwaysMay) {
+  for (const OnMiss policy : {OnMiss::compile, OnMiss::fail}) {
+    const KernelSource source = tiny_kernel(static_cast<int>(policy));
+    Engine engine({.cache_dir = folder_.path(), .on_miss = policy});
+    EXPECT_EQ(engine.may_compile(), policy == OnMiss::compile);
+    EXPECT_EQ(engine.find(source, kDefaultTarget), nullptr);
+    const Binary* binary = engine.fetch(source, kDefaultTarget).binary;
+    EXPECT_EQ(engine.find(source, kDefaultTarget), binary);
+    EXPECT_EQ(engine.counters().compiles, 1);
+    EXPECT_EQ(engine.counters().hits, 0);
+  }
+}
+
+TEST_F(Cubins, ALayerServesAndIsNeverWritten) {
+  compiles(tiny_kernel());
+  const auto files = files_under(folder_.path());
+  const fs::path entry = files_under(folder_.path(), ".entry").at(0);
+  const auto long_ago = fs::last_write_time(entry) - std::chrono::hours(1);
+  fs::last_write_time(entry, long_ago);
+
+  const harness::ScratchFolder top;
+  Engine engine({.cache_dir = top.path(), .cache_layers = {folder_.path()}, .max_cache_bytes = 1});
+  EXPECT_FALSE(engine.fetch(tiny_kernel(), kDefaultTarget).was_compiled);
+  EXPECT_TRUE(engine.fetch(tiny_kernel(2), kDefaultTarget).was_compiled);
+  EXPECT_EQ(files_under(folder_.path()), files);
+  EXPECT_TRUE(fs::last_write_time(entry) == long_ago);
+}
+
+TEST_F(Cubins, TheLimitRemovesTheLeastRecentlyUsed) {
+  compiles(tiny_kernel(1));
+  compiles(tiny_kernel(2));
+  for (const fs::path& entry : files_under(folder_.path(), ".entry")) {
+    fs::last_write_time(entry, fs::last_write_time(entry) - std::chrono::hours(1));
+  }
+  ASSERT_FALSE(compiles(tiny_kernel(1)));
+  const int64_t two = cache::survey(folder_.path()).bytes();
+  Engine({.cache_dir = folder_.path(), .max_cache_bytes = two * 5 / 4})
+      .fetch(tiny_kernel(3), kDefaultTarget);
+  EXPECT_FALSE(compiles(tiny_kernel(1)));
+  EXPECT_FALSE(compiles(tiny_kernel(3)));
+  EXPECT_TRUE(compiles(tiny_kernel(2)));
+}
+
+TEST_F(Cubins, ALimitTooSmallForTheWorkCostsOneWarning) {
+  std::vector<std::string> warnings;
+  Engine engine({.cache_dir = folder_.path(),
+                 .log =
+                     [&](LogLevel level, std::string_view message) {
+                       if (level == LogLevel::warning) warnings.emplace_back(message);
+                     },
+                 .max_cache_bytes = 100});
+  for (const int value : {1, 2, 3}) engine.fetch(tiny_kernel(value), kDefaultTarget);
+  EXPECT_THAT(warnings, testing::ElementsAre(testing::HasSubstr("raise TILEJIT_CACHE_MAX_SIZE")));
+}
+
+TEST(CacheSize, IsReadAsPeopleWriteIt) {
+  EXPECT_EQ(parse_size("size", "4096"), 4096);
+  EXPECT_EQ(parse_size("size", "500M"), 500 << 20);
+  EXPECT_EQ(parse_size("size", " 1 g\r"), 1 << 30);
+  EXPECT_EQ(parse_size("size", "1.5GiB"), 3 << 29);
+  EXPECT_EQ(parse_size("size", "2GB"), 2'000'000'000);
+  for (const char* text :
+       {"", "G", "-1G", "1X", "1.5", "1,5G", "nan", "inf", "1e3", "1GG", "9999999999T"}) {
+    EXPECT_THAT([&] { parse_size("size", text); }, is_refused("size is", text));
+  }
 }
 
 TEST_F(Cubins, ThreadsShareOneCompile) {

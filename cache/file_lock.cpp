@@ -1,0 +1,42 @@
+#include "cache/file_lock.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+namespace tilejit::cache {
+namespace {
+
+/// False once the last holder has removed the file: a lock on it would exclude nobody.
+bool is_still_at(const std::filesystem::path& path, int file) {
+  struct stat opened{};
+  struct stat named{};
+  return fstat(file, &opened) == 0 && lstat(path.c_str(), &named) == 0 &&
+         opened.st_dev == named.st_dev && opened.st_ino == named.st_ino;
+}
+
+}  // namespace
+
+FileLock::FileLock(std::filesystem::path path)
+    : path_(std::move(path)),
+      file_(open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666)) {
+  if (file_ < 0) {
+    if (errno == ENOENT) state_ = State::busy;
+  } else if (flock(file_, LOCK_EX | LOCK_NB) == 0) {
+    state_ = is_still_at(path_, file_) ? State::held : State::busy;
+  } else if (errno == EWOULDBLOCK || errno == EINTR) {
+    state_ = State::busy;
+  }
+}
+
+FileLock::~FileLock() {
+  if (file_ < 0) return;
+  // A child forked meanwhile shares the open file and so its lock, but nobody will find that file.
+  if (state_ != State::busy && is_still_at(path_, file_)) unlink(path_.c_str());
+  close(file_);
+}
+
+}  // namespace tilejit::cache

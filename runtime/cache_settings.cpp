@@ -1,0 +1,98 @@
+#include "runtime/cache_settings.hpp"
+
+#include <charconv>
+#include <cmath>
+
+#include <llvm/ADT/StringExtras.h>
+
+#include "codegen/refuse.hpp"
+#include "runtime/environment.hpp"
+
+namespace tilejit {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int64_t kDefaultMaxBytes = int64_t{4} << 30;
+
+fs::path default_folder() {
+  if (const fs::path xdg = environment("XDG_CACHE_HOME"); xdg.is_absolute()) return xdg / "tilejit";
+  if (const fs::path home = environment("HOME"); home.is_absolute()) return home / ".cache/tilejit";
+  return {};
+}
+
+/// Empty if `path` is, or if the working folder is gone.
+fs::path anchored(const fs::path& path) {
+  std::error_code ignored;
+  return path.empty() ? path : fs::absolute(path, ignored);
+}
+
+std::vector<fs::path> layers_of(const RuntimeOptions& options) {
+  std::vector<fs::path> layers = options.cache_layers;
+  if (layers.empty()) {
+    const std::string list = environment("TILEJIT_CACHE_LAYERS");
+    for (const llvm::StringRef layer : llvm::split(list, ':')) layers.emplace_back(layer.str());
+  }
+  for (fs::path& layer : layers) layer = anchored(layer);
+  std::erase(layers, fs::path());
+  return layers;
+}
+
+int64_t max_bytes_of(const RuntimeOptions& options) {
+  constexpr const char* kVariable = "TILEJIT_CACHE_MAX_SIZE";
+  const std::string text = environment(kVariable);
+  if (!options.max_cache_bytes && text.empty()) return kDefaultMaxBytes;
+  const int64_t bytes =
+      options.max_cache_bytes ? *options.max_cache_bytes : parse_size(kVariable, text);
+  // Zero means "no limit" to some tools, and here it would empty the cache.
+  if (bytes <= 0) {
+    refuse("{} is {}, but must be above zero; for no limit, give a size larger than the disk",
+           options.max_cache_bytes ? "max_cache_bytes" : kVariable, bytes);
+  }
+  return bytes;
+}
+
+OnMiss on_miss_of(const RuntimeOptions& options) {
+  if (options.on_miss) return *options.on_miss;
+  const std::string text = environment("TILEJIT_ON_MISS");
+  const std::string word = llvm::StringRef(text).trim().lower();
+  if (word.empty() || word == "compile") return OnMiss::compile;
+  if (word == "fail") return OnMiss::fail;
+  refuse("TILEJIT_ON_MISS is {}, but must be compile or fail", quote(text));
+}
+
+/// Zero if `unit`, in lower case, is not one.
+double bytes_in(std::string_view unit) {
+  if (unit.empty() || unit == "b") return 1;
+  const size_t prefix = std::string_view("kmgt").find(unit.front());
+  const std::string_view rest = unit.substr(1);
+  if (prefix == std::string_view::npos) return 0;
+  if (rest.empty() || rest == "i" || rest == "ib") return std::pow(1024, prefix + 1);
+  return rest == "b" ? std::pow(1000, prefix + 1) : 0;
+}
+
+}  // namespace
+
+CacheSettings cache_settings(const RuntimeOptions& options) {
+  const fs::path named =
+      options.cache_dir.empty() ? fs::path(environment("TILEJIT_CACHE_DIR")) : options.cache_dir;
+  return {named.empty() ? default_folder() : anchored(named), named.empty(), layers_of(options),
+          max_bytes_of(options), on_miss_of(options)};
+}
+
+int64_t parse_size(std::string_view name, std::string_view text) {
+  const llvm::StringRef size = llvm::StringRef(text.data(), text.size()).trim();
+  double number = 0;
+  const auto [end, error] =
+      std::from_chars(size.begin(), size.end(), number, std::chars_format::fixed);
+  const double unit = bytes_in(size.substr(end - size.begin()).ltrim().lower());
+  if (error != std::errc() || !llvm::isDigit(size.front()) || unit == 0 ||
+      (unit == 1 && number != std::floor(number))) {
+    refuse("{} is {}, but must be a number of bytes or a size such as 500M, 1G or 1.5GiB", name,
+           quote(text));
+  }
+  if (number * unit > 0x1p60) refuse("{} is {}, but must be at most 1048576T", name, quote(text));
+  return static_cast<int64_t>(number * unit);
+}
+
+}  // namespace tilejit

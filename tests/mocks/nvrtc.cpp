@@ -1,0 +1,54 @@
+// An NVRTC of version $MOCK_NVRTC_VERSION, which makes the same few bytes of any source. If
+// $MOCK_NVRTC_SIGNAL is set, it raises that signal in the middle of a compile.
+
+#include <nvrtc.h>
+
+#include <csignal>
+#include <cstdio>
+#include <string>
+#include <string_view>
+
+#include "runtime/environment.hpp"
+
+namespace {
+
+constexpr std::string_view kLog = "entry function 'tiny'\nUsed 8 registers";
+constexpr std::string_view kCubin = "\177ELF and no more";
+
+nvrtcResult give_size(std::string_view bytes, size_t* size) {
+  *size = bytes.size();
+  return NVRTC_SUCCESS;
+}
+
+nvrtcResult give(std::string_view bytes, char* to) {
+  bytes.copy(to, bytes.size());
+  return NVRTC_SUCCESS;
+}
+
+}  // namespace
+
+// NOLINTBEGIN(readability-identifier-naming,readability-inconsistent-declaration-parameter-name)
+nvrtcResult nvrtcVersion(int* major, int* minor) {
+  std::puts("NVRTC opened");
+  const int version = std::stoi(tilejit::environment("MOCK_NVRTC_VERSION"));
+  *major = version / 1000;
+  *minor = version % 1000 / 10;
+  return NVRTC_SUCCESS;
+}
+
+nvrtcResult nvrtcCompileProgram(nvrtcProgram, int, const char* const*) {
+  const std::string signal = tilejit::environment("MOCK_NVRTC_SIGNAL");
+  return signal.empty() || std::raise(std::stoi(signal)) == 0 ? NVRTC_SUCCESS
+                                                              : NVRTC_ERROR_INTERNAL_ERROR;
+}
+
+nvrtcResult nvrtcCreateProgram(nvrtcProgram*, const char*, const char*, int, const char* const*,
+                               const char* const*) {
+  return NVRTC_SUCCESS;
+}
+nvrtcResult nvrtcDestroyProgram(nvrtcProgram*) { return NVRTC_SUCCESS; }
+nvrtcResult nvrtcGetProgramLogSize(nvrtcProgram, size_t* size) { return give_size(kLog, size); }
+nvrtcResult nvrtcGetProgramLog(nvrtcProgram, char* log) { return give(kLog, log); }
+nvrtcResult nvrtcGetCUBINSize(nvrtcProgram, size_t* size) { return give_size(kCubin, size); }
+nvrtcResult nvrtcGetCUBIN(nvrtcProgram, char* cubin) { return give(kCubin, cubin); }
+// NOLINTEND(readability-identifier-naming,readability-inconsistent-declaration-parameter-name)
