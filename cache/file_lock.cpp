@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <thread>
 
 namespace tilejit::cache {
 namespace {
@@ -29,6 +30,16 @@ FileLock::FileLock(std::filesystem::path path)
     state_ = is_still_at(path_, file_) ? State::held : State::busy;
   } else if (errno == EWOULDBLOCK || errno == EINTR) {
     state_ = State::busy;
+  }
+}
+
+FileLock FileLock::wait(std::chrono::milliseconds patience,
+                        const std::function<FileLock()>& attempt) {
+  const auto deadline = std::chrono::steady_clock::now() + patience;
+  while (true) {
+    if (FileLock lock = attempt(); lock.state() != State::busy) return lock;
+    if (std::chrono::steady_clock::now() >= deadline) return {};
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
   }
 }
 

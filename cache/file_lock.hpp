@@ -1,6 +1,8 @@
 #pragma once
 
+#include <chrono>
 #include <filesystem>
+#include <functional>
 #include <utility>
 
 namespace tilejit::cache {
@@ -19,6 +21,10 @@ class FileLock {
 
   /// Tries once, without waiting.
   explicit FileLock(std::filesystem::path path);
+
+  /// Calls `attempt` until it is not busy. Returns no lock once `patience` has run out.
+  static FileLock wait(std::chrono::milliseconds patience,
+                       const std::function<FileLock()>& attempt);
 
   FileLock(FileLock&& other) noexcept
       : path_(std::move(other.path_)),

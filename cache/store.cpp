@@ -3,8 +3,6 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include <thread>
-
 #include "cache/files.hpp"
 
 namespace tilejit::cache {
@@ -13,7 +11,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr size_t kMaxEntryBytes = 256 << 20;
-constexpr std::chrono::milliseconds kPollEvery{5};
 
 /// Pruning can remove an input's folder, or the entry itself, between two steps of a write.
 constexpr int kMostAttempts = 16;
@@ -87,14 +84,12 @@ std::error_code Store::write(const Key& key, const Entry& entry, std::string_vie
 
 FileLock Store::lock(const Key& key, std::chrono::milliseconds patience,
                      const std::function<bool()>& is_done) const {
-  const auto deadline = std::chrono::steady_clock::now() + patience;
-  while (!create_folder_of(key)) {
+  return FileLock::wait(patience, [&]() -> FileLock {
+    if (create_folder_of(key)) return {};
     FileLock lock(path_of(key).replace_extension(kLockEnding));
-    if (lock.state() != FileLock::State::busy) return lock;
-    if (is_done() || std::chrono::steady_clock::now() >= deadline) break;
-    std::this_thread::sleep_for(kPollEvery);
-  }
-  return {};
+    if (lock.state() == FileLock::State::busy && is_done()) return {};
+    return lock;
+  });
 }
 
 }  // namespace tilejit::cache

@@ -14,9 +14,13 @@ struct Arguments {
   std::vector<std::string> words;  ///< An op and its key=value pairs.
   std::string target;
   std::string cache_dir;
+  std::optional<std::string> max_size;
   bool json = false;
   bool isolated = false;
   bool constant_weights = false;
+
+  std::string model;
+  ModelOptions serving;
 
   std::string input;  ///< The file or the spec that a command reads.
   std::string svg;
@@ -36,12 +40,17 @@ class WrongCall : public std::runtime_error {
 Runtime make_runtime(const Arguments& arguments);
 
 // Each command returns its exit status, and throws what it refuses.
+int cache_ls(const Arguments& arguments);
+int cache_verify(const Arguments& arguments);
+int cache_prune(const Arguments& arguments);
+int cache_clear(const Arguments& arguments);
 int demo(const Arguments& arguments);
 int info(const Arguments& arguments);
 int emit(const Arguments& arguments);
 int explain(const Arguments& arguments);
 int run(const Arguments& arguments);
 int warm(const Arguments& arguments);
+int manifest(const Arguments& arguments);
 int layout(const Arguments& arguments);
 int tile_show(const Arguments& arguments);
 int tile_slice(const Arguments& arguments);

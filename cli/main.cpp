@@ -48,7 +48,22 @@ void add_kernel_commands(CLI::App& app, Call& call) {
   CLI::App* launcher = with_problem("run", run, "Launch on random data, check and time");
   launcher->add_flag("--isolated", arguments.isolated, "Do not overlap launches");
   launcher->add_flag("--constant-weights", arguments.constant_weights, "Declare b constant");
-  with_problem("warm", warm, "Compile every kernel for a range of sizes, such as m=1..8192");
+
+  const auto with_manifest = [&](const char* name, Call::Command command, const char* summary) {
+    CLI::App* sub = call.add(app, name, command, summary);
+    CLI::Option* model =
+        sub->add_option("--model", arguments.model, "A Hugging Face config.json, or its folder");
+    sub->add_option("problems", arguments.words,
+                    "A manifest's path, or such as: gemm m=1..8192 n=4096 k=4096 dtype=bf16")
+        ->excludes(model);
+    sub->add_option("--tp", arguments.serving.tp, "Tensor-parallel ranks (default: 1)")
+        ->needs(model);
+    sub->add_option("--max-tokens", arguments.serving.max_tokens, "The largest M (default: 8192)")
+        ->needs(model);
+  };
+  with_manifest("warm", warm,
+                "Compile every kernel that a problem, a manifest or a model can need");
+  with_manifest("manifest", manifest, "Print a model's problems as a manifest");
 }
 
 void add_spec_commands(CLI::App& app, Call& call) {
@@ -83,12 +98,24 @@ void add_spec_commands(CLI::App& app, Call& call) {
       ->required();
 }
 
+void add_cache_commands(CLI::App& app, Call& call) {
+  CLI::App* cache = app.add_subcommand("cache", "List, check or shrink the cache of kernels");
+  cache->require_subcommand(1);
+  call.add(*cache, "ls", cache_ls, "List the entries");
+  call.add(*cache, "verify", cache_verify, "Check every entry; exit with 1 if any is damaged");
+  call.add(*cache, "prune", cache_prune, "Remove the least recently used entries")
+      ->add_option("--max-size", call.arguments.max_size,
+                   "Such as 1G (default: TILEJIT_CACHE_MAX_SIZE, else 4G)");
+  call.add(*cache, "clear", cache_clear, "Remove every entry");
+}
+
 int parse_and_run(int argc, char** argv) {
   CLI::App app("Generates, compiles, caches and launches GPU kernels.", "tilejit");
   app.require_subcommand(1);
   app.footer("Example: tilejit explain gemm m=16 n=4096 k=4096 dtype=bf16");
   Call call;
   add_kernel_commands(app, call);
+  add_cache_commands(app, call);
   add_spec_commands(app, call);
 
   try {

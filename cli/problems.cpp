@@ -6,11 +6,13 @@ namespace tilejit::cli {
 
 Manifest manifest_of(const Arguments& arguments) {
   if (!arguments.model.empty()) return Manifest::from_model(arguments.model, arguments.serving);
-  const std::string& first = arguments.words.at(0);
+  if (arguments.words.empty()) throw WrongCall("give a problem, a manifest or --model");
+  const std::string& first = arguments.words.front();
   if (arguments.words.size() == 1) {
     if (first.starts_with('{')) return Manifest::from_json(first);
     std::error_code ignored;
-    if (first.find_first_of("./") != std::string::npos || std::filesystem::is_regular_file(first, ignored)) {
+    if (first.find_first_of("./") != std::string::npos ||
+        std::filesystem::is_regular_file(first, ignored)) {
       return Manifest::from_file(first);
     }
   }
@@ -20,7 +22,8 @@ Manifest manifest_of(const Arguments& arguments) {
 Problem problem_of(const Arguments& arguments) {
   const Manifest stated = manifest_of(arguments);
   if (!stated.refused.empty()) refuse("{}", stated.refused.front());
-  if (stated.problems.size() != 1) refuse("the manifest has {} problems, but this command takes one", stated.problems.size());
+  if (stated.problems.size() != 1)
+    refuse("the manifest has {} problems, but this command takes one", stated.problems.size());
   return stated.problems.front();
 }
 

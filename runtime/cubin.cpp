@@ -22,9 +22,7 @@ bool is_name(const Json& value) {
 }  // namespace
 
 std::string input_key(const KernelSource& source, const Target& target) {
-  std::string input = target.architecture() + "\n" + source.text;
-  for (const Header& header : source.headers) input += '\0' + header.name + '\0' + header.text;
-  return cache::Key::of(input, "").input;
+  return cache::Key::of(target.architecture() + "\n" + source.with_headers(), "").input;
 }
 
 std::string tool_key(const Compiler& compiler) {

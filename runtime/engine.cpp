@@ -87,10 +87,17 @@ const Binary* Engine::look_up(const std::string& input, const KernelSource& sour
     const std::scoped_lock lock(mutex_);
     if (const auto known = binaries_.find(input); known != binaries_.end()) return &known->second;
   }
-  std::optional<Cubin> cubin = may_compile() && has_nvrtc()
-                                   ? read_exact({input, tool_key(compiler_for(target))})
-                                   : read_newest_loadable(input);
+  std::optional<Cubin> cubin = read(input, target);
   return cubin ? remember(input, source, std::move(*cubin), true) : nullptr;
+}
+
+bool Engine::is_on_disk(const KernelSource& source, const Target& target) {
+  return read(input_key(source, target), target).has_value();
+}
+
+std::optional<Cubin> Engine::read(const std::string& input, const Target& target) {
+  return may_compile() && has_nvrtc() ? read_exact({input, tool_key(compiler_for(target))})
+                                      : read_newest_loadable(input);
 }
 
 std::optional<Cubin> Engine::read_exact(const cache::Key& key) const {

@@ -50,6 +50,9 @@ class Engine {
   /// absent, both take the entry of the newest NVRTC that the driver can load.
   const Binary* find(const KernelSource& source, const Target& target);
 
+  /// Whether another process would find it.
+  bool is_on_disk(const KernelSource& source, const Target& target);
+
   /// Whether a call that misses may compile.
   bool may_compile() const;
 
@@ -65,6 +68,7 @@ class Engine {
 
  private:
   const Binary* look_up(const std::string& input, const KernelSource& source, const Target& target);
+  std::optional<Cubin> read(const std::string& input, const Target& target);
   std::optional<Cubin> read_exact(const cache::Key& key) const;
   std::optional<Cubin> read_newest_loadable(const std::string& input);
   void note_use(const cache::Store& from, const cache::Key& key) const;

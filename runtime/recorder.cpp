@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "cache/file_lock.hpp"
 #include "cache/files.hpp"
 #include "codegen/refuse.hpp"
 #include "runtime/manifest.hpp"
@@ -35,13 +36,16 @@ void Recorder::note(const Op& op, Range sizes, Seen& seen) const {
     add(op, wider);
   } catch (const std::exception& error) {
     if (has_warned_.exchange(true)) return;
-    log_.write(LogLevel::warning, fmt::format("cannot record to {:?}: {}", path_.string(), error.what()));
+    log_.write(LogLevel::warning,
+               fmt::format("cannot record to {:?}: {}", path_.string(), error.what()));
   }
 }
 
 void Recorder::add(const Op& op, Range sizes) const {
   std::filesystem::create_directories(path_.parent_path());
-  // LOCK
+  // Without the lock, which a stopped rank may hold, a write is still whole but may undo another's.
+  const auto lock = cache::FileLock::wait(
+      std::chrono::seconds(5), [&] { return cache::FileLock(path_.string() + ".lock"); });
   const std::string text = std::filesystem::exists(path_) ? read_text_file(path_) : "";
   const Json identity = op.entry_for({});
   std::vector<std::string> entries;
@@ -53,7 +57,8 @@ void Recorder::add(const Op& op, Range sizes) const {
     is_new = is_new && !known;
   }
   if (is_new) entries.push_back(to_text(op.entry_for(sizes)));
-  if (const std::error_code error = cache::write_atomically(path_, manifest_of(entries))) throw std::system_error(error);
+  if (const std::error_code error = cache::write_atomically(path_, manifest_of(entries)))
+    throw std::system_error(error);
 }
 
 }  // namespace tilejit

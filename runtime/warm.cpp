@@ -1,5 +1,6 @@
 // Warm-up and preloading: whole manifests at once.
 
+#include <algorithm>
 #include <map>
 #include <mutex>
 
@@ -20,7 +21,8 @@ std::string failure_of(const Problem& problem, Work work) {
     work();
     return "";
   } catch (const Error& error) {
-    if (error.code() != ErrorCode::invalid_argument && error.code() != ErrorCode::compile_failed) throw;
+    if (error.code() != ErrorCode::invalid_argument && error.code() != ErrorCode::compile_failed)
+      throw;
     return fmt::format("{:.120}: {}", problem.json(), error.what());
   }
 }
@@ -31,7 +33,8 @@ struct Job {
 };
 
 /// The distinct kernels of the problems. Notes the failure of each that has none.
-std::vector<Job> jobs_of(const std::vector<Problem>& problems, const Target& target, std::vector<std::string>& failures) {
+std::vector<Job> jobs_of(const std::vector<Problem>& problems, const Target& target,
+                         std::vector<std::string>& failures) {
   std::mutex mutex;
   std::map<std::string, Job> distinct;
   parallel_for(problems.size(), [&](size_t i) {
@@ -66,7 +69,9 @@ WarmReport Runtime::warm(const Manifest& manifest, const Progress& progress) con
   int64_t done = 0;
   parallel_for(jobs.size(), [&](size_t i) {
     Engine::Fetched fetched = {};
-    std::string failure = failure_of(manifest.problems[jobs[i].problem], [&] { fetched = state_->engine->fetch(jobs[i].source, target); });
+    std::string failure = failure_of(manifest.problems[jobs[i].problem], [&] {
+      fetched = state_->engine->fetch(jobs[i].source, target);
+    });
     const std::scoped_lock lock(mutex);
     if (failure.empty()) {
       ++(fetched.was_compiled ? report.compiled : report.cached);
@@ -77,6 +82,14 @@ WarmReport Runtime::warm(const Manifest& manifest, const Progress& progress) con
   });
   std::erase(failures, "");
   report.failures.insert(report.failures.end(), failures.begin(), failures.end());
+  const int64_t kept = std::ranges::count_if(
+      jobs, [&](const Job& job) { return state_->engine->is_on_disk(job.source, target); });
+  if (const int64_t lost = report.compiled + report.cached - kept; lost > 0) {
+    report.failures.push_back(
+        fmt::format("{} kernels are not in the cache: its folder cannot be written, or its size "
+                    "limit is too small",
+                    lost));
+  }
   report.seconds = stopwatch.seconds();
   return report;
 }

@@ -27,8 +27,9 @@ TEST_F(Warm, OneBadProblemIsReportedAndTheRestGoOn) {
      "parameters": [{"name": "p", "kind": "pointer", "dtype": "i32"}]}]})");
   const Outcome cold = tilejit("warm deploy/m.json --json");
   EXPECT_EQ(cold.status, 1);
-  EXPECT_THAT(cold.err, AllOf(HasSubstr(R"("deploy/m.json": line 3, problem 2: gemm: unknown key "dtpye")"),
-                              HasSubstr("line 4, problem 3"), HasSubstr("bad.inc(2)"), Not(HasSubstr("\r"))));
+  EXPECT_THAT(cold.err,
+              AllOf(HasSubstr(R"("deploy/m.json": line 3, problem 2: gemm: unknown key "dtpye")"),
+                    HasSubstr("line 4, problem 3"), HasSubstr("bad.inc(2)"), Not(HasSubstr("\r"))));
   const auto gemm = tilejit("warm gemm m=1..8 n=64 k=64 dtype=bf16 --json").json();
   EXPECT_EQ(gemm["compiled"], 0);
   EXPECT_EQ(cold.json()["failed"], 3);
@@ -36,11 +37,14 @@ TEST_F(Warm, OneBadProblemIsReportedAndTheRestGoOn) {
 }
 
 TEST_F(Warm, AManifestAsPeopleSaveItMeansTheSame) {
-  save("clean.json", R"({"version":1,"problems":[{"op":"gemm","m":"1..8","n":64,"k":32,"dtype":"bf16"}]})");
+  save("clean.json",
+       R"({"version":1,"problems":[{"op":"gemm","m":"1..8","n":64,"k":32,"dtype":"bf16"}]})");
   const Outcome clean = tilejit("manifest clean.json");
   ASSERT_EQ(clean.json(), nlohmann::json::parse(read("clean.json")));
   for (const std::string dtype : {"BF16", "bfloat16", "torch.bfloat16"}) {
-    const std::string text = "{\r\n\t\"problems\": [{\"dtype\":\"" + dtype + R"(","k":"32","n":64.0,"m":"1..8","op":"gemm"}],)" + "\r\n\"version\": \"1\"}\r\n";
+    const std::string text = "{\r\n\t\"problems\": [{\"dtype\":\"" + dtype +
+                             R"(","k":"32","n":64.0,"m":"1..8","op":"gemm"}],)" +
+                             "\r\n\"version\": \"1\"}\r\n";
     std::string utf16 = "\xFF\xFE";
     for (const char c : text) utf16 += {c, '\0'};
     for (const std::string& saved : {text, "\xEF\xBB\xBF" + text, utf16}) {
@@ -74,7 +78,8 @@ TEST_F(Warm, AManifestThatCannotBeReadGetsItsNameAndThePlace) {
 }
 
 TEST_F(Warm, AModelGivesTheManifestThatWarmsIt) {
-  save("model/config.json", R"({"architectures":["LlamaForCausalLM"],"model_type":"llama","hidden_size":256,
+  save("model/config.json",
+       R"({"architectures":["LlamaForCausalLM"],"model_type":"llama","hidden_size":256,
       "intermediate_size":512,"num_attention_heads":4,"num_key_value_heads":2,"num_hidden_layers":2,
       "vocab_size":1024,"hidden_act":"silu","torch_dtype":"bfloat16"})");
   const std::string model = " --model model --tp 2 --max-tokens 8";
@@ -82,8 +87,11 @@ TEST_F(Warm, AModelGivesTheManifestThatWarmsIt) {
   EXPECT_THAT(read("m.json"), HasSubstr(R"("m":"1..8","n":256,"k":256)"));
   EXPECT_GT(tilejit("warm m.json --json").json()["compiled"], 0);
   EXPECT_EQ(tilejit("warm --json" + model).json()["compiled"], 0);
-  EXPECT_EQ(tilejit("warm --model model --tp 3").status, 1);
-  for (const char* wrong : {"warm", "warm m.json --model model", "warm m.json --tp 2"}) EXPECT_EQ(tilejit(wrong).status, 2) << wrong;
+  const Outcome uneven = tilejit("warm --model model/config.json --tp 3");
+  EXPECT_EQ(uneven.status, 1);
+  EXPECT_THAT(uneven.err, AllOf(HasSubstr("model/config.json"), HasSubstr("heads")));
+  for (const char* wrong : {"warm", "warm m.json --model model", "warm m.json --tp 2"})
+    EXPECT_EQ(tilejit(wrong).status, 2) << wrong;
 }
 
 TEST_F(Warm, FailsIfTheKernelsCannotBeKept) {
