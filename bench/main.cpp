@@ -17,8 +17,9 @@ struct Suite {
 };
 
 constexpr std::array kSuites = {Suite{"decode", decode_suite}, Suite{"mid", mid_suite},
-                                Suite{"large", large_suite}, Suite{"copy", copy_suite},
-                                Suite{"host", host_suite}};
+                                Suite{"large", large_suite},   Suite{"copy", copy_suite},
+                                Suite{"scan", scan_suite},     Suite{"sort", sort_suite},
+                                Suite{"fill", fill_suite},     Suite{"host", host_suite}};
 
 int run(int argc, char** argv) {
   std::vector<std::string> names;
@@ -40,7 +41,8 @@ int run(int argc, char** argv) {
 
   for (const std::string& name : names) {
     const Json figures = std::ranges::find(kSuites, name, &Suite::name)->run(settings);
-    Json report = {{"suite", name}, {"gpu", harness::Gpu::why_absent() ? "none" : harness::Gpu::get().name}};
+    Json report = {{"suite", name},
+                   {"gpu", harness::Gpu::why_absent() ? "none" : harness::Gpu::get().name}};
     report.update(figures);
     harness::print_report(report, as_json);
   }

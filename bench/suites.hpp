@@ -25,6 +25,9 @@ Json decode_suite(const Settings& settings);
 Json mid_suite(const Settings& settings);
 Json large_suite(const Settings& settings);
 Json copy_suite(const Settings& settings);
+Json scan_suite(const Settings& settings);
+Json sort_suite(const Settings& settings);
+Json fill_suite(const Settings& settings);
 Json host_suite(const Settings& settings);
 
 /// The host suite's figures for warm-up and the cache. All but the last need no GPU.

@@ -23,7 +23,7 @@ namespace {
 
 using harness::rounded;
 
-constexpr int64_t kMostTokens = 16384;
+constexpr int64_t kWarmedTokens = 16384;
 constexpr Layer kHead = {128256, 4096};
 
 std::vector<Layer> llama_layers() {
@@ -84,18 +84,18 @@ Json with_entries(int count) {
 Json serve(const std::filesystem::path& cache) {
   const Runtime runtime({.cache_dir = cache, .on_miss = OnMiss::fail});
   const Stopwatch stopwatch;
-  const size_t missing = runtime.preload(llama_manifest(kMostTokens)).missing.size();
+  const size_t missing = runtime.preload(llama_manifest(kWarmedTokens)).missing.size();
   const double seconds = stopwatch.seconds();
   const Counters before = runtime.counters();
-  const harness::Buffer a(2 * kMostTokens * kLlamaLayers.back().k + 2);
+  const harness::Buffer a(2 * kWarmedTokens * kLlamaLayers.back().k + 2);
   const harness::Buffer b(2 * kHead.n * kHead.k);
-  const harness::Buffer out(2 * kMostTokens * kHead.n);
+  const harness::Buffer out(2 * kWarmedTokens * kHead.n);
   std::mt19937 random;
   int calls = 0;
   for (const auto [n, k] : llama_layers()) {
     for (int i = 0; i < 100; ++i, ++calls) {
       const int64_t m =
-          std::llround(std::pow(kMostTokens, std::uniform_real_distribution()(random)));
+          std::llround(std::pow(kWarmedTokens, std::uniform_real_distribution()(random)));
       runtime.gemm({Tensor(a.data() + (i % 10 == 0 ? 2 : 0), DType::bf16, {m, k}),
                     Tensor(b.data(), DType::bf16, {n, k}), Tensor(out.data(), DType::bf16, {m, n})},
                    harness::Gpu::get().stream);
@@ -114,9 +114,9 @@ Json serve(const std::filesystem::path& cache) {
 Json warm_up_figures() {
   const harness::ScratchFolder cache;
   Json report;
-  report["warm_up"] = {warm_on_two_cores("cold", cache.path(), kMostTokens),
-                       warm_on_two_cores("warm", cache.path(), kMostTokens),
-                       warm_on_two_cores("warm", cache.path(), 10 * kMostTokens)};
+  report["warm_up"] = {warm_on_two_cores("cold", cache.path(), kWarmedTokens),
+                       warm_on_two_cores("warm", cache.path(), kWarmedTokens),
+                       warm_on_two_cores("warm", cache.path(), 10 * kWarmedTokens)};
   report["cache"] = {with_entries(200), with_entries(2000)};
   if (!harness::Gpu::why_absent()) report["compiling_off"] = serve(cache.path());
   return report;

@@ -2,7 +2,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include "bench/harness/copy_data.hpp"
 #include "bench/harness/data.hpp"
 #include "bench/harness/report.hpp"
 #include "cli/problems.hpp"
@@ -46,28 +45,12 @@ Json gemm_trial(const Runtime& runtime, const Json& stated, const LaunchOptions&
   return report;
 }
 
-Json copy_trial(const Runtime& runtime, const Json& stated, const LaunchOptions& options) {
-  if (!stated.contains("shape")) refuse("copy: run needs a shape, such as shape=4096,4096");
-  const std::string dtype = stated["dtype"];
-  const harness::CopyData data({parse_dtype(dtype), parse_dtype(stated.value("out_dtype", dtype))},
-                               stated["shape"], stated.value("permute", std::vector<int64_t>()));
-  const auto call = [&](const CopyArgs& args) {
-    runtime.copy(args.src, args.dst, harness::Gpu::get().stream, options);
-  };
-  Json report = {{"gpu", harness::Gpu::get().name}, {"check", data.check(call).value_or("ok")}};
-  if (report["check"] != "ok" || data.bytes() == 0) return report;
-  const double microseconds = data.microseconds(call);
-  report["microseconds"] = harness::rounded(microseconds);
-  report["gb_per_second"] = harness::rounded(double(data.bytes()) / microseconds / 1e3);
-  return report;
-}
-
 }  // namespace
 
 Json trial(const Runtime& runtime, const Problem& problem, const LaunchOptions& options) {
   const Json stated = Json::parse(problem.json());
   if (stated["op"] == "gemm") return gemm_trial(runtime, stated, options);
-  if (stated["op"] == "copy") return copy_trial(runtime, stated, options);
+  if (stated["op"] != "custom") return primitive_trial(runtime, stated, options);
   refuse("run cannot make up the operands of a user's kernel; call it from a program");
 }
 

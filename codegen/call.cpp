@@ -8,11 +8,20 @@
 #include "codegen/views.hpp"
 
 namespace tilejit {
+namespace {
+
+bool is_left_out(const Operand& operand) {
+  const auto* given = std::get_if<Tensor>(&operand.value);
+  return given != nullptr && given->rank() == 0 && given->data() == nullptr;
+}
+
+}  // namespace
 
 void Call::allow_only(std::span<const std::string_view> names) const {
   if (options.sm_budget < 0)
     refuse("{}: sm_budget is {}, but must be 0 or more", op, options.sm_budget);
   for (const Operand& operand : operands) {
+    if (is_left_out(operand)) continue;
     if (std::ranges::find(names, operand.name) == names.end()) {
       refuse("{}: there is no operand {}; the operands are {}", op, quote(operand.name),
              fmt::join(names, ", "));
@@ -25,9 +34,7 @@ void Call::allow_only(std::span<const std::string_view> names) const {
 
 const Operand* Call::find(std::string_view name) const {
   const auto found = std::ranges::find(operands, name, &Operand::name);
-  if (found == operands.end()) return nullptr;
-  const auto* given = std::get_if<Tensor>(&found->value);
-  return given != nullptr && given->rank() == 0 && given->data() == nullptr ? nullptr : &*found;
+  return found == operands.end() || is_left_out(*found) ? nullptr : &*found;
 }
 
 const Tensor& Call::tensor(std::string_view name) const {
@@ -61,6 +68,34 @@ Element Call::element(std::string_view name, DType dtype, std::optional<Scalar> 
 
 int64_t Call::integer(std::string_view name, std::optional<int64_t> fallback) const {
   return static_cast<int64_t>(element(name, DType::i64, fallback)[0]);
+}
+
+void Call::check_outputs(std::initializer_list<std::string_view> names) const {
+  for (const std::string_view name : names) {
+    if (!has(name)) continue;
+    for (const Operand& other : operands) {
+      const auto* given = std::get_if<Tensor>(&other.value);
+      if (given == nullptr || other.name == name || is_left_out(other)) continue;
+      check_view(op, other.name, *given);
+      check_apart(op, name, tensor(name), other.name, *given);
+    }
+  }
+}
+
+void Call::check_workspace(int64_t bytes) const {
+  if (!has("workspace")) return;
+  const Tensor& given = tensor("workspace");
+  check_view(op, "workspace", given);
+  const int64_t size = element_count(given) * size_of(given.dtype());
+  if (size < bytes || !is_packed(given) || reinterpret_cast<uintptr_t>(given.data()) % 16 != 0) {
+    refuse("{}: workspace has {} bytes at {}, but must be {} or more, packed and 16-byte aligned",
+           op, size, given.data(), bytes);
+  }
+  check_outputs({"workspace"});
+}
+
+char* Call::workspace(int64_t bytes) const {
+  return static_cast<char*>(has("workspace") ? tensor("workspace").data() : allocate(bytes));
 }
 
 int Call::blocks_for(int64_t units) const {

@@ -4,6 +4,8 @@
 #include <span>
 #include <string_view>
 
+#include <llvm/ADT/STLExtras.h>
+
 #include "codegen/dtype.hpp"
 #include "tilejit/launch.hpp"
 #include "tilejit/operand.hpp"
@@ -16,6 +18,9 @@ struct Call {
   std::string_view op;
   std::span<const Operand> operands;
   LaunchOptions options{};
+
+  /// Takes memory from the stream's pool, until the call's last launch has ended.
+  llvm::function_ref<void*(int64_t bytes)> allocate{};
 
   /// Refuses an operand that is given twice or is not among `names`, and options out of range.
   void allow_only(std::span<const std::string_view> names) const;
@@ -34,11 +39,24 @@ struct Call {
                   std::optional<Scalar> fallback = std::nullopt) const;
   int64_t integer(std::string_view name, std::optional<int64_t> fallback = std::nullopt) const;
 
+  /// Refuses any of these tensors that overlaps another operand.
+  void check_outputs(std::initializer_list<std::string_view> names) const;
+
+  /// Refuses a "workspace" that is given but cannot serve for this many bytes.
+  void check_workspace(int64_t bytes) const;
+
+  /// That operand, or else memory from the pool.
+  char* workspace(int64_t bytes) const;
+
   /// How many blocks to launch for this many units of work, which they take in turns. Only a grid
   /// of no more blocks than the SM budget keeps to it.
   int blocks_for(int64_t units) const;
 
   const Operand* find(std::string_view name) const;
 };
+
+inline Operand optional_operand(std::string_view name, const std::optional<Scalar>& value) {
+  return value ? Operand{name, *value} : Operand{};
+}
 
 }  // namespace tilejit

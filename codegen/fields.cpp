@@ -87,6 +87,13 @@ int64_t Fields::integer(std::string_view key, std::optional<int64_t> fallback) c
   return *value;
 }
 
+uint64_t Fields::unsigned_integer(std::string_view key) const {
+  uint64_t value = 0;
+  if (!llvm::StringRef(to_text(at(key))).trim("\" ").getAsInteger(10, value)) return value;
+  if (integer(key) < 0) reject(key, "0 or more");
+  return integer(key);
+}
+
 int Fields::small_integer(std::string_view key, std::optional<int> fallback) const {
   const int64_t value = integer(key, fallback);
   if (!std::in_range<int>(value)) reject(key, "a whole number that fits in 32 bits");

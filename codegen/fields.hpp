@@ -27,6 +27,8 @@ class Fields {
   /// A whole number, in quotes or not.
   int64_t integer(std::string_view key, std::optional<int64_t> fallback = std::nullopt) const;
 
+  uint64_t unsigned_integer(std::string_view key) const;
+
   /// One that an `int` holds.
   int small_integer(std::string_view key, std::optional<int> fallback = std::nullopt) const;
 

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <limits>
 #include <memory>
+#include <numeric>
 #include <optional>
 #include <string>
 #include <vector>
@@ -69,7 +70,11 @@ class KernelSet {
   virtual int size() const = 0;
 
   /// Every kernel that `bind` can pick for a call whose size is in the range.
-  virtual std::vector<int> needed_for(Range sizes) const = 0;
+  virtual std::vector<int> needed_for(Range /*sizes*/) const {
+    std::vector<int> all(size());
+    std::iota(all.begin(), all.end(), 0);
+    return all;
+  }
 
   virtual KernelSource emit(int kernel) const = 0;
 
@@ -111,6 +116,9 @@ class Op {
   /// Refuses a call that does not suit the problem. Returns its size, or 0 if there is nothing to
   /// do. It must not allocate.
   virtual int64_t check(const Call& call) const = 0;
+
+  /// What a call with operands of these shapes needs, on any GPU. It looks at no address.
+  virtual int64_t workspace_bytes(const Call& /*call*/) const { return 0; }
 
   virtual std::unique_ptr<KernelSet> kernels(const Target& target) const = 0;
 };

@@ -7,9 +7,12 @@
 
 #include "codegen/copy/op.hpp"
 #include "codegen/custom/op.hpp"
+#include "codegen/fill/op.hpp"
 #include "codegen/gemm/op.hpp"
 #include "codegen/op.hpp"
 #include "codegen/refuse.hpp"
+#include "codegen/scan/op.hpp"
+#include "codegen/sort/op.hpp"
 #include "tilejit/problem.hpp"
 
 namespace tilejit {
@@ -21,9 +24,8 @@ struct OpReader {
 };
 
 constexpr std::array kOps = {
-    OpReader{"gemm", gemm::read},
-    OpReader{"copy", copy::read},
-    OpReader{"custom", custom::read},
+    OpReader{"gemm", gemm::read}, OpReader{"copy", copy::read}, OpReader{"scan", scan::read},
+    OpReader{"sort", sort::read}, OpReader{"fill", fill::read}, OpReader{"custom", custom::read},
 };
 
 }  // namespace
@@ -47,6 +49,9 @@ Problem::Problem(const Typed& problem, Range sizes)
 
 template Problem::Problem(const Gemm&, Range);
 template Problem::Problem(const Copy&, Range);
+template Problem::Problem(const Scan&, Range);
+template Problem::Problem(const Sort&, Range);
+template Problem::Problem(const Fill&, Range);
 template Problem::Problem(const Custom&, Range);
 
 Problem Problem::from_json(std::string_view text, const std::filesystem::path& folder) {

@@ -44,12 +44,21 @@ std::string describe(const Tensor& tensor) {
                      fmt::join(tensor.strides(), ", "));
 }
 
-void check_view(std::string_view op, std::string_view name, const Tensor& tensor) {
+void check_extents(std::string_view op, std::string_view name, const Tensor& tensor) {
+  double count = 1;  // A double cannot overflow, and is exact up to the limit.
+  bool is_in_range = true;
   for (const int64_t extent : tensor.extents()) {
-    if (extent < 0 || extent > kMaxSpan) {
-      refuse("{}: {} is {}, but each extent must be 0 to 2^40", op, name, describe(tensor));
-    }
+    is_in_range = is_in_range && extent >= 0 && extent <= kMaxSpan;
+    count *= double(extent);
   }
+  if (!is_in_range || count > double(kMaxSpan)) {
+    refuse("{}: {} is {}, but each extent, and their product, must be 0 to 2^40", op, name,
+           describe(tensor));
+  }
+}
+
+void check_view(std::string_view op, std::string_view name, const Tensor& tensor) {
+  check_extents(op, name, tensor);
   if (is_empty(tensor)) return;
 
   if (tensor.data() == nullptr) refuse("{}: {} is null, but has elements", op, name);
@@ -58,15 +67,11 @@ void check_view(std::string_view op, std::string_view name, const Tensor& tensor
     refuse("{}: {} is at {}, but {} must be {}-byte aligned", op, name, tensor.data(),
            name_of(tensor.dtype()), size);
   }
-  double last = 0;  // A double cannot overflow, and is exact up to the limit.
-  double count = 1;
-  for (int i = 0; i < tensor.rank(); ++i) {
+  double last = 0;
+  for (int i = 0; i < tensor.rank(); ++i)
     last += std::abs(double(stride_at(tensor, i))) * double(extent_at(tensor, i) - 1);
-    count *= double(extent_at(tensor, i));
-  }
-  if (std::max((last + 1) * size, count) > double(kMaxSpan)) {
-    refuse("{}: {} is {}, but a tensor may span at most 2^40 bytes, and have as many elements", op,
-           name, describe(tensor));
+  if ((last + 1) * size > double(kMaxSpan)) {
+    refuse("{}: {} is {}, but a tensor may span at most 2^40 bytes", op, name, describe(tensor));
   }
 }
 

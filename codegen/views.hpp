@@ -16,7 +16,10 @@ inline constexpr int64_t kMaxSpan = int64_t{1} << 40;
 /// Such as "[4, 8] with strides [8, 1]".
 std::string describe(const Tensor& tensor);
 
-/// Refuses a tensor with a negative extent, past the limits, or with elements at a null or
+/// Refuses a tensor with a negative extent, or too many elements.
+void check_extents(std::string_view op, std::string_view name, const Tensor& tensor);
+
+/// Also refuses one that spans too much, or with elements at a null or
 /// misaligned address. The other functions here take tensors that passed.
 void check_view(std::string_view op, std::string_view name, const Tensor& tensor);
 

@@ -1,5 +1,8 @@
 #include "runtime/dispatcher.hpp"
 
+#include <bit>
+
+#include <llvm/ADT/ScopeExit.h>
 #include <nlohmann/json.hpp>
 
 #include "codegen/refuse.hpp"
@@ -22,8 +25,12 @@ const void* memory_of(Operands operands) {
 
 }  // namespace
 
-Dispatcher::Dispatcher(std::shared_ptr<Engine> engine, std::unique_ptr<Op> op, std::shared_ptr<const Recorder> recorder)
-    : engine_(std::move(engine)), op_(std::move(op)), name_(op_->to_json()["op"]), recorder_(std::move(recorder)) {}
+Dispatcher::Dispatcher(std::shared_ptr<Engine> engine, std::unique_ptr<Op> op,
+                       std::shared_ptr<const Recorder> recorder)
+    : engine_(std::move(engine)),
+      op_(std::move(op)),
+      name_(op_->to_json()["op"]),
+      recorder_(std::move(recorder)) {}
 
 const Dispatcher::OnDevice& Dispatcher::on_device(CUdevice device) {
   return devices_.get(device, [&] {
@@ -66,17 +73,27 @@ void Dispatcher::prepare(Range sizes) {
 }
 
 void Dispatcher::run(Operands operands, Stream stream, const LaunchOptions& options) {
-  const Call call = {name_, operands, options};
+  Call call = {name_, operands, options};
   const int64_t size = op_->check(call);
   if (size == 0) return;
   if (recorder_) recorder_->note(*op_, {size, size}, seen_);
   const ContextScope context(stream, memory_of(operands));
   const OnDevice& on = on_device(context.device());
+  CUdeviceptr pooled = 0;
+  const auto allocate = [&](int64_t bytes) {
+    driver().allocate_in_stream(&pooled, bytes, stream);
+    return std::bit_cast<void*>(pooled);
+  };
+  call.allocate = allocate;
+  const auto give_back = llvm::make_scope_exit([&] {
+    if (pooled != 0) driver().free_in_stream.unchecked(pooled, stream);
+  });
   on.set->bind(call, [&](const Launch& step) {
     std::atomic<CUkernel>& kernel = on.kernels[step.kernel];
     if (kernel == nullptr) {
       const KernelSource source = on.set->emit(step.kernel);
-      const Binary* binary = engine_->may_compile() ? engine_->fetch(source, on.target).binary : engine_->find(source, on.target);
+      const Binary* binary = engine_->may_compile() ? engine_->fetch(source, on.target).binary
+                                                    : engine_->find(source, on.target);
       if (binary == nullptr) fail_not_cached({size, size}, on.target);
       kernel = engine_->load(*binary, on.device);
     }

@@ -14,7 +14,8 @@ namespace tilejit {
 /// Runs one problem of any op, on whichever device a call is for. It is what a `Plan` holds.
 class Dispatcher {
  public:
-  Dispatcher(std::shared_ptr<Engine> engine, std::unique_ptr<Op> op, std::shared_ptr<const Recorder> recorder = nullptr);
+  Dispatcher(std::shared_ptr<Engine> engine, std::unique_ptr<Op> op,
+             std::shared_ptr<const Recorder> recorder = nullptr);
 
   /// Loads the kernels for these sizes into the current context, and returns whether the cache had
   /// them all. The others are compiled, or left out if compiling is off.
@@ -22,6 +23,10 @@ class Dispatcher {
 
   /// The same, but a kernel that is left out is an error.
   void prepare(Range sizes);
+
+  int64_t workspace_bytes(Operands operands) const {
+    return op_->workspace_bytes({name_, operands});
+  }
 
   void run(Operands operands, Stream stream, const LaunchOptions& options);
 

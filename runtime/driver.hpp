@@ -57,6 +57,8 @@ struct Driver {
   TILEJIT_DRIVER_FUNCTION(pop_context, cuCtxPopCurrent, 4000);
   TILEJIT_DRIVER_FUNCTION(stream_context, cuStreamGetCtx, 9020);
   TILEJIT_DRIVER_FUNCTION(pointer_attribute, cuPointerGetAttribute, 4000);
+  TILEJIT_DRIVER_FUNCTION(allocate_in_stream, cuMemAllocAsync, 11020);
+  TILEJIT_DRIVER_FUNCTION(free_in_stream, cuMemFreeAsync, 11020);
   TILEJIT_DRIVER_FUNCTION(load_library, cuLibraryLoadData, 12000);
   TILEJIT_DRIVER_FUNCTION(get_kernel, cuLibraryGetKernel, 12000);
   TILEJIT_DRIVER_FUNCTION(get_function, cuKernelGetFunction, 12000);

@@ -7,8 +7,12 @@
 
 #include "codegen/copy/op.hpp"
 #include "codegen/custom/op.hpp"
+#include "codegen/fill/op.hpp"
+#include "codegen/fill/patterns.hpp"
 #include "codegen/gemm/op.hpp"
 #include "codegen/gemm/operands.hpp"
+#include "codegen/scan/op.hpp"
+#include "codegen/sort/op.hpp"
 #include "runtime/state.hpp"
 #include "tilejit/runtime.hpp"
 
@@ -26,6 +30,12 @@ class Key {
   std::string_view view() const { return {bytes_.data(), bytes_.size()}; }
 
  private:
+  template <class T>
+  void add(const std::optional<T>& field) {
+    add(field.has_value());
+    if (field) add(*field);
+  }
+
   template <class T>
   void add(const T& field) {
     if constexpr (std::is_convertible_v<T, std::string_view>) {
@@ -46,6 +56,32 @@ Key key_of(const Gemm& p) {
 }
 
 Key key_of(const Copy& p) { return Key("copy", p.dtype, p.out_dtype.value_or(p.dtype)); }
+
+Key key_of(const Scan& p) {
+  return Key("scan", p.dtype, p.out_dtype, p.accumulator, p.combine, p.body, p.split);
+}
+
+Key key_of(const Sort& p) { return Key("sort", p.dtype, p.value_dtype, p.descending, p.max_key); }
+
+Key key_of(const Fill& p) { return Key("fill", p.dtype, p.pattern.index()); }
+
+using fill::operands_of;
+
+std::array<Operand, 4> operands_of(const ScanArgs& args) {
+  return {{{"in", args.in},
+           {"out", args.out},
+           optional_operand("initial", args.initial),
+           {"workspace", args.workspace}}};
+}
+
+std::array<Operand, 6> operands_of(const SortArgs& args) {
+  return {{{"keys", args.keys},
+           {"out_keys", args.out_keys},
+           {"values", args.values},
+           {"out_values", args.out_values},
+           {"starts", args.starts},
+           {"workspace", args.workspace}}};
+}
 
 Operands operands_of(Operands operands) { return operands; }
 
@@ -69,6 +105,11 @@ void Plan<Args>::run(const Args& args, Stream stream, const LaunchOptions& optio
   dispatcher_->run(operands_of(args), stream, options);
 }
 
+template <class Args>
+int64_t Plan<Args>::workspace_bytes(const Args& args) const {
+  return dispatcher_->workspace_bytes(operands_of(args));
+}
+
 template <class Typed>
 Plan<typename Typed::Args> Runtime::plan(const Typed& problem) const {
   if constexpr (std::is_same_v<Typed, Problem>) {
@@ -87,10 +128,16 @@ Plan<typename Typed::Args> Runtime::plan(const Typed& problem) const {
 template class Plan<Operands>;
 template class Plan<GemmArgs>;
 template class Plan<CopyArgs>;
+template class Plan<ScanArgs>;
+template class Plan<SortArgs>;
+template class Plan<FillArgs>;
 template Plan<Operands> Runtime::plan(const Problem&) const;
 template Plan<Operands> Runtime::plan(const Custom&) const;
 template Plan<GemmArgs> Runtime::plan(const Gemm&) const;
 template Plan<CopyArgs> Runtime::plan(const Copy&) const;
+template Plan<ScanArgs> Runtime::plan(const Scan&) const;
+template Plan<SortArgs> Runtime::plan(const Sort&) const;
+template Plan<FillArgs> Runtime::plan(const Fill&) const;
 
 void Runtime::gemm(const GemmArgs& args, Stream stream, const LaunchOptions& options) const {
   plan(gemm::infer_problem(args)).run(args, stream, options);
@@ -99,6 +146,21 @@ void Runtime::gemm(const GemmArgs& args, Stream stream, const LaunchOptions& opt
 void Runtime::copy(const Tensor& src, const Tensor& dst, Stream stream,
                    const LaunchOptions& options) const {
   plan(Copy{src.dtype(), dst.dtype()}).run({src, dst}, stream, options);
+}
+
+void Runtime::fill(const Tensor& out, const Pattern& pattern, Stream stream,
+                   const LaunchOptions& options) const {
+  plan(Fill{out.dtype(), pattern}).run({out, pattern}, stream, options);
+}
+
+void Runtime::scan(const Scan& problem, const ScanArgs& args, Stream stream,
+                   const LaunchOptions& options) const {
+  plan(problem).run(args, stream, options);
+}
+
+void Runtime::sort(const Sort& problem, const SortArgs& args, Stream stream,
+                   const LaunchOptions& options) const {
+  plan(problem).run(args, stream, options);
 }
 
 }  // namespace tilejit

@@ -24,6 +24,8 @@ add_dependencies(cli_tests tilejit_cli)
 
 tilejit_tests(gpu tilejit_harness)
 target_sources(gpu_tests PRIVATE "${PROJECT_SOURCE_DIR}/bench/allocations.cpp")
+set_source_files_properties("${PROJECT_SOURCE_DIR}/bench/allocations.cpp"
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_compile_options(gpu_tests PRIVATE -O1)  # They compare large arrays.
 
 # The fuzz tests get their own copy of codegen/, under ASan and UBSan. As one unoptimised
@@ -57,5 +59,5 @@ target_sources(threads_tests PRIVATE
   ../cache/file_lock.cpp ../cache/prune.cpp ../cache/store.cpp ../runtime/engine.cpp)
 set_target_properties(threads_tests PROPERTIES UNITY_BUILD ON)
 target_compile_options(threads_tests PRIVATE -fsanitize=thread)
-target_link_options(threads_tests PRIVATE -fsanitize=thread)
+target_link_options(threads_tests PRIVATE -fsanitize=thread LINKER:--allow-multiple-definition)
 unset(CMAKE_CROSSCOMPILING_EMULATOR)

@@ -5,6 +5,7 @@
 
 #include "bench/harness/kernels/view.cuh"
 #include "codegen/arithmetic.hpp"
+#include "tilejit/runtime.hpp"
 
 namespace tilejit::harness {
 namespace {
@@ -41,9 +42,9 @@ Matrix::Matrix(DType dtype, int64_t batch, int64_t rows, int64_t columns,
   poison();
 }
 
-void fill_normal(const Tensor& tensor, uint64_t seed, float scale) {
-  static const Kernel fill("normal.cuh", "fill_normal");
-  fill({.blocks = 1024}, view_of(tensor), seed, scale);
+void fill(const Tensor& tensor, const Pattern& pattern) {
+  static const Runtime runtime({.on_miss = OnMiss::compile});
+  runtime.fill(tensor, pattern, Gpu::get().stream, {.overlap = false});
 }
 
 void Matrix::poison() const { buffer_.set(kPoison); }
@@ -101,8 +102,8 @@ GemmData::GemmData(const Gemm& problem, int64_t m, int64_t batch)
       a_(problem.dtype, batch, m, problem.k, {.major = problem.a_major}),
       b_(problem.dtype, batch * copies_, problem.n, problem.k, {.major = problem.b_major}),
       out_(problem.out_dtype.value_or(problem.dtype), batch, m, problem.n) {
-  fill_normal(a_.tensor(), 1);
-  fill_normal(b_.tensor(), 2);
+  fill(a_.tensor(), Normal{1});
+  fill(b_.tensor(), Normal{2});
 }
 
 GemmArgs GemmData::args(int call) const {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "bench/harness/gpu.hpp"
+#include "tilejit/fill.hpp"
 #include "tilejit/gemm.hpp"
 
 namespace tilejit::harness {
@@ -43,8 +44,8 @@ class Matrix {
   Tensor tensor_;
 };
 
-/// The values depend on the seed and the extents, not on the strides.
-void fill_normal(const Tensor& tensor, uint64_t seed, float scale = 1);
+/// By tilejit's own fill, in the GPU's stream.
+void fill(const Tensor& tensor, const Pattern& pattern);
 
 /// What is wrong with `out`, or nothing if each element is within its bound of the float64 result.
 std::optional<std::string> check_gemm(const GemmArgs& args);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "bench/harness/data.hpp"
 #include "codegen/arithmetic.hpp"
 #include "runtime/launch.hpp"
 #include "runtime/nvrtc.hpp"
@@ -145,12 +146,11 @@ double rotating_microseconds(int copies, const std::function<void(int)>& call, i
 
 double stream_microseconds(int64_t bytes) {
   static const Kernel stream("probes.cuh", "stream");
-  static const Kernel fill("bytes.cuh", "fill_bytes");
   const int64_t vectors = ceil_div(bytes, 32);
   const int copies = copies_to_rotate(bytes / 2);
   const Buffer from(16 * vectors * copies);
   const Buffer to(from.size());
-  fill({.blocks = 1024}, from.data(), from.size(), 0xff);
+  fill(Tensor(from.data(), DType::u32, {4 * vectors * copies}), Uniform{1});
   return rotating_microseconds(copies, [&](int copy) {
     stream({.blocks = ceil_div(vectors, 256)}, from.data() + 16 * vectors * copy,
            to.data() + 16 * vectors * copy, vectors);

@@ -18,6 +18,7 @@ namespace tilejit::harness {
 struct Cuda {
   TILEJIT_DRIVER_FUNCTION(set_context, cuCtxSetCurrent, 4000);
   TILEJIT_DRIVER_FUNCTION(allocate, cuMemAlloc, 3020);
+  TILEJIT_DRIVER_FUNCTION(allocate_managed, cuMemAllocManaged, 6000);
   TILEJIT_DRIVER_FUNCTION(free, cuMemFree, 3020);
   TILEJIT_DRIVER_FUNCTION(set_bytes, cuMemsetD8Async, 3020);
   TILEJIT_DRIVER_FUNCTION(copy, cuMemcpyAsync, 4000);

@@ -74,6 +74,10 @@ long double converted(long double value, DType to) {
 }  // namespace
 
 std::complex<long double> value_of(const std::byte* element, DType dtype) {
+  if (float value = 0; dtype == DType::f32) {  // The commonest, of which there can be billions.
+    std::memcpy(&value, element, sizeof(value));
+    return value;
+  }
   const DType part = part_of(dtype);
   return {real_value(element, part), part == dtype ? 0 : real_value(element + size_of(part), part)};
 }

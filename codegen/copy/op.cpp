@@ -42,8 +42,6 @@ class CopyKernels : public KernelSet {
 
   int size() const override { return kKernels; }
 
-  std::vector<int> needed_for(Range /*sizes*/) const override { return {0, 1, 2, 3}; }
-
   KernelSource emit(int kernel) const override { return copy::emit(Kernel{kernel}, types_); }
 
   void bind(const Call& call, Launcher launch) const override {

@@ -15,13 +15,13 @@ constexpr int64_t kShortestTransposed = 16;
 /// Orders the dimensions as `dst` lies in memory, and merges those that continue each other in
 /// both.
 Walk coalesced_walk(const Tensor& src, const Tensor& dst) {
-  Walk walk = {.from = static_cast<const char*>(src.data()), .to = static_cast<char*>(dst.data())};
+  Walk walk = {.from = src.data(), .to = dst.data()};
   llvm::SmallVector<Dimension, kMaxRank> all;
   for (int i = 0; i < dst.rank(); ++i) {
     Dimension next = {extent_at(dst, i), stride_at(src, i), stride_at(dst, i)};
     if (next.to_stride < 0) {
-      walk.from += (next.extent - 1) * next.from_stride * size_of(src.dtype());
-      walk.to += (next.extent - 1) * next.to_stride * size_of(dst.dtype());
+      walk.from_start += (next.extent - 1) * next.from_stride;
+      walk.to_start += (next.extent - 1) * next.to_stride;
       next = {next.extent, -next.from_stride, -next.to_stride};
     }
     if (next.extent > 1) all.push_back(next);
@@ -42,8 +42,8 @@ Walk coalesced_walk(const Tensor& src, const Tensor& dst) {
 
 /// Whether every line of both tensors starts at a multiple of the longest run.
 bool has_aligned_lines(const Walk& walk, const Types& types) {
-  auto starts = reinterpret_cast<uintptr_t>(walk.from) / size_of(types.from) |
-                reinterpret_cast<uintptr_t>(walk.to) / size_of(types.to);
+  auto starts = (reinterpret_cast<uintptr_t>(walk.from) / size_of(types.from) + walk.from_start) |
+                (reinterpret_cast<uintptr_t>(walk.to) / size_of(types.to) + walk.to_start);
   const size_t to_line = is_transpose(walk.kernel) ? 1 : 0;
   for (size_t i = 0; i < walk.dimensions.size(); ++i) {
     if (i != 0) starts |= walk.dimensions[i].from_stride;
@@ -80,6 +80,8 @@ CopyParams params_of(const Walk& walk, int64_t first_length, int64_t second_leng
   CopyParams params{};
   params.from = walk.from;
   params.to = walk.to;
+  params.from_start = walk.from_start;
+  params.to_start = walk.to_start;
   params.units = 1;
   for (const auto [extent, from_stride, to_stride] : walk.dimensions) {
     const int i = params.rank++;

@@ -17,8 +17,10 @@ struct Dimension {
 /// A copy with as few dimensions as its two layouts allow, and the kernel that suits them.
 struct Walk {
   Kernel kernel = Kernel::elements;
-  const char* from = nullptr;
-  char* to = nullptr;
+  const void* from = nullptr;
+  void* to = nullptr;
+  int64_t from_start = 0;  ///< In elements. Dimensions are walked up through `to`'s memory.
+  int64_t to_start = 0;
 
   /// Fastest first. For a transpose, the first is contiguous in `from` and the second in `to`.
   llvm::SmallVector<Dimension, kMaxRank> dimensions{};

@@ -76,8 +76,6 @@ class CustomKernel : public KernelSet {
 
   int size() const override { return 1; }
 
-  std::vector<int> needed_for(Range /*sizes*/) const override { return {0}; }
-
   KernelSource emit(int /*kernel*/) const override {
     return custom::emit(it_->kernel, it_->tiles, it_->program);
   }

@@ -12,10 +12,13 @@
 
 #include "tilejit/copy.hpp"
 #include "tilejit/export.hpp"
+#include "tilejit/fill.hpp"
 #include "tilejit/gemm.hpp"
 #include "tilejit/launch.hpp"
 #include "tilejit/manifest.hpp"
 #include "tilejit/problem.hpp"
+#include "tilejit/scan.hpp"
+#include "tilejit/sort.hpp"
 
 namespace tilejit {
 
@@ -91,6 +94,10 @@ class TILEJIT_API Plan {
   /// The same for the sizes that a `Problem` states, or for every size if the plan is of a struct.
   void prepare() const { prepare(sizes_); }
 
+  /// The workspace that a call with operands of these shapes needs. It needs no GPU, and the
+  /// tensors no memory.
+  int64_t workspace_bytes(const Args& args) const;
+
   /// Queues the work on `stream`. For a prepared size this never compiles, loads, allocates or
   /// waits; for any other it first gets the one kernel that it needs.
   void run(const Args& args, Stream stream = nullptr, const LaunchOptions& options = {}) const;
@@ -118,6 +125,14 @@ class TILEJIT_API Runtime {
   // One-shot calls, which take the problem from the tensors.
   void gemm(const GemmArgs& args, Stream stream = nullptr, const LaunchOptions& options = {}) const;
   void copy(const Tensor& src, const Tensor& dst, Stream stream = nullptr,
+            const LaunchOptions& options = {}) const;
+  void fill(const Tensor& out, const Pattern& pattern, Stream stream = nullptr,
+            const LaunchOptions& options = {}) const;
+
+  // Short for `plan(problem).run(...)`.
+  void scan(const Scan& problem, const ScanArgs& args, Stream stream = nullptr,
+            const LaunchOptions& options = {}) const;
+  void sort(const Sort& problem, const SortArgs& args, Stream stream = nullptr,
             const LaunchOptions& options = {}) const;
 
   /// Puts every kernel that the problems can need into the cache, in parallel. Needs no GPU. A bad

@@ -15,6 +15,8 @@ struct CopyDimension {
 struct CopyParams {
   const void* from;
   void* to;
+  long long from_start;  // In elements, of the first unit.
+  long long to_start;
   long long units;
   CopyDimension dimensions[8];  // Fastest first.
   int rank;

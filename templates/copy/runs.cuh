@@ -19,12 +19,14 @@ TJ_DEVICE void run_copy(const CopyParams& p) {
     for (int i = 0; i < kDepth; ++i) {
       if (first + i * kThreads >= p.units) break;
       const Unit unit = find_unit(p, first + i * kThreads);
+      const From* source = static_cast<const From*>(p.from) + unit.from;
+      To* target = static_cast<To*>(p.to) + unit.to;
       if (const i64 left = p.lengths[0] - unit.index[0] * kRun; kRun > 1 && left < kRun) {
 #pragma unroll 1
-        for (int j = 0; j < left; ++j) unit.to[j] = convert<To>(unit.from[j]);
+        for (int j = 0; j < left; ++j) target[j] = convert<To>(source[j]);
       } else {
-        runs[i] = *reinterpret_cast<const Run<From, kRun>*>(unit.from);
-        to[i] = unit.to;
+        runs[i] = *reinterpret_cast<const Run<From, kRun>*>(source);
+        to[i] = target;
       }
     }
 #pragma unroll

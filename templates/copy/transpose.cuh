@@ -22,7 +22,8 @@ TJ_DEVICE void run_copy(const CopyParams& p) {
 
     Registers<Read, From> by_rows;
     load_slots<Read, true>(by_rows.values,
-                           Window<const From>{unit.from, p.from_pitch, rows, columns});
+                           Window<const From>{static_cast<const From*>(p.from) + unit.from,
+                                              p.from_pitch, rows, columns});
     Registers<Turned, From> by_columns;
 #pragma unroll
     for (int slot = 0; slot < Read::slots; ++slot) {
@@ -33,7 +34,8 @@ TJ_DEVICE void run_copy(const CopyParams& p) {
 
     Registers<Transposed<Write>, To> lines;
     load(lines, stage);
-    store_slots<Write, true>(Window<To>{unit.to, p.to_pitch, columns, rows}, lines.values);
+    store_slots<Write, true>(
+        Window<To>{static_cast<To*>(p.to) + unit.to, p.to_pitch, columns, rows}, lines.values);
     __syncthreads();
   }
 }

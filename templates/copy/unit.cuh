@@ -1,19 +1,17 @@
 #pragma once
 
-// Generated above: the element types From and To.
-
 #include "copy/params.cuh"
 #include "ptx/base.cuh"
 
-// Where a unit starts, and its index along the first two dimensions.
+// Where a unit starts, in elements, and its index along the first two dimensions.
 struct Unit {
-  const From* from;
-  To* to;
+  i64 from;
+  i64 to;
   i64 index[2];
 };
 
 TJ_DEVICE Unit find_unit(const CopyParams& p, i64 number) {
-  Unit unit = {static_cast<const From*>(p.from), static_cast<To*>(p.to), {}};
+  Unit unit = {p.from_start, p.to_start, {}};
 #pragma unroll
   for (int i = 0; i < 8; ++i) {
     const CopyDimension& dimension = p.dimensions[i];

@@ -1,6 +1,7 @@
 #include <numeric>
 
-#include "bench/harness/copy_data.hpp"
+#include "bench/harness/copy_check.hpp"
+#include "bench/harness/trials.hpp"
 #include "codegen/views.hpp"
 #include "tests/gpu/gpu_test.hpp"
 #include "tests/seeded.hpp"
@@ -117,8 +118,8 @@ TEST_F(Copies, ConversionsRoundAndSaturateAsDocumented) {
 TEST_F(Copies, OffsetsPastTwoToThe32AndNoNewKernelForANewShape) {
   runtime_.plan(Copy{DType::u8}).prepare();
   const Counters before = runtime_.counters();
-  for (const auto& order : {std::vector<int64_t>{0, 1}, {1, 0}}) {
-    const harness::CopyData data({DType::u8}, {65552, 65552}, order);
+  for (const auto& order : {Coord{0, 1}, {1, 0}}) {
+    const auto data = harness::copy_trial({DType::u8}, {65552, 65552}, order);
     EXPECT_EQ(
         data.check([&](const CopyArgs& args) { runtime_.copy(args.src, args.dst, stream()); }),
         std::nullopt);

@@ -90,7 +90,7 @@ TEST_F(GemmShapes, HeadsInterleavedInEachRow) {
   // [tokens, heads, dim] seen as a batch of heads: the batch stride is less than the pitch.
   const Matrix q(kBf16, 1, 100, 4 * 64L);
   const Matrix out(kBf16, 1, 100, 4 * 104L);
-  harness::fill_normal(q.tensor(), 1);
+  harness::fill(q.tensor(), Normal{1});
   const Tensor heads(q.tensor().data(), kBf16, {4, 100, 64}, {64, 256, 1});
   const GemmArgs args = {heads, heads,
                          Tensor(out.tensor().data(), kBf16, {4, 100, 100}, {104, 416, 1})};
@@ -120,8 +120,8 @@ TEST_F(GemmShapes, OffsetsPastTwoToThe31) {
                              Tensor(memory.data() + 256, kBf16, {kRows, kK}, {pitch, 1}),
                              Tensor(memory.data() + 512, out_dtype, {kRows, kRows},
                                     {2 * pitch / size_of(out_dtype), 1})};
-      harness::fill_normal(args.a, 1);
-      harness::fill_normal(args.b, 2);
+      harness::fill(args.a, Normal{1});
+      harness::fill(args.b, Normal{2});
       runtime_.gemm(args, stream());
       EXPECT_EQ(harness::check_gemm(args), std::nullopt) << pitch;
     }

@@ -85,8 +85,8 @@ TEST_F(GemmTiles, F16RowByColumnToF32) {
 TEST_F(GemmTiles, SumsThatUnderflowHaveOneSign) {
   const Gemm problem = {.n = 64, .k = 64};
   const GemmCase tiny(problem, 64);
-  harness::fill_normal(tiny.a.tensor(), 3, 1e-30F);
-  harness::fill_normal(tiny.b.tensor(), 4, 1e-30F);
+  harness::fill(tiny.a.tensor(), Normal{3, 0, 1e-30F});
+  harness::fill(tiny.b.tensor(), Normal{4, 0, 1e-30F});
   std::vector<uint32_t> first_bits;
   for (const Footprint& kernel : compiled_catalog({})) {
     run(problem, kernel.tile, Pairing::none, tiny.args());
@@ -121,8 +121,8 @@ TEST_F(GemmTiles, MemcheckEachFamily) {
                                  ? Tensor(b.data(), DType::bf16, {n, k})
                                  : Tensor(b.data(), DType::bf16, {k, n}).transposed(),
                              Tensor(out.data(), out_dtype, {kM, n})};
-      harness::fill_normal(args.a, 1);
-      harness::fill_normal(args.b, 2);
+      harness::fill(args.a, Normal{1});
+      harness::fill(args.b, Normal{2});
       out.set(0xff);
       run({.n = n, .k = k, .out_dtype = out_dtype, .b_major = b_major}, tile, pairing, args,
           {.sm_budget = 4, .constant_weights = true});

@@ -5,6 +5,7 @@
 #include "bench/harness/data.hpp"
 #include "bench/harness/gpu.hpp"
 #include "codegen/arithmetic.hpp"
+#include "codegen/dtype.hpp"
 #include "runtime/environment.hpp"
 #include "tilejit/tilejit.hpp"
 
@@ -51,8 +52,8 @@ struct GemmCase {
 
   GemmCase(Matrix a_matrix, Matrix b_matrix, Matrix out_matrix)
       : a(std::move(a_matrix)), b(std::move(b_matrix)), out(std::move(out_matrix)) {
-    harness::fill_normal(a.tensor(), 1);
-    harness::fill_normal(b.tensor(), 2);
+    harness::fill(a.tensor(), Normal{1});
+    harness::fill(b.tensor(), Normal{2});
   }
 
   GemmCase(const Gemm& p, int64_t m, int64_t batch = 1)

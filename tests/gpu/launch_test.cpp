@@ -53,8 +53,8 @@ TEST_F(Launches, AFirstCallInsideACaptureReplaysWithNewData) {
                      Matrix(DType::bf16, 1, 4096, 512), Matrix(DType::bf16, 1, m, 4096));
     const harness::Graph graph([&] { cold.gemm(c.args(), stream()); });
     EXPECT_EQ(cold.counters().compiles, 1);
-    for (const int seed : {10, 11}) {
-      harness::fill_normal(c.a.tensor(), seed);
+    for (const uint64_t seed : {10, 11}) {
+      harness::fill(c.a.tensor(), Normal{seed});
       c.out.poison();
       graph.replay();
       ASSERT_TRUE(c.is_right());
@@ -78,7 +78,7 @@ TEST_F(Launches, AnOverlappedKernelWaitsForItsInputs) {
       const Matrix& late = constant_weights ? c.a : c.b;
       const int64_t rows = late.tensor().extents()[1];
       const Matrix source(DType::bf16, 1, rows, 256);
-      harness::fill_normal(source.tensor(), 5);
+      harness::fill(source.tensor(), Normal{5});
       late.poison();
       copy_late({}, source.tensor().data(), late.tensor().data(), rows * 256 / 2);
       runtime_.gemm(c.args(), stream(), {.constant_weights = constant_weights});
@@ -90,12 +90,12 @@ TEST_F(Launches, AnOverlappedKernelWaitsForItsInputs) {
 TEST_F(Launches, AChainOfOverlappedLayersMatchesIsolatedOnes) {
   constexpr int64_t kWidth = 2048;
   const Matrix weights(DType::bf16, 1, kWidth, kWidth);
-  harness::fill_normal(weights.tensor(), 2, 1 / std::sqrt(float{kWidth}));
+  harness::fill(weights.tensor(), Normal{2, 0, 1 / std::sqrt(float{kWidth})});
   for (const int64_t m : {3, 64, 700}) {
     // Two buffers in turn: each layer overwrites what the one before it is reading.
     const std::array x = {Matrix(DType::bf16, 1, m, kWidth), Matrix(DType::bf16, 1, m, kWidth)};
     const auto chain = [&](const LaunchOptions& options) {
-      harness::fill_normal(x[0].tensor(), 1);
+      harness::fill(x[0].tensor(), Normal{1});
       harness::Graph([&] {
         for (int layer = 0; layer < 20; ++layer) {
           runtime_.gemm({x[layer % 2].tensor(), weights.tensor(), x[1 - layer % 2].tensor()},

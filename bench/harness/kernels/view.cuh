@@ -22,19 +22,5 @@ struct View {
     asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
     return value;
   }
-
-  __device__ void set(long long at, float value) const {
-    unsigned short bits;
-    if (type == ViewType::f32) {
-      static_cast<float*>(data)[at] = value;
-      return;
-    }
-    if (type == ViewType::bf16) {
-      asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(value));
-    } else {
-      asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
-    }
-    static_cast<unsigned short*>(data)[at] = bits;
-  }
 #endif
 };

@@ -1,8 +1,10 @@
-#include "bench/harness/copy_data.hpp"
+#include "bench/harness/copy_check.hpp"
 
+#include <fmt/format.h>
+
+#include "bench/harness/data.hpp"
 #include "bench/harness/kernels/compare.cuh"
 #include "bench/harness/numbers.hpp"
-#include "codegen/arithmetic.hpp"
 #include "codegen/views.hpp"
 
 namespace tilejit::harness {
@@ -48,8 +50,9 @@ int64_t count_wrong_conversions(const CopyArgs& args, const Buffer& from, const 
 }  // namespace
 
 void fill_random_bits(const Buffer& buffer, DType dtype) {
-  static const Kernel fill("bytes.cuh", "fill_bytes");
-  fill({.blocks = 1024}, buffer.data(), buffer.size(), dtype == DType::boolean ? 1 : 0xff);
+  fill(Tensor(buffer.data(), dtype == DType::boolean ? dtype : DType::u8,
+              {static_cast<int64_t>(buffer.size())}),
+       Uniform{1});
 }
 
 std::optional<std::string> check_copy(const CopyArgs& args, const Buffer& from, const Buffer& to) {
@@ -58,33 +61,6 @@ std::optional<std::string> check_copy(const CopyArgs& args, const Buffer& from, 
                             : count_wrong_conversions(args, from, to);
   if (wrong == 0) return std::nullopt;
   return fmt::format("{} of {} elements are wrong", wrong, element_count(args.dst));
-}
-
-CopyData::CopyData(const Copy& problem, std::vector<int64_t> shape, std::vector<int64_t> order)
-    : dtype_(problem.dtype),
-      out_dtype_(problem.out_dtype.value_or(dtype_)),
-      shape_(std::move(shape)),
-      order_(std::move(order)),
-      copies_(copies_to_rotate(checked_product(shape_) * size_of(dtype_))),
-      from_(copies_ * checked_product(shape_) * size_of(dtype_)),
-      to_(copies_ * checked_product(shape_) * size_of(out_dtype_)) {
-  fill_random_bits(from_, dtype_);
-}
-
-CopyArgs CopyData::args(int copy) const {
-  Tensor src(from_.data() + from_.size() / copies_ * copy, dtype_, shape_);
-  if (!order_.empty()) src = src.permuted(order_);
-  return {src, Tensor(to_.data() + to_.size() / copies_ * copy, out_dtype_, src.extents())};
-}
-
-std::optional<std::string> CopyData::check(const Call& call) const {
-  to_.set(0xa5);
-  call(args(0));
-  return check_copy(args(0), from_, to_);
-}
-
-double CopyData::microseconds(const Call& call) const {
-  return rotating_microseconds(copies_, [&](int copy) { call(args(copy)); });
 }
 
 }  // namespace tilejit::harness

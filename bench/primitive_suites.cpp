@@ -1,0 +1,174 @@
+// The suites of copy, scan, sort and fill.
+
+#include <nlohmann/json.hpp>
+
+#include "bench/cub.hpp"
+#include "bench/harness/report.hpp"
+#include "bench/harness/scratch.hpp"
+#include "bench/harness/trials.hpp"
+#include "bench/turns.hpp"
+#include "codegen/fields.hpp"
+#include "codegen/refuse.hpp"
+
+namespace tilejit::bench {
+namespace {
+
+using harness::Buffer;
+using harness::Gpu;
+using harness::Trial;
+
+/// A runtime that starts cold, and the time of each of its compiles.
+class Cold {
+ public:
+  /// tilejit's entry in a comparison, once it has passed the check.
+  template <class Problem, class Args>
+  Timed entry(const Problem& problem, const Trial<Args>& trial, const char* name = "tilejit") {
+    const auto call = [plan = runtime.plan(problem)](const Args& args) {
+      plan.run(args, Gpu::get().stream);
+    };
+    if (const auto wrong = trial.check(call))
+      fail(ErrorCode::driver_failed, "{}: {}", tilejit::Problem(problem).json(), *wrong);
+    return {name, [=] { return trial.microseconds(call); }};
+  }
+
+  Json report(const Json& rows) const {
+    return {{"shapes", rows},
+            {"kernels", seconds_.size()},
+            {"median_compile_seconds", harness::rounded(harness::median(seconds_))}};
+  }
+
+ private:
+  harness::ScratchFolder cache_;
+  std::vector<double> seconds_;
+  double total_ = 0;
+
+ public:
+  // Compiles happen one at a time here, and each logs once it has been counted.
+  const Runtime runtime{
+      {.cache_dir = cache_.path(), .log = [this](LogLevel level, std::string_view) {
+         if (level != LogLevel::info) return;
+         const double total = runtime.counters().compile_seconds;
+         seconds_.push_back(total - std::exchange(total_, total));
+       }}};
+};
+
+/// The times, and tilejit's speed as a multiple of each other entry's.
+Json compared(Json row, const std::vector<Timed>& entries, const Settings& settings) {
+  row.update(time_in_turn(entries, settings));
+  for (const Timed& other : std::span(entries).subspan(1)) {
+    row["against_" + other.name] =
+        harness::rounded(row[other.name + "_us"].get<double>() / row["tilejit_us"].get<double>());
+  }
+  return row;
+}
+
+Timed stream_entry(int64_t bytes) {
+  return {"stream", [=] { return harness::stream_microseconds(bytes); }};
+}
+
+/// `run` takes CUB's workspace and its size.
+template <class Args, class Run>
+Timed cub_entry(const Trial<Args>& trial, bool is_exact, Run run) {
+  size_t bytes = 0;
+  run(nullptr, bytes, trial.args(0));
+  const auto call = [=, workspace = Buffer(bytes)](const Args& args) {
+    size_t size = workspace.size();
+    run(workspace.data(), size, args);
+  };
+  // Its float sums go from tile to tile in one long chain, which tilejit's bound does not allow
+  // for.
+  if (!is_exact) {
+    call(trial.args(0));
+  } else if (const auto wrong = trial.check(call)) {
+    fail(ErrorCode::driver_failed, "CUB: {}", *wrong);
+  }
+  return {"cub", [=] { return trial.microseconds(call); }};
+}
+
+}  // namespace
+
+Json copy_suite(const Settings& settings) {
+  const Coord square = {16384, 16384};
+  Cold cold;
+  Json rows = Json::array();
+  for (const auto& [dtype, shape, order] : std::vector<std::tuple<DType, Coord, Coord>>{
+           {DType::bf16, square, {0, 1}},
+           {DType::u8, square, {1, 0}},
+           {DType::bf16, square, {1, 0}},
+           {DType::f32, square, {1, 0}},
+           {DType::bf16, {16383, 16383}, {1, 0}},
+           {DType::bf16, {16, 4096, 32, 128}, {0, 2, 1, 3}}}) {
+    const auto trial = harness::copy_trial({dtype}, shape, order);
+    rows.push_back(compared(
+        {{"dtype", name_of(dtype)}, {"shape", to_json(shape)}, {"permute", to_json(order)}},
+        {cold.entry(Copy{dtype}, trial), stream_entry(trial.bytes)}, settings));
+  }
+  return cold.report(rows);
+}
+
+Json scan_suite(const Settings& settings) {
+  std::vector<std::pair<DType, Coord>> suite;
+  for (const DType dtype : {DType::i32, DType::f32}) {
+    for (const int bits : {10, 16, 20, 24, 28}) suite.emplace_back(dtype, Coord{1L << bits});
+  }
+  for (const DType dtype : {DType::u8, DType::i16, DType::i64})
+    suite.emplace_back(dtype, Coord{1L << 28});
+  suite.insert(suite.end(), {{DType::f32, {64, 131072}}, {DType::f32, {16384, 4096}}});
+  Cold cold;
+  Json rows = Json::array();
+  for (const auto& [dtype, shape] : suite) {
+    const auto trial = harness::scan_trial(cold.runtime, {dtype}, shape);
+    std::vector entries = {cold.entry(Scan{dtype}, trial), stream_entry(trial.bytes)};
+    if (shape.rank() == 1 && size_of(dtype) == 4) {
+      entries.push_back(cub_entry(
+          trial, dtype == DType::i32, [](void* workspace, size_t& bytes, const ScanArgs& args) {
+            cub_inclusive_sum(workspace, bytes, args.in.data(), args.out.data(),
+                              int(args.in.extents()[0]), args.in.dtype() == DType::f32,
+                              Gpu::get().stream);
+          }));
+    }
+    rows.push_back(
+        compared({{"dtype", name_of(dtype)}, {"shape", to_json(shape)}}, entries, settings));
+  }
+  return cold.report(rows);
+}
+
+Json sort_suite(const Settings& settings) {
+  Cold cold;
+  Json rows = Json::array();
+  for (const auto& [bits, length] : {std::pair{8, 1 << 10},
+                                     {8, 1 << 12},
+                                     {8, 1 << 14},
+                                     {8, 1 << 16},
+                                     {32, 1 << 20},
+                                     {32, 1 << 24}}) {
+    const Sort problem = {.value_dtype = DType::u32, .max_key = (uint64_t{1} << bits) - 1};
+    const auto trial = harness::sort_trial(cold.runtime, problem, length);
+    const auto cub = [key_bits = bits](void* workspace, size_t& bytes, const SortArgs& args) {
+      cub_sort_pairs(workspace, bytes, args.keys.data(), args.out_keys.data(), args.values.data(),
+                     args.out_values.data(), int(args.keys.extents()[0]), key_bits,
+                     Gpu::get().stream);
+    };
+    rows.push_back(compared({{"key_bits", bits}, {"length", length}},
+                            {cold.entry(problem, trial), cub_entry(trial, true, cub)}, settings));
+  }
+  return cold.report(rows);
+}
+
+Json fill_suite(const Settings& settings) {
+  constexpr int64_t kLength = 1 << 28;
+  Cold cold;
+  Json rows = Json::array();
+  for (const DType dtype : {DType::bf16, DType::f32}) {
+    const Fill uniform = {dtype, Uniform{1, -1, 1}};
+    const Fill constant = {dtype, Constant{1.5}};
+    rows.push_back(
+        compared({{"dtype", name_of(dtype)}, {"length", kLength}},
+                 {cold.entry(uniform, harness::fill_trial(uniform, kLength)),
+                  cold.entry(constant, harness::fill_trial(constant, kLength), "constant")},
+                 settings));
+  }
+  return cold.report(rows);
+}
+
+}  // namespace tilejit::bench

@@ -1,0 +1,162 @@
+#include "codegen/sort/op.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "codegen/fields.hpp"
+#include "codegen/refuse.hpp"
+#include "codegen/sort/bind.hpp"
+#include "codegen/views.hpp"
+
+namespace tilejit::sort {
+namespace {
+
+constexpr uint64_t kMostRuns = 1 << 30;
+
+struct Statement {
+  Sort problem;
+  std::optional<int64_t> length = std::nullopt;  ///< Of the call that is emitted, explained or run.
+};
+
+void check_problem(const Sort& problem) {
+  if (size_of(problem.dtype) > 8 || kind_of(problem.dtype) == NumberKind::complex) {
+    refuse(
+        "sort: dtype, that of the keys, is {}, but must be an integer or a real of up to 64 bits",
+        name_of(problem.dtype));
+  }
+  if (!problem.max_key) return;
+  if (!is_integer(problem.dtype))
+    refuse("sort: max_key is for integer keys, not {}", name_of(problem.dtype));
+  element_of(*problem.max_key, problem.dtype, "sort", "max_key");
+}
+
+const Tensor& checked_array(const Call& call, std::string_view name, DType dtype, int64_t length) {
+  const Tensor& tensor = call.tensor(name, dtype);
+  if (!is_packed(tensor) || tensor.rank() != 1 || element_count(tensor) != length) {
+    refuse("sort: {} is {}, but must be a packed array of {}", name, describe(tensor), length);
+  }
+  return tensor;
+}
+
+/// Refuses an output of positions that cannot hold the largest.
+void check_positions(std::string_view name, DType dtype, int64_t largest) {
+  if (!is_integer(dtype))
+    refuse("sort: {} holds positions, so it must be an integer, not {}", name, name_of(dtype));
+  element_of(largest, dtype, "sort", name == "starts" ? "the last of starts" : "the last index");
+}
+
+class SortKernels : public KernelSet {
+ public:
+  explicit SortKernels(const Statement& statement) : statement_(statement) {}
+
+  int size() const override { return kKernels; }
+
+  KernelSource emit(int kernel) const override {
+    return sort::emit(Kernel{kernel}, statement_.problem);
+  }
+
+  void bind(const Call& call, Launcher launch) const override {
+    Passes(statement_.problem, element_count(call.tensor("keys")), call.has("out_keys"))
+        .bind(call, launch);
+  }
+
+  int explain(Json& report) const override {
+    const Passes passes(statement_.problem, statement_.length.value_or(1 << 20), true);
+    const Shape shape = shape_of(passes.scatter_kernel(), statement_.problem);
+    report.update({{"passes", passes.count()},
+                   {"threads", shape.threads},
+                   {"tile", shape.tile()},
+                   {"tiles", passes.tiles()},
+                   {"shared_bytes", shape.shared_bytes},
+                   {"workspace_bytes", passes.workspace_bytes()}});
+    return static_cast<int>(passes.scatter_kernel());
+  }
+
+ private:
+  Statement statement_;
+};
+
+class SortOp : public Op {
+ public:
+  explicit SortOp(const Statement& statement) : statement_(statement) {
+    check_problem(statement.problem);
+    check_extents("sort", "length", Tensor(nullptr, DType::u8, {statement.length.value_or(0)}));
+  }
+
+  Json to_json() const override {
+    Json object = entry_for({});
+    if (statement_.length) object["length"] = *statement_.length;
+    return object;
+  }
+
+  Json entry_for(Range /*sizes*/) const override {
+    const Sort& problem = statement_.problem;
+    Json object = {{"op", "sort"}, {"dtype", name_of(problem.dtype)}};
+    if (problem.value_dtype) object["value_dtype"] = name_of(*problem.value_dtype);
+    if (problem.descending) object["descending"] = true;
+    if (problem.max_key) object["max_key"] = *problem.max_key;
+    return object;
+  }
+
+  int64_t workspace_bytes(const Call& call) const override {
+    check_extents("sort", "keys", call.tensor("keys"));
+    return Passes(statement_.problem, element_count(call.tensor("keys")), call.has("out_keys"))
+        .workspace_bytes();
+  }
+
+  int64_t check(const Call& call) const override {
+    const Sort& problem = statement_.problem;
+    call.allow_only({"keys", "out_keys", "values", "out_values", "starts", "workspace"});
+    const int64_t length = element_count(call.tensor("keys", problem.dtype));
+    checked_array(call, "keys", problem.dtype, length);
+    if (call.has("out_keys")) checked_array(call, "out_keys", problem.dtype, length);
+    if (problem.value_dtype) {
+      checked_array(call, "out_values", *problem.value_dtype, length);
+      if (call.has("values")) {
+        checked_array(call, "values", *problem.value_dtype, length);
+      } else {
+        check_positions("out_values", *problem.value_dtype, std::max<int64_t>(length - 1, 0));
+      }
+    } else if (call.has("values") || call.has("out_values")) {
+      refuse("sort: values need the problem's value_dtype, and out_values");
+    } else if (!call.has("out_keys") && !call.has("starts")) {
+      refuse("sort: there is no output; give out_keys, out_values or starts");
+    }
+    if (call.has("starts")) check_starts(call, length);
+    call.check_outputs({"out_keys", "out_values", "starts"});
+    call.check_workspace(workspace_bytes(call));
+    return call.has("starts") ? std::max<int64_t>(length, 1) : length;
+  }
+
+  std::unique_ptr<KernelSet> kernels(const Target& /*target*/) const override {
+    return std::make_unique<SortKernels>(statement_);
+  }
+
+ private:
+  void check_starts(const Call& call, int64_t length) const {
+    const uint64_t max_key = statement_.problem.max_key.value_or(kMostRuns);
+    if (max_key >= kMostRuns) refuse("sort: starts needs a max_key under 2^30");
+    const DType dtype = call.tensor("starts").dtype() == DType::i64 ? DType::i64 : DType::i32;
+    checked_array(call, "starts", dtype, static_cast<int64_t>(max_key) + 2);
+    check_positions("starts", dtype, length);
+  }
+
+  Statement statement_;
+};
+
+}  // namespace
+
+std::unique_ptr<Op> read(const Json& object) {
+  const Fields fields(object, "sort",
+                      {"op", "dtype", "value_dtype", "descending", "max_key", "length"});
+  Statement statement = {{.dtype = fields.dtype("dtype"), .descending = fields.flag("descending")}};
+  if (fields.has("value_dtype")) statement.problem.value_dtype = fields.dtype("value_dtype");
+  if (fields.has("max_key")) statement.problem.max_key = fields.unsigned_integer("max_key");
+  if (fields.has("length")) statement.length = fields.integer("length");
+  return std::make_unique<SortOp>(statement);
+}
+
+}  // namespace tilejit::sort
+
+std::unique_ptr<tilejit::Op> tilejit::make_op(const Sort& problem, Range /*sizes*/) {
+  return std::make_unique<sort::SortOp>(sort::Statement{problem});
+}

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "codegen/op.hpp"
+#include "tilejit/sort.hpp"
+
+namespace tilejit::sort {
+
+/// A problem's kernels, in the order of their numbers. Short arrays take small tiles, so that they
+/// too spread over many SMs.
+enum class Kernel { count_small, count_large, scatter_small, scatter_large, offsets, starts };
+inline constexpr int kKernels = 6;
+
+struct Shape {
+  int threads;
+  int items;  ///< Of each thread.
+  int shared_bytes;
+
+  int tile() const { return threads * items; }
+};
+
+/// Zero for a sort of keys alone.
+int value_bytes(const Sort& problem);
+
+Shape shape_of(Kernel kernel, const Sort& problem);
+
+/// Kernels see only the sizes of keys and values. Order and kind are launch arguments.
+KernelSource emit(Kernel kernel, const Sort& problem);
+
+}  // namespace tilejit::sort

@@ -1,0 +1,99 @@
+#pragma once
+
+// Uniform numbers that depend only on a seed and an index. The host includes this file too.
+
+#include "number/both.cuh"
+
+namespace random_numbers {
+
+using U32 = unsigned;
+using U64 = unsigned long long;
+using U128 = __uint128_t;
+
+#ifndef __CUDACC__
+using std::fma;
+#endif
+
+struct Block {
+  U64 low;
+  U64 high;
+};
+
+// Philox4x32-10 (Salmon, Moraes, Dror and Shaw, 2011), with the first word of each in the low bits.
+TJ_BOTH Block philox(Block counter, U64 key) {
+  U32 words[4] = {U32(counter.low), U32(counter.low >> 32), U32(counter.high),
+                  U32(counter.high >> 32)};
+  for (U32 round = 0; round < 10; ++round) {
+    const U64 first = U64{0xd2511f53} * words[0];
+    const U64 second = U64{0xcd9e8d57} * words[2];
+    words[0] = U32(second >> 32) ^ words[1] ^ (U32(key) + round * 0x9e3779b9);
+    words[1] = U32(second);
+    words[2] = U32(first >> 32) ^ words[3] ^ (U32(key >> 32) + round * 0xbb67ae85);
+    words[3] = U32(first);
+  }
+  return {U64{words[1]} << 32 | words[0], U64{words[3]} << 32 | words[2]};
+}
+
+// Number `index` of the seed's stream, cut into numbers of this type.
+template <class Bits>
+TJ_BOTH Bits draw(U64 seed, U64 index) {
+  constexpr U64 kInBlock = 16 / sizeof(Bits);
+  const Block block = philox({index / kInBlock, 0}, seed);
+  if constexpr (kInBlock == 1) {
+    return U128{block.high} << 64 | block.low;
+  } else {
+    const U32 bit = index % kInBlock * 8 * sizeof(Bits);
+    return static_cast<Bits>((bit < 64 ? block.low : block.high) >> bit % 64);
+  }
+}
+
+// The upper half of a product.
+template <class Bits>
+TJ_BOTH Bits multiply_high(Bits a, Bits b) {
+  if constexpr (sizeof(Bits) < 16) {
+    return static_cast<Bits>(U128{a} * b >> 8 * sizeof(Bits));
+  } else {
+    const U128 middle = (a >> 64) * U64(b) + (U128{U64(a)} * U64(b) >> 64);
+    const U128 other = (b >> 64) * U64(a) + U64(middle);
+    return (a >> 64) * (b >> 64) + (middle >> 64) + (other >> 64);
+  }
+}
+
+// From 0 to `span`, both included. It is scaled from twice as many bits as it has, and at least 64,
+// so no value is more likely than another by over 2^-32.
+template <class Bits>
+TJ_BOTH Bits uniform_integer(U64 seed, U64 index, Bits span) {
+  if constexpr (sizeof(Bits) < 4) {
+    return static_cast<Bits>(uniform_integer<U32>(seed, index, span));
+  } else {
+    const Bits high = draw<Bits>(seed, 2 * index);
+    const Bits count = span + 1;
+    if (count == 0) return high;
+    const Bits carried = multiply_high(draw<Bits>(seed, 2 * index + 1), count);
+    return multiply_high(high, count) + (high * count + carried < carried ? 1 : 0);
+  }
+}
+
+// Evenly spaced over (-1, 1), from as many of a `Bits` as a Real holds exactly.
+template <class Real, class Bits>
+TJ_BOTH Real signed_fraction(U64 seed, U64 index) {
+  constexpr int kUsed = sizeof(Bits) == 2 ? 16 : sizeof(Bits) == 4 ? 24 : 53;
+  const Bits bits = draw<Bits>(seed, index) >> (8 * sizeof(Bits) - kUsed);
+  if constexpr (sizeof(Bits) == 8) {
+    return static_cast<Real>(static_cast<long long>(2 * bits + 1) - (1LL << kUsed)) /
+           (1LL << kUsed);
+  } else {
+    return static_cast<Real>(static_cast<int>(2 * bits + 1) - (1 << kUsed)) / (1 << kUsed);
+  }
+}
+
+// From `low` to `high`. Halving first keeps the widest range from overflowing.
+template <class Real, class Bits>
+TJ_BOTH Real uniform_real(U64 seed, U64 index, Real low, Real high) {
+  const Real half = fma(high, Real{0.5}, low * Real{-0.5});
+  const Real value =
+      fma(signed_fraction<Real, Bits>(seed, index), half, fma(high, Real{0.5}, low * Real{0.5}));
+  return value < low ? low : value > high ? high : value;
+}
+
+}  // namespace random_numbers

@@ -1,0 +1,105 @@
+#pragma once
+
+// Combining values across lanes and across tiles, always in the same order, and with no need for
+// an identity or for the operator to commute.
+//
+// Generated above: the accumulator type T, and combine.
+
+#include "ptx/base.cuh"
+#include "scan/params.cuh"
+
+// The combination of some values, of which there may be none.
+struct Prefix {
+  T value;
+  bool exists;
+
+  TJ_DEVICE T before(T next) const { return exists ? combine(value, next) : next; }
+  TJ_DEVICE Prefix then(Prefix next) const {
+    return next.exists ? Prefix{before(next.value), true} : *this;
+  }
+};
+
+constexpr int kWordsOfT = (sizeof(T) + 3) / 4;
+
+template <class Move>
+TJ_DEVICE T move_by_words(T value, Move move) {
+  u32 words[kWordsOfT] = {};
+  memcpy(words, &value, sizeof(T));
+#pragma unroll
+  for (int i = 0; i < kWordsOfT; ++i) words[i] = move(i, words[i]);
+  memcpy(&value, words, sizeof(T));
+  return value;
+}
+
+TJ_DEVICE T from_lane(T value, u32 lane) {
+  return move_by_words(value, [=](int /*i*/, u32 word) { return __shfl_sync(~0U, word, lane); });
+}
+
+// Inclusive, over the first `Lanes` lanes.
+template <u32 Lanes = 32>
+TJ_DEVICE T scan_warp(T value) {
+#pragma unroll
+  for (u32 distance = 1; distance < Lanes; distance *= 2) {
+    const T left = from_lane(value, lane_index() - distance);
+    if (lane_index() >= distance) value = combine(left, value);
+  }
+  return value;
+}
+
+// The values of the first `count` lanes, combined.
+template <u32 Lanes = 32>
+TJ_DEVICE Prefix combine_lanes(T value, u32 count) {
+  return {from_lane(scan_warp<Lanes>(value), count - 1), count > 0};
+}
+
+// A radix-32 tree over the totals of one row's tiles. What comes before a tile is, at each level,
+// its ancestor's left siblings. Unlike a look-back that stops at the first finished tile, that
+// fixes the order of a float sum. Each 32 bits of a node share a word with their own ready flag, so
+// no fence is needed.
+class TileTree {
+ public:
+  TJ_DEVICE TileTree(const ScanParams& p, u32 row, u32 tile)
+      : p_(p),
+        nodes_(p.state + 1 + u64{row} * p.level_starts[kScanLevels] * kWordsOfT),
+        tile_(tile) {}
+
+  // For a whole warp, which waits only for tiles with earlier tickets.
+  TJ_DEVICE Prefix left_siblings(int level) const {
+    const u32 ancestor = tile_ >> 5 * level;
+    T value = {};
+    if (lane_index() < ancestor % 32) {
+      const volatile u64* words = node(level, ancestor / 32 * 32 + lane_index());
+      value = move_by_words(value, [&](int i, u32 /*word*/) {
+        u64 flagged = words[i];
+        while (flagged < kReady) flagged = words[i];
+        return static_cast<u32>(flagged);
+      });
+    }
+    return combine_lanes(value, ancestor % 32);
+  }
+
+  // For a whole warp: publishes the tile's total, and that of each node whose last tile it is.
+  TJ_DEVICE void publish(T total) const {
+    for (int level = 0;; ++level) {
+      volatile u64* words = node(level, tile_ >> 5 * level);
+      if (lane_index() == 0)
+        move_by_words(total, [&](int i, u32 word) {
+          words[i] = kReady | word;
+          return word;
+        });
+      if ((tile_ >> 5 * level) % 32 != 31 || level + 1 == kScanLevels) return;
+      total = left_siblings(level).before(total);
+    }
+  }
+
+ private:
+  static constexpr u64 kReady = u64{1} << 32;
+
+  TJ_DEVICE volatile u64* node(int level, u32 index) const {
+    return nodes_ + (p_.level_starts[level] + index) * kWordsOfT;
+  }
+
+  const ScanParams& p_;
+  u64* nodes_;
+  u32 tile_;
+};

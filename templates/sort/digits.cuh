@@ -1,0 +1,44 @@
+#pragma once
+
+// What a sort's kernels share.
+//
+// Generated above: Key, an unsigned integer.
+
+#include "ptx/overlap.cuh"
+#include "sort/params.cuh"
+
+TJ_DEVICE Key rank_of(const SortParams& p, Key key) {
+  const Key flipped = key ^ Key(key >> (8 * sizeof(Key) - 1) != 0 ? p.flip_if_negative : p.flip);
+  const Key rank = flipped < Key(p.largest) ? flipped : Key(p.largest);
+  return Key(p.first_rank) + rank * Key(p.direction);
+}
+
+TJ_DEVICE u32 digit_of(const SortParams& p, Key key) {
+  return (rank_of(p, key) >> p.shift) % kDigits;
+}
+
+TJ_DEVICE void set_start(const SortParams& p, u64 rank, i64 start) {
+  if (p.has_wide_starts) {
+    static_cast<i64*>(p.starts)[rank] = start;
+  } else {
+    static_cast<i32*>(p.starts)[rank] = static_cast<i32>(start);
+  }
+}
+
+// The sum of `value` over the earlier of the first kDigits threads, which all call it.
+template <class Count>
+TJ_DEVICE Count sum_before(Count value) {
+  __shared__ Count of_warp[kDigits / 32];
+  Count inclusive = value;
+#pragma unroll
+  for (u32 distance = 1; distance < 32; distance *= 2) {
+    const Count left = __shfl_up_sync(~0U, inclusive, distance);
+    if (lane_index() >= distance) inclusive += left;
+  }
+  if (lane_index() == 31) of_warp[threadIdx.x / 32] = inclusive;
+  asm volatile("bar.sync 1, %0;" ::"n"(kDigits) : "memory");
+#pragma unroll
+  for (u32 warp = 0; warp + 1 < kDigits / 32; ++warp)
+    inclusive += warp < threadIdx.x / 32 ? of_warp[warp] : 0;
+  return inclusive - value;
+}

@@ -1,0 +1,34 @@
+#pragma once
+
+// The arguments of a sort's kernels, for one pass. The host includes this file too.
+
+constexpr int kDigitBits = 8;
+constexpr int kDigits = 1 << kDigitBits;
+
+struct SortParams {
+  const void* keys;
+  const void* values;  // Null in an argsort's first pass.
+  void* out_keys;      // Null if the last pass need not write them.
+  void* out_values;
+  long long length;
+  long long tiles;
+
+  // A key's rank is first_rank + direction × min(key ^ flip, largest). A key
+  // with its top bit set has another flip.
+  unsigned long long flip;
+  unsigned long long flip_if_negative;
+  unsigned long long largest;
+  unsigned long long first_rank;
+  int direction;
+  int shift;  // Of this pass's digit in the rank.
+
+  // How many keys of each tile have each digit. If `totals` is not null, a kernel turns them into
+  // the counts of all earlier tiles, and puts each digit's sum there.
+  long long* counts;
+  long long digit_step;
+  long long tile_step;
+  long long* totals;
+
+  void* starts;  // Null except in the last pass.
+  bool has_wide_starts;
+};

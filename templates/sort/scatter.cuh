@@ -1,0 +1,170 @@
+#pragma once
+
+// One stable pass: a block orders its tile by digit in shared memory, and writes each digit's run
+// to where the counts say that it belongs. No block waits for another.
+//
+// Generated above: Key, Value and kHasValues; the distribution Items, in which each warp has
+// consecutive keys, 32 to a slot.
+
+#include "sort/digits.cuh"
+#include "tile/tiles.cuh"
+
+constexpr int kWarps = Items::threads / 32;
+
+struct SharedState {
+  Value values[kHasValues ? Items::columns : 1];
+  i64 shifts[kDigits];  // From a place in the ordered tile to one in the output.
+  Key keys[Items::columns];
+  u16 counts[kWarps][kDigits];
+};
+
+// The lanes whose digit is this one's. It is faster than `match.any`, which loops over the values.
+TJ_DEVICE u32 lanes_with(u32 digit) {
+  u32 lanes = ~0U;
+#pragma unroll
+  for (int bit = 0; bit < kDigitBits; ++bit) {
+    // Written in C++, this takes twice the instructions.
+    u32 alike;
+    asm volatile(
+        "{\n"
+        "  .reg .pred is_set;\n"
+        "  and.b32 %0, %1, %2;\n"
+        "  setp.ne.u32 is_set, %0, 0;\n"
+        "  vote.sync.ballot.b32 %0, is_set, 0xffffffff;\n"
+        "  @!is_set not.b32 %0, %0;\n"
+        "}"
+        : "=r"(alike)
+        : "r"(digit), "r"(1U << bit));
+    lanes &= alike;
+  }
+  return lanes;
+}
+
+// How many keys before this one in its warp have its digit. It adds the slot's keys to `counts`.
+TJ_DEVICE u32 rank_in_warp(u16* counts, u32 digit) {
+  const u32 peers = lanes_with(digit);
+  const u32 rank = counts[digit] + __popc(peers << (31 - lane_index())) - 1;
+  __syncwarp();
+  if (peers >> lane_index() == 1) counts[digit] = rank + 1;
+  __syncwarp();
+  return rank;
+}
+
+// This thread's digit: how many keys have it in earlier tiles, and in all.
+struct Tally {
+  i64 before = 0;
+  i64 total = 0;
+};
+
+TJ_DEVICE Tally tally_of(const SortParams& p, i64 tile) {
+  Tally tally;
+  if (threadIdx.x >= kDigits || p.tiles == 1) return tally;
+  const i64* counts = p.counts + threadIdx.x * p.digit_step;
+  if (p.totals != nullptr) return {counts[tile], p.totals[threadIdx.x]};
+#pragma unroll 8
+  for (int other = 0; other < p.tiles; ++other) {
+    const i64 count = counts[other * kDigits];
+    tally.before += other < tile ? count : 0;
+    tally.total += count;
+  }
+  return tally;
+}
+
+// Thread d turns the warps' counts of digit d into their first places in the ordered tile.
+TJ_DEVICE void place_digit(const SortParams& p, SharedState& shared, i64 tile, Tally tally) {
+  const u32 digit = threadIdx.x;
+  u32 count = 0;
+#pragma unroll
+  for (int warp = 0; warp < kWarps; ++warp) count += shared.counts[warp][digit];
+  // One sum serves both: a tile's places take under 16 bits.
+  const i64 sums = sum_before(tally.total << 16 | count);
+  u32 place = sums & 0xffff;
+  const i64 start = p.tiles == 1 ? place : sums >> 16;
+  shared.shifts[digit] = start + tally.before - place;
+#pragma unroll
+  for (int warp = 0; warp < kWarps; ++warp) {
+    const u32 of_warp = shared.counts[warp][digit];
+    shared.counts[warp][digit] = place;
+    place += of_warp;
+  }
+  if (p.starts == nullptr || tile > 0) return;
+  if (digit <= p.largest) set_start(p, digit, start);
+  if (digit == 0) set_start(p, p.largest + 1, p.length);
+}
+
+// With no values given, each key's index is its value.
+TJ_DEVICE void place_values(SharedState& shared, const u32 (&places)[Items::slots], bool are_given,
+                            const Window<const Value>& from, i64 first) {
+  Registers<Items, Value> values;
+  if (are_given) {
+    load(values, from);
+  } else {
+#pragma unroll
+    for (int slot = 0; slot < Items::slots; ++slot)
+      values[slot] = Value(first + values.column(slot));
+  }
+#pragma unroll
+  for (int slot = 0; slot < Items::slots; ++slot) shared.values[places[slot]] = values[slot];
+}
+
+// A tile that is known to be whole needs no masks.
+template <bool Whole>
+TJ_DEVICE void scatter_tile(const SortParams& p, SharedState& shared, i64 tile) {
+  const i64 first = tile * Items::columns;
+  const int count = Whole ? Items::columns : min(p.length - first, i64{Items::columns});
+  Registers<Items, Key> keys;
+  load(keys, Window<const Key>{static_cast<const Key*>(p.keys) + first, 0, 1, count});
+  // Values wait in L2 until the keys have left their registers.
+  const Window<const Value> from = {static_cast<const Value*>(p.values) + first, 0, 1, count};
+  if (const int line = threadIdx.x * 128 / sizeof(Value);
+      kHasValues && p.values != nullptr && line < count) {
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(from.first + line));
+  }
+  const Tally tally = tally_of(p, tile);
+
+  u16* counts = shared.counts[threadIdx.x / 32];
+#pragma unroll
+  for (u32 i = 0; i < kDigits / 64; ++i) reinterpret_cast<u32*>(counts)[32 * i + lane_index()] = 0;
+  __syncwarp();
+  u32 ranks[Items::slots];  // In the warp, with the digit in the upper half; later in the tile.
+#pragma unroll
+  for (int slot = 0; slot < Items::slots; ++slot) {
+    // Slots past the end take the last digit, which puts them after every key.
+    const u32 digit = Whole || keys.column(slot) < count ? digit_of(p, keys[slot]) : kDigits - 1;
+    ranks[slot] = digit << 16 | rank_in_warp(counts, digit);
+  }
+  __syncthreads();
+  if (threadIdx.x < kDigits) place_digit(p, shared, tile, tally);
+  __syncthreads();
+
+#pragma unroll
+  for (int slot = 0; slot < Items::slots; ++slot) {
+    ranks[slot] = counts[ranks[slot] >> 16] + (ranks[slot] & 0xffff);
+    shared.keys[ranks[slot]] = keys[slot];
+  }
+  if constexpr (kHasValues) place_values(shared, ranks, p.values != nullptr, from, first);
+  __syncthreads();
+
+#pragma unroll
+  for (int slot = 0; slot < Items::slots; ++slot) {
+    const int place = slot * Items::threads + threadIdx.x;
+    const Key key = shared.keys[place];
+    const i64 to = shared.shifts[digit_of(p, key)] + place;
+    if (!Whole && place >= count) break;
+    if (p.out_keys != nullptr) static_cast<Key*>(p.out_keys)[to] = key;
+    if constexpr (kHasValues) static_cast<Value*>(p.out_values)[to] = shared.values[place];
+  }
+}
+
+TJ_DEVICE void scatter(const SortParams& p) {
+  wait_for_previous_kernel();
+  let_next_kernel_start();
+  // Every store of one tile to shared memory is behind a barrier from the reads of the one before.
+  for (i64 tile = blockIdx.x; tile < p.tiles; tile += gridDim.x) {
+    if ((tile + 1) * Items::columns <= p.length) {
+      scatter_tile<true>(p, *shared_pointer<SharedState>(0), tile);
+    } else {
+      scatter_tile<false>(p, *shared_pointer<SharedState>(0), tile);
+    }
+  }
+}
