@@ -15,7 +15,8 @@ namespace {
 void draw_bar(int64_t done, int64_t total) {
   constexpr int kWidth = 40;
   const std::string filled(kWidth * done / total, '#');
-  fmt::print(stderr, "\r[{:<{}}] {}/{} kernels{}", filled, kWidth, done, total, done == total ? "\r\033[K" : "");
+  fmt::print(stderr, "\r[{:<{}}] {}/{} kernels{}", filled, kWidth, done, total,
+             done == total ? "\r\033[K" : "");
 }
 
 int report_failures(const std::vector<std::string>& failures) {
@@ -27,7 +28,8 @@ int report_failures(const std::vector<std::string>& failures) {
 
 int warm(const Arguments& arguments) {
   const Manifest wanted = manifest_of(arguments);
-  const WarmReport report = make_runtime(arguments).warm(wanted, isatty(STDERR_FILENO) != 0 ? draw_bar : nullptr);
+  const WarmReport report =
+      make_runtime(arguments).warm(wanted, isatty(STDERR_FILENO) != 0 ? draw_bar : nullptr);
   const int status = report_failures(report.failures);
   harness::print_report({{"problems", wanted.problems.size() + wanted.refused.size()},
                          {"failed", report.failures.size()},

@@ -23,7 +23,9 @@ class JsonChecker : public nlohmann::json_sax<Json> {
   bool boolean(bool /*value*/) override { return start_value(); }
   bool number_integer(number_integer_t /*value*/) override { return start_value(); }
   bool number_unsigned(number_unsigned_t /*value*/) override { return start_value(); }
-  bool number_float(number_float_t /*value*/, const string_t& /*text*/) override { return start_value(); }
+  bool number_float(number_float_t /*value*/, const string_t& /*text*/) override {
+    return start_value();
+  }
   bool string(string_t& /*value*/) override { return start_value(); }
   bool binary(binary_t& /*value*/) override { return start_value(); }
   bool start_object(size_t /*size*/) override { return enter(); }
@@ -68,7 +70,8 @@ class JsonChecker : public nlohmann::json_sax<Json> {
 /// The parser gives no positions, but reads its stream no further ahead than it must.
 class ItemFinder : public JsonChecker {
  public:
-  ItemFinder(std::string_view text, std::string_view wanted) : text_(text), wanted_(wanted), stream_(std::string(text)) {}
+  ItemFinder(std::string_view text, std::string_view wanted)
+      : text_(text), wanted_(wanted), stream_(std::string(text)) {}
 
   bool key(string_t& name) override {
     if (depth() == 1) is_inside_ = name == wanted_;
@@ -83,7 +86,8 @@ class ItemFinder : public JsonChecker {
  protected:
   bool start_value() override {
     if (!is_inside_ || depth() != 2) return true;
-    const size_t end = stream_.rdbuf()->pubseekoff(0, std::ios::cur, std::ios::in) - std::streamoff{1};
+    const size_t end =
+        stream_.rdbuf()->pubseekoff(0, std::ios::cur, std::ios::in) - std::streamoff{1};
     line_ += static_cast<int>(std::ranges::count(text_.substr(counted_, end - counted_), '\n'));
     counted_ = end;
     lines_.push_back(line_);
@@ -102,7 +106,9 @@ class ItemFinder : public JsonChecker {
 
 }  // namespace
 
-std::vector<int> lines_of_items(std::string_view text, std::string_view key) { return ItemFinder(text, key).find(); }
+std::vector<int> lines_of_items(std::string_view text, std::string_view key) {
+  return ItemFinder(text, key).find();
+}
 
 Json parse_json(std::string_view text) {
   if (text.size() > kMaxJsonBytes) {

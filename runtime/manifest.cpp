@@ -23,19 +23,22 @@ Json entries_of(std::string_view manifest) {
     refuse("manifest: version is {}, but this tilejit reads up to version {}; upgrade it",
            to_text(whole["version"]), kManifestVersion);
   }
-  if (whole.contains("model_type")) refuse("this is a model's config, not a manifest; pass it with --model");
+  if (whole.contains("model_type"))
+    refuse("this is a model's config, not a manifest; pass it with --model");
   const Fields fields(whole, "manifest", {"version", "problems"});
   if (fields.integer("version") != kManifestVersion) fields.reject("version", "1");
   if (!fields.at("problems").is_array()) fields.reject("problems", "a list");
   if (whole["problems"].size() > kMostProblems) {
-    refuse("manifest: it has {} problems, but the limit is {}", whole["problems"].size(), kMostProblems);
+    refuse("manifest: it has {} problems, but the limit is {}", whole["problems"].size(),
+           kMostProblems);
   }
   return whole["problems"];
 }
 
 std::string manifest_of(const std::vector<std::string>& entries) {
   std::string text = fmt::format(R"({{"version":{},"problems":[)", kManifestVersion);
-  for (const std::string& entry : entries) text += (&entry == entries.data() ? "\n  " : ",\n  ") + entry;
+  for (const std::string& entry : entries)
+    text += (&entry == entries.data() ? "\n  " : ",\n  ") + entry;
   return text + "\n]}\n";
 }
 
@@ -48,7 +51,8 @@ Manifest Manifest::from_json(std::string_view text, const std::filesystem::path&
       manifest.problems.push_back(Problem::from_json(to_text(entries[i]), folder));
     } catch (const Error& error) {
       if (i >= lines.size()) throw;  // The text is this one problem.
-      manifest.refused.push_back(fmt::format("line {}, problem {}: {}", lines[i], i + 1, error.what()));
+      manifest.refused.push_back(
+          fmt::format("line {}, problem {}: {}", lines[i], i + 1, error.what()));
     }
   }
   return manifest;

@@ -14,7 +14,8 @@ namespace tilejit {
 /// range from the smallest to the largest size that any of them met.
 class Recorder {
  public:
-  Recorder(const std::filesystem::path& path, Log log) : path_(std::filesystem::absolute(path)), log_(std::move(log)) {}
+  Recorder(const std::filesystem::path& path, Log log)
+      : path_(std::filesystem::absolute(path)), log_(std::move(log)) {}
 
   /// What one dispatcher has had recorded.
   struct Seen {

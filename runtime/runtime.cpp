@@ -67,14 +67,15 @@ const std::shared_ptr<Dispatcher>& Runtime::State::dispatcher(std::unique_ptr<Op
   std::error_code ignored;
   op->anchor_paths(std::filesystem::current_path(ignored));
   const std::string identity = to_text(op->entry_for({})) + op->read_files(find_text_file);
-  return by_identity.get(identity,
-                         [&] { return std::make_shared<Dispatcher>(engine, std::move(op), recorder); });
+  return by_identity.get(
+      identity, [&] { return std::make_shared<Dispatcher>(engine, std::move(op), recorder); });
 }
 
 Runtime::Runtime(const RuntimeOptions& options) : state_(std::make_shared<State>()) {
   if (!options.target.empty()) state_->named_target = parse_target(options.target);
   state_->engine = std::make_shared<Engine>(options);
-  const std::string record = options.record.empty() ? environment("TILEJIT_RECORD") : options.record.string();
+  const std::string record =
+      options.record.empty() ? environment("TILEJIT_RECORD") : options.record.string();
   if (!record.empty()) state_->recorder = std::make_shared<Recorder>(record, state_->engine->log());
 }
 

@@ -14,7 +14,8 @@ namespace {
 class Serving : public GpuTest {
  protected:
   static GemmCase operands(int64_t m, int64_t offset = 0) {
-    return {Matrix(DType::bf16, 1, m, 256, {.offset = offset}), Matrix(DType::bf16, 1, 768, 256), Matrix(DType::bf16, 1, m, 768)};
+    return {Matrix(DType::bf16, 1, m, 256, {.offset = offset}), Matrix(DType::bf16, 1, 768, 256),
+            Matrix(DType::bf16, 1, m, 768)};
   }
 
   harness::ScratchFolder folder_;
@@ -28,7 +29,8 @@ TEST_F(Serving, AfterARecordedWarmUpNoSizeCompilesOrLoads) {
   const Manifest manifest = Manifest::from_file(record);
   EXPECT_THAT(Runtime({.cache_dir = cache_}).warm(manifest).failures, testing::IsEmpty());
 
-  const Runtime serving({.cache_dir = folder_.path() / "empty", .cache_layers = {cache_}, .on_miss = OnMiss::fail});
+  const Runtime serving(
+      {.cache_dir = folder_.path() / "empty", .cache_layers = {cache_}, .on_miss = OnMiss::fail});
   EXPECT_TRUE(serving.preload(manifest).missing.empty());
   const Counters before = serving.counters();
   EXPECT_EQ(before.hits, before.loads);
@@ -47,8 +49,10 @@ TEST_F(Serving, AMissHoldsTheEntryThatMendsIt) {
   const Manifest manifest = {{Problem({.n = 768, .k = 256}, {5, 5})}};
   const std::string& entry = manifest.problems[0].json();
   const GemmCase c = operands(5);
-  EXPECT_THAT([&] { serving.gemm(c.args(), stream()); }, fails_with(ErrorCode::not_cached, "\n" + entry));
-  EXPECT_THAT([&] { serving.plan(manifest.problems[0]).prepare(); }, fails_with(ErrorCode::not_cached, entry));
+  EXPECT_THAT([&] { serving.gemm(c.args(), stream()); },
+              fails_with(ErrorCode::not_cached, "\n" + entry));
+  EXPECT_THAT([&] { serving.plan(manifest.problems[0]).prepare(); },
+              fails_with(ErrorCode::not_cached, entry));
   EXPECT_EQ(serving.preload(manifest).missing.size(), 1);
   EXPECT_EQ(serving.counters().compiles, 0);
 

@@ -19,14 +19,16 @@ class Recording : public testing::Test {
  protected:
   std::vector<std::string> entries() const {
     std::vector<std::string> texts;
-    for (const Problem& problem : Manifest::from_file(path_).problems) texts.push_back(problem.json());
+    for (const Problem& problem : Manifest::from_file(path_).problems)
+      texts.push_back(problem.json());
     return texts;
   }
 
   harness::ScratchFolder folder_;
   std::filesystem::path path_ = folder_.path() / "calls.json";
   std::vector<std::string> warnings_;
-  Recorder recorder_{path_, Log([this](LogLevel, std::string_view text) { warnings_.emplace_back(text); })};
+  Recorder recorder_{
+      path_, Log([this](LogLevel, std::string_view text) { warnings_.emplace_back(text); })};
 };
 
 TEST_F(Recording, SeveralRanksMakeOneManifest) {
@@ -41,7 +43,8 @@ TEST_F(Recording, SeveralRanksMakeOneManifest) {
     }
     _exit(static_cast<int>(warnings_.size()));
   }
-  std::vector<std::string> expected = {Problem({.n = 8, .k = 8}, {1, 20 * kRanks}).json(), Problem(Copy{}).json()};
+  std::vector<std::string> expected = {Problem({.n = 8, .k = 8}, {1, 20 * kRanks}).json(),
+                                       Problem(Copy{}).json()};
   for (int rank = 0; rank < kRanks; ++rank) {
     int status = -1;
     wait(&status);
