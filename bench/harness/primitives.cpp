@@ -33,7 +33,7 @@ T combined(Scan::Operator combine, T a, T b) {
   return combine == Scan::Operator::min ? std::min(a, b) : std::max(a, b);
 }
 
-/// Calls `is_right(index, expected)` for each element, given `read(index)`.
+/// Calls `is_right(index, place in row, expected)` for each element, given `read(index)`.
 template <class T, class Read, class IsRight>
 Verdict check_rows(Scan::Operator combine, const ScanArgs& args, T initial, Read read,
                    IsRight is_right) {
@@ -42,7 +42,7 @@ Verdict check_rows(Scan::Operator combine, const ScanArgs& args, T initial, Read
     T running = initial;
     for (int64_t i = first; i < first + length; ++i) {
       const T next = i == first && !args.initial ? read(i) : combined(combine, running, read(i));
-      if (!is_right(i, args.initial ? running : next))
+      if (!is_right(i, i - first, args.initial ? running : next))
         return fmt::format("element {} of row {} is wrong", i - first, first / length);
       running = next;
     }
@@ -99,7 +99,7 @@ Verdict check_scan(const Scan& problem, const Bytes& in, const ScanArgs& args) {
   if (is_integer(types.out)) {
     const bool signed_in = is_signed(types.in);
     const auto read = [&](int64_t i) { return word_at(in, i, in_size, signed_in); };
-    const auto is_right = [&](int64_t i, uint64_t right) {
+    const auto is_right = [&](int64_t i, int64_t /*place*/, uint64_t right) {
       return std::memcmp(&out[i * out_size], &right, out_size) == 0;
     };
     const uint64_t first = element_of(initial, DType::i128, "scan", "initial")[0];
@@ -117,15 +117,14 @@ Verdict check_scan(const Scan& problem, const Bytes& in, const ScanArgs& args) {
                           : types.out == DType::f16 ? 0x1p-11
                           : types.out == DType::f32 ? 0x1p-24
                                                     : 0;
-  const int64_t length = extent_at(args.in, 0);
   long double largest = 0;
-  const auto is_right = [&](int64_t i, long double right) {
-    largest = std::max(i % length == 0 ? 0 : largest, std::abs(right));
-    const long double error = problem.combine == Scan::Operator::sum
-                                  ? 2 * largest * unit * (128 + i % length / problem.split)
-                              : problem.combine == Scan::Operator::product
-                                  ? std::abs(right) * unit * (i % length + 2)
-                                  : 0;
+  const auto is_right = [&](int64_t i, int64_t place, long double right) {
+    largest = std::max(place == 0 ? 0 : largest, std::abs(right));
+    const long double error =
+        problem.combine == Scan::Operator::sum
+            ? 2 * largest * unit * (128 + (place < problem.split ? 0 : place / problem.split))
+        : problem.combine == Scan::Operator::product ? std::abs(right) * unit * (place + 2)
+                                                     : 0;
     const long double subnormal = types.out == DType::f16 ? 0x1p-25 : 0;
     return std::abs(value_of(&out[i * out_size], types.out).real() - right) <=
            error + (std::abs(right) + error) * rounding + subnormal;

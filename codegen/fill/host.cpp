@@ -1,5 +1,6 @@
 #include <bit>
 #include <cmath>
+#include <compare>
 #include <cstring>
 
 #include "codegen/fill/patterns.hpp"

@@ -15,6 +15,9 @@ namespace {
 constexpr int kThreads = 256;
 constexpr int kDepth = 4;
 
+/// Random patterns are bound by instructions, so blocks take turns, to set up less often.
+constexpr int64_t kMostRandomBlocks = 4096;
+
 struct Statement {
   DType dtype;
   Kind kind;
@@ -61,8 +64,10 @@ class FillKernels : public KernelSet {
     const int kernel = walk.kernel == copy::Kernel::runs ? 0 : 1;
     FillParams params = checked_params(call, statement_.dtype, statement_.kind);
     params.walk = params_of(walk, run_of(kernel), 1);
+    const int64_t turns = ceil_div(params.walk.units, kThreads * kDepth);
+    const bool is_random = statement_.kind == Kind::uniform || statement_.kind == Kind::normal;
     launch({.kernel = kernel,
-            .blocks = call.blocks_for(ceil_div(params.walk.units, kThreads * kDepth)),
+            .blocks = call.blocks_for(is_random ? std::min(turns, kMostRandomBlocks) : turns),
             .threads = kThreads,
             .overlap = call.options.overlap,
             .arguments = {&params}});

@@ -9,16 +9,11 @@
 namespace tilejit::scan {
 namespace {
 
-static int knob(const char* name, int fallback) {
-  const char* v = getenv(name);
-  return v ? atoi(v) : fallback;
-}
-
 /// The largest cluster that every GPU with clusters can launch.
 constexpr int kMostInCluster = 8;
 
-/// About what memory delivers while one read of it is under way.
-const int kPrefetchBytes = knob("PREFETCH", 6) << 20;
+/// An input of up to this size is still in L2 for a second launch, which is quicker than a chain.
+constexpr int kMostReadTwice = 8 << 20;
 
 /// The smallest tile that holds the piece, or a middling one if a cluster of those does.
 int kernel_for(const Types& types, int64_t piece) {
@@ -86,25 +81,36 @@ void Cut::bind(const Call& call, bool has_tma, Launcher launch) const {
     if (piece + 1 < pieces()) params.carry_out = workspace + (piece + 1) % 2 * carry_bytes(rows);
     params.is_exclusive = call.has("initial");
     params.initial = call.element("initial", types_.accumulator, 0)[0];
-    params.prefetch_distance = kPrefetchBytes / (tile_.elements * size_of(types_.in));
 
-    if (needs_state(params.tiles_per_row)) {
-      params.state = reinterpret_cast<unsigned long long*>(workspace + 2 * carry_bytes(rows));
-      plan_state(params, rows, params.tiles_per_row, types_.accumulator);
+    const auto run = [&](ScanMode mode) {
+      params.mode = mode;
+      launch({.kernel = kernel_,
+              .blocks = call.blocks_for(params.tiles),
+              .threads = tile_.threads,
+              .cluster = mode == ScanMode::cluster ? static_cast<int>(params.tiles_per_row) : 1,
+              .shared_bytes =
+                  std::max(tile_.shared_bytes, mode == ScanMode::chained ? kChainedSharedBytes : 0),
+              .overlap = call.options.overlap,
+              .arguments = {&params}});
+    };
+    if (!needs_state(params.tiles_per_row)) {
+      run(ScanMode::cluster);
+      continue;
+    }
+    params.state = reinterpret_cast<unsigned long long*>(workspace + 2 * carry_bytes(rows));
+    plan_state(params, rows, params.tiles_per_row, types_.accumulator);
+    if (params.tiles_per_row <= kFewScanTiles &&
+        rows * params.length * size_of(types_.in) <= kMostReadTwice) {
+      run(ScanMode::leave_totals);
+      run(ScanMode::use_totals);
+    } else {
       launch({.kernel = kClearKernel,
               .blocks = call.blocks_for(ceil_div(params.state_words, 4 * kClearThreads)),
               .threads = kClearThreads,
               .overlap = call.options.overlap,
               .arguments = {&params}});
+      run(ScanMode::chained);
     }
-    const bool is_cluster = params.state == nullptr && params.tiles_per_row > 1;
-    launch({.kernel = kernel_,
-            .blocks = call.blocks_for(params.tiles),
-            .threads = tile_.threads,
-            .cluster = is_cluster ? static_cast<int>(params.tiles_per_row) : 1,
-            .shared_bytes = tile_.shared_bytes,
-            .overlap = call.options.overlap,
-            .arguments = {&params}});
   }
 }
 

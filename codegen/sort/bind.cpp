@@ -12,19 +12,6 @@ constexpr int64_t kFewTiles = 32;
 /// Past this many, small tiles have filled the GPU.
 constexpr int64_t kMostSmallTiles = 256;
 
-SortParams ordering_of(const Sort& problem) {
-  const uint64_t sign = uint64_t{1} << (8 * size_of(problem.dtype) - 1);
-  const uint64_t all = sign | (sign - 1);
-  SortParams params{};
-  params.largest = problem.max_key.value_or(all);
-  params.first_rank = problem.descending ? params.largest : 0;
-  params.direction = problem.descending ? -1 : 1;
-  if (problem.max_key || kind_of(problem.dtype) == NumberKind::unsigned_integer) return params;
-  params.flip = sign;
-  params.flip_if_negative = is_integer(problem.dtype) ? sign : all;
-  return params;
-}
-
 void* data_of(const Call& call, std::string_view name) {
   return call.has(name) ? call.tensor(name).data() : nullptr;
 }
@@ -34,7 +21,7 @@ void* data_of(const Call& call, std::string_view name) {
 Passes::Passes(const Sort& problem, int64_t length, bool has_out_keys)
     : problem_(problem),
       length_(length),
-      count_(ceil_div(num_bits(ordering_of(problem).largest), kDigitBits)),
+      count_(ceil_div(num_bits(largest_rank(problem)), kDigitBits)),
       is_small_(length <= kMostSmallTiles * shape_of(Kernel::scatter_small, problem).tile()),
       tiles_(std::max<int64_t>(ceil_div(length, shape_of(scatter_kernel(), problem).tile()), 1)),
       spare_keys_(count_ == 1    ? 0
@@ -50,7 +37,8 @@ void Passes::bind(const Call& call, Launcher launch) const {
   char* spare_keys = spare_values + values_bytes_;
   void* last_keys = spare_keys_ == 2 ? spare_keys + keys_bytes_ : data_of(call, "out_keys");
 
-  SortParams params = ordering_of(problem_);
+  SortParams params{};
+  params.largest = largest_rank(problem_);
   params.keys = data_of(call, "keys");
   params.values = data_of(call, "values");
   params.length = length_;

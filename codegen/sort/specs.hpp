@@ -21,9 +21,11 @@ struct Shape {
 /// Zero for a sort of keys alone.
 int value_bytes(const Sort& problem);
 
+uint64_t largest_rank(const Sort& problem);
+
 Shape shape_of(Kernel kernel, const Sort& problem);
 
-/// Kernels see only the sizes of keys and values. Order and kind are launch arguments.
+/// The value of `max_key` is a launch argument, and kernels see only the size of a value.
 KernelSource emit(Kernel kernel, const Sort& problem);
 
 }  // namespace tilejit::sort

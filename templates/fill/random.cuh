@@ -12,6 +12,18 @@ using U128 = __uint128_t;
 
 #ifndef __CUDACC__
 using std::fma;
+using std::memcpy;
+
+// As the GPU has them, with -0 below +0. The standard leaves that open.
+template <class Real>
+Real fmin(Real a, Real b) {
+  return std::strong_order(a, b) < 0 ? a : b;
+}
+
+template <class Real>
+Real fmax(Real a, Real b) {
+  return std::strong_order(a, b) < 0 ? b : a;
+}
 #endif
 
 struct Block {
@@ -19,17 +31,30 @@ struct Block {
   U64 high;
 };
 
+struct Product {
+  U32 low;
+  U32 high;
+};
+
+TJ_BOTH Product multiply(U32 a, U32 b) {
+#ifdef __CUDACC__
+  return {a * b, __umulhi(a, b)};  // One instruction, where a 64-bit product takes two.
+#else
+  return {a * b, U32(U64{a} * b >> 32)};
+#endif
+}
+
 // Philox4x32-10 (Salmon, Moraes, Dror and Shaw, 2011), with the first word of each in the low bits.
 TJ_BOTH Block philox(Block counter, U64 key) {
   U32 words[4] = {U32(counter.low), U32(counter.low >> 32), U32(counter.high),
                   U32(counter.high >> 32)};
   for (U32 round = 0; round < 10; ++round) {
-    const U64 first = U64{0xd2511f53} * words[0];
-    const U64 second = U64{0xcd9e8d57} * words[2];
-    words[0] = U32(second >> 32) ^ words[1] ^ (U32(key) + round * 0x9e3779b9);
-    words[1] = U32(second);
-    words[2] = U32(first >> 32) ^ words[3] ^ (U32(key >> 32) + round * 0xbb67ae85);
-    words[3] = U32(first);
+    const Product first = multiply(0xd2511f53, words[0]);
+    const Product second = multiply(0xcd9e8d57, words[2]);
+    words[0] = second.high ^ words[1] ^ (U32(key) + round * 0x9e3779b9);
+    words[1] = second.low;
+    words[2] = first.high ^ words[3] ^ (U32(key >> 32) + round * 0xbb67ae85);
+    words[3] = first.low;
   }
   return {U64{words[1]} << 32 | words[0], U64{words[3]} << 32 | words[2]};
 }
@@ -43,7 +68,9 @@ TJ_BOTH Bits draw(U64 seed, U64 index) {
     return U128{block.high} << 64 | block.low;
   } else {
     const U32 bit = index % kInBlock * 8 * sizeof(Bits);
-    return static_cast<Bits>((bit < 64 ? block.low : block.high) >> bit % 64);
+    const U64 half = bit < 64 ? block.low : block.high;
+    if constexpr (sizeof(Bits) == 8) return half;
+    return static_cast<Bits>(U32(half >> (bit & 32)) >> bit % 32);
   }
 }
 
@@ -82,6 +109,12 @@ TJ_BOTH Real signed_fraction(U64 seed, U64 index) {
   if constexpr (sizeof(Bits) == 8) {
     return static_cast<Real>(static_cast<long long>(2 * bits + 1) - (1LL << kUsed)) /
            (1LL << kUsed);
+  } else if constexpr (sizeof(Bits) == 2) {
+    // 128 + bits / 2^16. The integer units, which Philox keeps busy, have no conversion to do.
+    const U32 word = 0x43000000 | bits;
+    float shifted;
+    memcpy(&shifted, &word, sizeof(word));
+    return fma(shifted - 128.5F, 2.0F, 0x1p-16F);
   } else {
     return static_cast<Real>(static_cast<int>(2 * bits + 1) - (1 << kUsed)) / (1 << kUsed);
   }
@@ -93,7 +126,7 @@ TJ_BOTH Real uniform_real(U64 seed, U64 index, Real low, Real high) {
   const Real half = fma(high, Real{0.5}, low * Real{-0.5});
   const Real value =
       fma(signed_fraction<Real, Bits>(seed, index), half, fma(high, Real{0.5}, low * Real{0.5}));
-  return value < low ? low : value > high ? high : value;
+  return fmin(fmax(value, low), high);
 }
 
 }  // namespace random_numbers

@@ -66,7 +66,9 @@ TJ_DEVICE T* shared_pointer(u32 offset) {
   return reinterpret_cast<T*>(tilejit_shared + offset);
 }
 
-// Where that memory starts, as the 32-bit address that PTX instructions want.
-TJ_DEVICE u32 dynamic_shared_memory() {
-  return static_cast<u32>(__cvta_generic_to_shared(shared_pointer<char>(0)));
+// The 32-bit address that PTX instructions want.
+TJ_DEVICE u32 shared_address(const void* pointer) {
+  return static_cast<u32>(__cvta_generic_to_shared(pointer));
 }
+
+TJ_DEVICE u32 dynamic_shared_memory() { return shared_address(shared_pointer<char>(0)); }

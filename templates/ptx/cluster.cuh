@@ -1,16 +1,17 @@
 #pragma once
 
-#include "ptx/base.cuh"
+#include "ptx/barrier.cuh"
 
-// Every thread of the cluster waits here, and then sees what the others wrote before.
-TJ_DEVICE void sync_cluster_memory() {
-  asm volatile("barrier.cluster.arrive.release; barrier.cluster.wait.acquire;" ::: "memory");
-}
-
-// The same shared variable in another block of the cluster, which must have started.
-template <class T>
-TJ_DEVICE T* in_block(T* variable, u32 block) {
-  T* remote;
-  asm("mapa.u64 %0, %1, %2;" : "=l"(remote) : "l"(variable), "r"(block));
-  return remote;
+// Writes a word at this address in another block of the cluster, and counts its bytes at the
+// barrier there, which must be initialised.
+TJ_DEVICE void send_to_block(u32 block, u32 address, u32 word, Barrier barrier) {
+  asm volatile(
+      "{\n"
+      "  .reg .b32 to, counter;\n"
+      "  mapa.shared::cluster.u32 to, %1, %0;\n"
+      "  mapa.shared::cluster.u32 counter, %3, %0;\n"
+      "  st.async.shared::cluster.mbarrier::complete_tx::bytes.b32 [to], %2, [counter];\n"
+      "}" ::"r"(block),
+      "r"(address), "r"(word), "r"(barrier.address)
+      : "memory");
 }

@@ -4,6 +4,17 @@
 
 constexpr int kScanLevels = 4;
 
+// A row of up to so many tiles uses only the lowest level of its tree.
+[[maybe_unused]] constexpr int kFewScanTiles = 256;
+
+// How a tile learns the totals of the earlier tiles in its row.
+enum class ScanMode {
+  cluster,       // The row is one cluster, perhaps of one block.
+  chained,       // Through the row's tree, which starts as zeros, in the order of tickets.
+  leave_totals,  // Not at all: the launch only writes the lowest level of each tree.
+  use_totals,    // From what the launch before left.
+};
+
 struct ScanParams {
   const void* in;
   void* out;
@@ -13,9 +24,8 @@ struct ScanParams {
   unsigned tiles_per_row;
   unsigned tiles;
 
-  // With several tiles in a row: zeros, where a ticket counter is followed by each row's tree. Null
-  // if each row's tiles are a cluster instead.
-  unsigned long long* state;
+  ScanMode mode;
+  unsigned long long* state;  // A ticket counter, then each row's tree.
   long long state_words;
   unsigned level_starts[kScanLevels + 1];  // In nodes. The last is the size of a tree.
 
@@ -25,5 +35,4 @@ struct ScanParams {
 
   unsigned long long initial;
   bool is_exclusive;
-  unsigned prefetch_distance;  // In tiles.
 };

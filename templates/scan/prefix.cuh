@@ -63,23 +63,27 @@ class TileTree {
         nodes_(p.state + 1 + u64{row} * p.level_starts[kScanLevels] * kWordsOfT),
         tile_(tile) {}
 
-  // For a whole warp, which waits only for tiles with earlier tickets.
+  // For a whole warp, which waits only for tiles with earlier tickets. Each lane gets one node of a
+  // family of 32, if that node comes before this tile.
+  TJ_DEVICE T read_family(int level, u32 family) const {
+    const u32 index = 32 * family + lane_index();
+    if (index >= tile_ >> 5 * level) return {};
+    const volatile u64* words = node(level, index);
+    return move_by_words(T{}, [&](int i, u32 /*word*/) {
+      u64 flagged = words[i];
+      while (flagged < kReady) flagged = words[i];
+      return static_cast<u32>(flagged);
+    });
+  }
+
   TJ_DEVICE Prefix left_siblings(int level) const {
     const u32 ancestor = tile_ >> 5 * level;
-    T value = {};
-    if (lane_index() < ancestor % 32) {
-      const volatile u64* words = node(level, ancestor / 32 * 32 + lane_index());
-      value = move_by_words(value, [&](int i, u32 /*word*/) {
-        u64 flagged = words[i];
-        while (flagged < kReady) flagged = words[i];
-        return static_cast<u32>(flagged);
-      });
-    }
-    return combine_lanes(value, ancestor % 32);
+    return combine_lanes(read_family(level, ancestor / 32), ancestor % 32);
   }
 
   // For a whole warp: publishes the tile's total, and that of each node whose last tile it is.
   TJ_DEVICE void publish(T total) const {
+    const int levels = p_.tiles_per_row <= kFewScanTiles ? 1 : kScanLevels;
     for (int level = 0;; ++level) {
       volatile u64* words = node(level, tile_ >> 5 * level);
       if (lane_index() == 0)
@@ -87,7 +91,7 @@ class TileTree {
           words[i] = kReady | word;
           return word;
         });
-      if ((tile_ >> 5 * level) % 32 != 31 || level + 1 == kScanLevels) return;
+      if ((tile_ >> 5 * level) % 32 != 31 || level + 1 == levels) return;
       total = left_siblings(level).before(total);
     }
   }

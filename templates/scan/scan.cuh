@@ -14,21 +14,37 @@
 constexpr int kWarps = kThreads / 32;
 constexpr int kRun = run_length<Out, run_length<In, Stretch::run_across>>;
 
+constexpr u32 kOfWarp = Stretch::columns / kWarps;
+
 struct Tile {
   u32 row;
   u32 index;  // In its row.
   u32 count;
+
+  // This warp's part.
   const In* in;
   Out* out;
+  u32 part_count;
 };
 
 TJ_DEVICE Tile find_tile(const ScanParams& p, u32 number) {
   const u32 row = number / p.tiles_per_row;
   const u32 index = number % p.tiles_per_row;
   const i64 first = i64{index} * Stretch::columns;
-  return {row, index, static_cast<u32>(min(p.length - first, i64{Stretch::columns})),
-          static_cast<const In*>(p.in) + row * p.in_pitch + first,
-          static_cast<Out*>(p.out) + row * p.out_pitch + first};
+  const u32 count = min(p.length - first, i64{Stretch::columns});
+  const u32 skipped = min(warp_index() * kOfWarp, count);
+  return {row,
+          index,
+          count,
+          static_cast<const In*>(p.in) + row * p.in_pitch + first + skipped,
+          static_cast<Out*>(p.out) + row * p.out_pitch + first + skipped,
+          min(count - skipped, kOfWarp)};
+}
+
+// One for each warp's loads, and one for the totals that a cluster sends.
+TJ_DEVICE Barrier barrier_at(u32 index) {
+  __shared__ u64 words[kWarps + 1];
+  return {shared_address(words + index)};
 }
 
 TJ_DEVICE void load_run(T (&values)[kRun], int slot) {
@@ -48,28 +64,56 @@ TJ_DEVICE T total_of_stretch() {
   return total.value;
 }
 
-// The row's earlier tiles, combined. For the whole block.
+// These three combine the row's earlier tiles, for the whole block.
+
+TJ_DEVICE Prefix earlier_in_cluster(const ScanParams& p, const Tile& tile, T total) {
+  __shared__ u32 totals[32][kWordsOfT];
+  const Barrier barrier = barrier_at(kWarps);
+  if (threadIdx.x == 0) barrier.arrive_expecting(tile.index * sizeof(totals[0]));
+  if (threadIdx.x > tile.index && threadIdx.x < p.tiles_per_row)
+    move_by_words(total, [&](int i, u32 word) {
+      send_to_block(threadIdx.x, shared_address(&totals[tile.index][i]), word, barrier);
+      return word;
+    });
+  barrier.wait(0);
+  return combine_lanes<8>(
+      move_by_words(total, [&](int i, u32 /*word*/) { return totals[lane_index()][i]; }),
+      tile.index);
+}
+
+TJ_DEVICE Prefix earlier_of_few(const TileTree& tree, u32 index) {
+  __shared__ T families[32];
+  const u32 warp = warp_index();
+  const u32 own = index / 32;
+  if (warp <= own)
+    families[warp] = combine_lanes(tree.read_family(0, warp), warp < own ? 32 : index % 32).value;
+  __syncthreads();
+  return combine_lanes<kWarps>(families[lane_index()], (index + 31) / 32);
+}
+
+TJ_DEVICE Prefix earlier_of_many(const TileTree& tree) {
+  __shared__ Prefix levels[kScanLevels];
+  if (const u32 warp = warp_index(); warp < kScanLevels) levels[warp] = tree.left_siblings(warp);
+  __syncthreads();
+  return levels[3].then(levels[2]).then(levels[1]).then(levels[0]);
+}
+
+// The number of tiles alone fixes the order in which they are combined.
 TJ_DEVICE Prefix earlier_tiles(const ScanParams& p, const Tile& tile, T total) {
-  if constexpr (kWarps > kScanLevels) {
-    if (p.tiles_per_row == 1) return {};
-    if constexpr (kHasTma) {
-      if (p.state == nullptr) {
-        __shared__ T totals[32];
-        if (threadIdx.x < p.tiles_per_row) *in_block(totals + tile.index, threadIdx.x) = total;
-        sync_cluster_memory();
-        return combine_lanes<8>(totals[lane_index()], tile.index);
-      }
-    }
-    __shared__ Prefix levels[kScanLevels];
-    const TileTree tree(p, tile.row, tile.index);
-    const u32 warp = warp_index();
-    if (warp == kScanLevels) tree.publish(total);
-    if (warp < kScanLevels) levels[warp] = tree.left_siblings(warp);
-    __syncthreads();
-    return levels[3].then(levels[2]).then(levels[1]).then(levels[0]);
-  } else {
-    return {};
+  if (32 * kWarps < kFewScanTiles || p.tiles_per_row == 1) return {};
+  if constexpr (kHasTma) {
+    if (p.mode == ScanMode::cluster) return earlier_in_cluster(p, tile, total);
   }
+  const TileTree tree(p, tile.row, tile.index);
+  if (p.mode == ScanMode::use_totals) {
+    wait_for_previous_kernel();
+    let_next_kernel_start();
+  } else if (warp_index() == kWarps - 1) {
+    tree.publish(total);
+  }
+  if (p.mode == ScanMode::leave_totals) return {};
+  return p.tiles_per_row <= kFewScanTiles ? earlier_of_few(tree, tile.index)
+                                          : earlier_of_many(tree);
 }
 
 template <bool Exclusive>
@@ -99,10 +143,12 @@ TJ_DEVICE void leave_carry(const ScanParams& p, const Tile& tile, Prefix running
   static_cast<T*>(p.carry_out)[tile.row] = running.value;
 }
 
-TJ_DEVICE void scan_tile(const ScanParams& p, const Tile& tile) {
+TJ_DEVICE void scan_tile(const ScanParams& p, const Tile& tile, u32 use) {
   __shared__ T warp_totals[kWarps];
+  const u32 warp = warp_index();
+  stage_in(warp * kOfWarp * sizeof(In), tile.in, tile.part_count, barrier_at(warp), use);
   const T inclusive = scan_warp(total_of_stretch());
-  if (lane_index() == 31) warp_totals[threadIdx.x / 32] = inclusive;
+  if (lane_index() == 31) warp_totals[warp] = inclusive;
   __syncthreads();
   const T of_warps = scan_warp<kWarps>(warp_totals[lane_index() % kWarps]);
 
@@ -110,45 +156,43 @@ TJ_DEVICE void scan_tile(const ScanParams& p, const Tile& tile) {
   memcpy(&running.value, &p.initial, sizeof(T));
   if (p.carry_in != nullptr) running = {static_cast<const T*>(p.carry_in)[tile.row], true};
   running = running.then(earlier_tiles(p, tile, from_lane(of_warps, kWarps - 1)))
-                .then({from_lane(of_warps, threadIdx.x / 32 - 1), threadIdx.x >= 32})
+                .then({from_lane(of_warps, warp - 1), warp > 0})
                 .then({from_lane(inclusive, lane_index() - 1), lane_index() > 0});
+  if (p.mode == ScanMode::leave_totals) return;
   if (p.carry_out != nullptr) leave_carry(p, tile, running);
   if (p.is_exclusive) {
     scan_stretch<true>(running);
   } else {
     scan_stretch<false>(running);
   }
+  stage_out(tile.out, kOutOffset + warp * kOfWarp * sizeof(Out), tile.part_count);
 }
 
 TJ_DEVICE void run_scan(const ScanParams& p) {
-  __shared__ u64 barrier_word;
   __shared__ u32 ticket;
-  const Barrier barrier = {static_cast<u32>(__cvta_generic_to_shared(&barrier_word))};
   if constexpr (kHasTma) {
-    if (threadIdx.x == 0) {
-      barrier.init(1);
+    // A head start pays for a short scan, but slows a long chain.
+    if (p.mode == ScanMode::cluster || p.mode == ScanMode::leave_totals) {
+      const Tile first = find_tile(p, blockIdx.x);
+      prefetch_part(first.in, first.part_count);
+    }
+    if (threadIdx.x <= kWarps) {
+      barrier_at(threadIdx.x).init(1);
       publish_barriers();
     }
-    // Tiles come from L2, so that no tile keeps its successors waiting on a slow read of memory.
-    const u32 ahead = blockIdx.x + (threadIdx.x == 1 ? p.prefetch_distance : 0);
-    if ((threadIdx.x == 1 || (threadIdx.x == 2 && ahead < p.prefetch_distance)) &&
-        ahead < p.tiles) {
-      const Tile tile = find_tile(p, ahead);
-      prefetch_part(tile.in, tile.count);
-    }
-    if (p.tiles_per_row > 1 && p.state == nullptr) sync_cluster();
+    if (p.tiles_per_row > 1 && p.mode == ScanMode::cluster) sync_cluster();
   }
-  wait_for_previous_kernel();
-  let_next_kernel_start();
+  // The launch that leaves the totals has already waited for the input, and writes nothing else.
+  if (p.mode != ScanMode::use_totals) {
+    wait_for_previous_kernel();
+    let_next_kernel_start();
+  }
 
   for (u32 turn = blockIdx.x, use = 0; turn < p.tiles; turn += gridDim.x, ++use) {
     // With tickets, a tile only ever waits for tiles that have started.
     if (threadIdx.x == 0)
-      ticket = p.state == nullptr ? turn : atomicAdd(reinterpret_cast<u32*>(p.state), 1U);
+      ticket = p.mode == ScanMode::chained ? atomicAdd(reinterpret_cast<u32*>(p.state), 1U) : turn;
     __syncthreads();
-    const Tile tile = find_tile(p, ticket);
-    stage_in(0, tile.in, tile.count, barrier, use);
-    scan_tile(p, tile);
-    stage_out(tile.out, kOutOffset, tile.count);
+    scan_tile(p, find_tile(p, ticket), use);
   }
 }

@@ -2,15 +2,16 @@
 
 // What a sort's kernels share.
 //
-// Generated above: Key, an unsigned integer.
+// Generated above: Key, an unsigned integer; kFlip and kFlipIfNegative, the bits to flip so that
+// keys compare as such integers; kClamps and kDescends.
 
 #include "ptx/overlap.cuh"
 #include "sort/params.cuh"
 
 TJ_DEVICE Key rank_of(const SortParams& p, Key key) {
-  const Key flipped = key ^ Key(key >> (8 * sizeof(Key) - 1) != 0 ? p.flip_if_negative : p.flip);
-  const Key rank = flipped < Key(p.largest) ? flipped : Key(p.largest);
-  return Key(p.first_rank) + rank * Key(p.direction);
+  const Key flipped = key ^ (key >> (8 * sizeof(Key) - 1) != 0 ? kFlipIfNegative : kFlip);
+  const Key rank = kClamps && flipped > Key(p.largest) ? Key(p.largest) : flipped;
+  return kDescends ? Key(p.largest) - rank : rank;
 }
 
 TJ_DEVICE u32 digit_of(const SortParams& p, Key key) {

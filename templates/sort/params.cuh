@@ -13,14 +13,8 @@ struct SortParams {
   long long length;
   long long tiles;
 
-  // A key's rank is first_rank + direction × min(key ^ flip, largest). A key
-  // with its top bit set has another flip.
-  unsigned long long flip;
-  unsigned long long flip_if_negative;
-  unsigned long long largest;
-  unsigned long long first_rank;
-  int direction;
-  int shift;  // Of this pass's digit in the rank.
+  unsigned long long largest;  // Of the ranks, by which keys are ordered.
+  int shift;                   // Of this pass's digit in the rank.
 
   // How many keys of each tile have each digit. If `totals` is not null, a kernel turns them into
   // the counts of all earlier tiles, and puts each digit's sum there.

@@ -11,31 +11,44 @@
 
 constexpr int kWarps = Items::threads / 32;
 
+// How many keys have a digit in earlier tiles, and in all.
+struct Tally {
+  i64 before = 0;
+  i64 total = 0;
+};
+
 struct SharedState {
   Value values[kHasValues ? Items::columns : 1];
   i64 shifts[kDigits];  // From a place in the ordered tile to one in the output.
+  Tally tallies[kDigits];
   Key keys[Items::columns];
   u16 counts[kWarps][kDigits];
 };
+
+// The lanes that agree with this one on a bit. Written in C++, it takes twice the instructions.
+TJ_DEVICE u32 lanes_alike(u32 digit, int bit) {
+  u32 alike;
+  asm volatile(
+      "{\n"
+      "  .reg .pred is_set;\n"
+      "  and.b32 %0, %1, %2;\n"
+      "  setp.ne.u32 is_set, %0, 0;\n"
+      "  vote.sync.ballot.b32 %0, is_set, 0xffffffff;\n"
+      "  @!is_set not.b32 %0, %0;\n"
+      "}"
+      : "=r"(alike)
+      : "r"(digit), "r"(1U << bit));
+  return alike;
+}
 
 // The lanes whose digit is this one's. It is faster than `match.any`, which loops over the values.
 TJ_DEVICE u32 lanes_with(u32 digit) {
   u32 lanes = ~0U;
 #pragma unroll
-  for (int bit = 0; bit < kDigitBits; ++bit) {
-    // Written in C++, this takes twice the instructions.
-    u32 alike;
-    asm volatile(
-        "{\n"
-        "  .reg .pred is_set;\n"
-        "  and.b32 %0, %1, %2;\n"
-        "  setp.ne.u32 is_set, %0, 0;\n"
-        "  vote.sync.ballot.b32 %0, is_set, 0xffffffff;\n"
-        "  @!is_set not.b32 %0, %0;\n"
-        "}"
-        : "=r"(alike)
-        : "r"(digit), "r"(1U << bit));
-    lanes &= alike;
+  for (int bit = 0; bit < kDigitBits; bit += 2) {
+    asm("lop3.b32 %0, %0, %1, %2, 0x80;"  // The and of all three.
+        : "+r"(lanes)
+        : "r"(lanes_alike(digit, bit)), "r"(lanes_alike(digit, bit + 1)));
   }
   return lanes;
 }
@@ -50,15 +63,9 @@ TJ_DEVICE u32 rank_in_warp(u16* counts, u32 digit) {
   return rank;
 }
 
-// This thread's digit: how many keys have it in earlier tiles, and in all.
-struct Tally {
-  i64 before = 0;
-  i64 total = 0;
-};
-
 TJ_DEVICE Tally tally_of(const SortParams& p, i64 tile) {
   Tally tally;
-  if (threadIdx.x >= kDigits || p.tiles == 1) return tally;
+  if (p.tiles == 1) return tally;
   const i64* counts = p.counts + threadIdx.x * p.digit_step;
   if (p.totals != nullptr) return {counts[tile], p.totals[threadIdx.x]};
 #pragma unroll 8
@@ -71,8 +78,9 @@ TJ_DEVICE Tally tally_of(const SortParams& p, i64 tile) {
 }
 
 // Thread d turns the warps' counts of digit d into their first places in the ordered tile.
-TJ_DEVICE void place_digit(const SortParams& p, SharedState& shared, i64 tile, Tally tally) {
+TJ_DEVICE void place_digit(const SortParams& p, SharedState& shared, i64 tile) {
   const u32 digit = threadIdx.x;
+  const Tally tally = shared.tallies[digit];
   u32 count = 0;
 #pragma unroll
   for (int warp = 0; warp < kWarps; ++warp) count += shared.counts[warp][digit];
@@ -120,7 +128,7 @@ TJ_DEVICE void scatter_tile(const SortParams& p, SharedState& shared, i64 tile) 
       kHasValues && p.values != nullptr && line < count) {
     asm volatile("prefetch.global.L2 [%0];" ::"l"(from.first + line));
   }
-  const Tally tally = tally_of(p, tile);
+  if (threadIdx.x < kDigits) shared.tallies[threadIdx.x] = tally_of(p, tile);
 
   u16* counts = shared.counts[threadIdx.x / 32];
 #pragma unroll
@@ -132,9 +140,10 @@ TJ_DEVICE void scatter_tile(const SortParams& p, SharedState& shared, i64 tile) 
     // Slots past the end take the last digit, which puts them after every key.
     const u32 digit = Whole || keys.column(slot) < count ? digit_of(p, keys[slot]) : kDigits - 1;
     ranks[slot] = digit << 16 | rank_in_warp(counts, digit);
+    asm volatile("" : "+r"(ranks[slot]));  // Or the compiler keeps the halves apart, and spills.
   }
   __syncthreads();
-  if (threadIdx.x < kDigits) place_digit(p, shared, tile, tally);
+  if (threadIdx.x < kDigits) place_digit(p, shared, tile);
   __syncthreads();
 
 #pragma unroll

@@ -103,6 +103,24 @@ TEST_F(Scans, SeededRowsOfEveryTypeAndOperator) {
                255, 700000);
 }
 
+// Many rows pass their totals along a chain, where one row takes a cluster or two launches.
+TEST_F(Scans, ARowsBitsDoNotDependOnTheOtherRows) {
+  for (const int64_t length : {60001, 300001, 2000003, 3000017}) {
+    const int64_t rows = 12000000 / length;
+    const Matrix in(f32, 1, rows, length);
+    const Matrix out(f32, 1, rows, length);
+    harness::fill(in.tensor(), Normal{1});
+    const auto first_row_among = [&](int64_t count) {
+      const ScanArgs args = {rows_of(in.tensor(), 0, count), rows_of(out.tensor(), 0, count)};
+      out.poison();
+      runtime_.scan({f32}, args, stream());
+      EXPECT_EQ(harness::check_scan({f32}, download(args.in), args), std::nullopt) << length;
+      return download(rows_of(out.tensor(), 0, 1));
+    };
+    EXPECT_TRUE(first_row_among(1) == first_row_among(rows)) << length;
+  }
+}
+
 TEST_F(Scans, MemcheckSeededRows) {
   check_seeded({{u8}, {.dtype = i32, .out_dtype = i64, .split = 50001}}, 30, 300000);
 }

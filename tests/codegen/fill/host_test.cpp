@@ -3,6 +3,8 @@
 #include <bit>
 #include <cfloat>
 #include <cmath>
+#include <compare>
+#include <cstring>
 #include <set>
 
 #include "templates/fill/random.cuh"
