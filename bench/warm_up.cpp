@@ -66,15 +66,18 @@ Json with_entries(int count) {
   const cache::Store store(folder.path());
   const auto key = [](int i) { return cache::Key::of(std::to_string(i), "tool"); };
   for (int i = 0; i < count; ++i) store.write(key(i), {"{}", std::string(16 << 10, 'x')}, "source");
+  const auto read = [&](const cache::Key& entry) {
+    if (!store.read(entry)) throw std::runtime_error("an entry was lost");
+  };
   std::vector<double> lookups;
   for (int i = 0; i < 100; ++i) {
     const Stopwatch stopwatch;
-    if (!store.read(key(i * count / 100))) throw std::runtime_error("an entry was lost");
+    read(key(i * count / 100));
     lookups.push_back(1e6 * stopwatch.seconds());
   }
   const Stopwatch stopwatch;
   const cache::Survey found = cache::survey(folder.path());
-  for (const cache::InputFolder& input : found.inputs) store.read(input.entries.at(0).key);
+  for (const cache::InputFolder& input : found.inputs) read(input.entries.at(0).key);
   return {{"entries", count},
           {"lookup_us", rounded(harness::median(lookups))},
           {"ls_ms", rounded(1e3 * stopwatch.seconds())}};

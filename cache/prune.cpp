@@ -69,7 +69,8 @@ Pruned prune(const Survey& survey, int64_t max_bytes) {
     }
     if (entries_left[i] == 0) remove_source_and_folder(folder, pruned);
   }
-  std::ranges::stable_sort(candidates, {}, [](const Candidate& c) { return c.entry->used; });
+  std::ranges::sort(candidates, {},
+                    [](const Candidate& c) { return std::pair(c.entry->used, c.input); });
   for (const auto [entry, input] : candidates) {
     if (max_bytes > 0 && pruned.bytes_left <= max_bytes) break;
     if (!remove_file(*entry, pruned)) continue;

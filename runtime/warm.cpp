@@ -42,10 +42,10 @@ std::vector<Job> jobs_of(const std::vector<Problem>& problems, const Target& tar
       const std::unique_ptr<Op> op = open_problem(problems[i]);
       const std::unique_ptr<KernelSet> set = op->kernels(target);
       for (const int kernel : set->needed_for(op->sizes())) {
-        Job job = {set->emit(kernel), i};
-        const std::string everything = job.source.with_headers();
+        const KernelSource source = set->emit(kernel);
+        const std::string everything = source.with_headers();
         const std::scoped_lock lock(mutex);
-        size_t& first = distinct.try_emplace(everything, std::move(job)).first->second.problem;
+        size_t& first = distinct.try_emplace(everything, Job{source, i}).first->second.problem;
         first = std::min(first, i);
       }
     });

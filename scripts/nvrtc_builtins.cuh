@@ -1,5 +1,6 @@
 // What NVRTC declares by itself, so that clang-tidy can read emitted kernels.
 
+#define __CUDACC__
 #define __device__ __attribute__((device))
 #define __global__ __attribute__((global))
 #define __shared__ __attribute__((shared))
@@ -10,12 +11,36 @@
 
 #include <__clang_cuda_builtin_vars.h>
 
-__device__ unsigned __shfl_sync(unsigned mask, unsigned value, int lane);
+template <class T>
+__device__ T __shfl_sync(unsigned mask, T value, int lane);
+template <class T>
+__device__ T __shfl_up_sync(unsigned mask, T value, unsigned lanes);
+__device__ void __syncwarp();
 __device__ unsigned long __cvta_generic_to_shared(const void* pointer);
 __device__ unsigned __isGlobal(const void* pointer);
 __device__ void* memcpy(void* to, const void* from, unsigned long bytes);
+__device__ unsigned atomicAdd(unsigned* sum, unsigned value);
+__device__ unsigned long long atomicAdd(unsigned long long* sum, unsigned long long value);
+
+__device__ int __popc(unsigned bits);
+__device__ unsigned __umulhi(unsigned a, unsigned b);
 __device__ unsigned long long __umul64hi(unsigned long long a, unsigned long long b);
-__device__ long long min(long long a, long long b);
-__device__ void __syncwarp();
-__device__ int min(int a, int b);
-__device__ unsigned min(unsigned a, unsigned b);
+template <class A, class B>
+__device__ auto min(A a, B b) -> decltype(a + b);
+template <class A, class B>
+__device__ auto max(A a, B b) -> decltype(a + b);
+
+template <class Real>
+__device__ Real fma(Real a, Real b, Real c);
+template <class Real>
+__device__ Real fmin(Real a, Real b);
+template <class Real>
+__device__ Real fmax(Real a, Real b);
+template <class Real>
+__device__ Real log(Real x);
+template <class Real>
+__device__ Real sqrt(Real x);
+template <class Real>
+__device__ Real sinpi(Real x);
+template <class Real>
+__device__ Real cospi(Real x);

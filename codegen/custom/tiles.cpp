@@ -23,26 +23,7 @@ std::string spec_name(const std::string& tile) { return "tilejit_tiles::" + tile
 
 Tiles::Tiles(const Custom& kernel) : kernel_(kernel) {
   for (const auto& tile : kernel.tiles) {
-    with_context("custom: tile " + tile.first, [&] {
-      const auto& [name, spec] = tile;
-      if (const auto* given = std::get_if<SharedSpec>(&spec)) {
-        if (given->copies < 1 || given->copies > kMostCopies) {
-          refuse("copies is {}, but must be 1 to {}", given->copies, kMostCopies);
-        }
-        placements_.try_emplace(name);
-        return;
-      }
-      const auto* slice = std::get_if<SliceSpec>(&spec);
-      const Distribution whole = registers(slice != nullptr ? slice->of : name);
-      if (slice != nullptr) whole.slice(slice->begin, slice->end);
-      if (whole.threads() > kernel.threads || whole.slots() > kMostSlots) {
-        refuse("it has {} threads of {} slots, but the kernel has {} threads, of at most {} slots",
-               whole.threads(), whole.slots(), kernel.threads, kMostSlots);
-      }
-      if (const auto* wgmma = std::get_if<WgmmaSpec>(&spec)) {
-        uses_wgmma_ = placements_[wgmma->a].by_wgmma = placements_[wgmma->b].by_wgmma = true;
-      }
-    });
+    with_context("custom: tile " + tile.first, [&] { add(tile.first, tile.second); });
   }
   for (const Parameter& parameter : kernel.parameters) {
     if (parameter.kind != Kind::tma_load && parameter.kind != Kind::tma_store) continue;
@@ -52,6 +33,26 @@ Tiles::Tiles(const Custom& kernel) : kernel_(kernel) {
     if (parameter.kind == Kind::tma_load) placement.barriers = 0;
   }
   place();
+}
+
+void Tiles::add(const std::string& name, const TileSpec& spec) {
+  if (const auto* given = std::get_if<SharedSpec>(&spec)) {
+    if (given->copies < 1 || given->copies > kMostCopies) {
+      refuse("copies is {}, but must be 1 to {}", given->copies, kMostCopies);
+    }
+    placements_.try_emplace(name);
+    return;
+  }
+  const auto* slice = std::get_if<SliceSpec>(&spec);
+  const Distribution whole = registers(slice != nullptr ? slice->of : name);
+  if (slice != nullptr) whole.slice(slice->begin, slice->end);
+  if (whole.threads() > kernel_.threads || whole.slots() > kMostSlots) {
+    refuse("it has {} threads of {} slots, but the kernel has {} threads, of at most {} slots",
+           whole.threads(), whole.slots(), kernel_.threads, kMostSlots);
+  }
+  if (const auto* wgmma = std::get_if<WgmmaSpec>(&spec)) {
+    uses_wgmma_ = placements_[wgmma->a].by_wgmma = placements_[wgmma->b].by_wgmma = true;
+  }
 }
 
 void Tiles::place() {

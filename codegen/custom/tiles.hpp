@@ -34,6 +34,7 @@ class Tiles {
     bool by_wgmma = false;
   };
 
+  void add(const std::string& name, const TileSpec& spec);
   void place();
   Distribution registers(const std::string& name) const;
   Distribution accumulator(const WgmmaSpec& spec) const;

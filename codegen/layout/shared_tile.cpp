@@ -8,11 +8,11 @@ namespace tilejit {
 
 SharedTile::SharedTile(DType dtype, SwizzledLayout layout)
     : dtype_(dtype), layout_(std::move(layout)) {
-  constexpr int64_t kMostBytes = 1 << 20;
+  constexpr int64_t kMostSpan = 1 << 20;
   if (layout_.layout.rank() != 2) {
     refuse("shared tile {}: the layout must have two modes, rows and columns", to_string(layout_));
   }
-  const int64_t most = kMostBytes / size_of(dtype);
+  const int64_t most = kMostSpan / size_of(dtype);
   if (layout_.layout.size() > most || layout_.layout.cosize() > most ||
       int64_t{1} << (swizzle().bits() + swizzle().base() + swizzle().shift()) > most) {
     refuse("shared tile {}: in {} it spans over 1 MiB, which is far more than shared memory holds",

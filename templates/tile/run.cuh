@@ -24,11 +24,12 @@ struct Words<1> {
 template <class T, int Length>
 using Run = Words<Length * sizeof(T)>;
 
+template <int Bits>
+constexpr int lowest_bit_of = Bits & -Bits;
+
 // The longest run of T that is within both limits and 16 bytes. All are powers of two.
 template <class T, int Limit, int OtherLimit = 16>
-constexpr int run_length = (Limit < OtherLimit ? Limit : OtherLimit) * sizeof(T) > 16
-                               ? 16 / sizeof(T)
-                               : (Limit < OtherLimit ? Limit : OtherLimit);
+constexpr int run_length = lowest_bit_of<Limit | OtherLimit | 16 / sizeof(T)>;
 
 template <class T, int Length>
 struct Elements {

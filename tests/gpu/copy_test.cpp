@@ -60,8 +60,8 @@ class Copies : public GpuTest {
       // With the elements poisoned again, nothing else may have changed.
       const Buffer poison(16);
       poison.set(kPoison);
-      const auto changed = [&, &to = to] {
-        return to.size() - std::ranges::count(to.download<unsigned char>(), kPoison);
+      const auto changed = [&whole = to] {
+        return whole.size() - std::ranges::count(whole.download<unsigned char>(), kPoison);
       };
       EXPECT_LE(changed(), element_count(dst) * size_of(dst.dtype()));
       runtime_.copy(Tensor(poison.data(), dst.dtype(), {}), dst, stream());

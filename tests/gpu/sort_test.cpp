@@ -14,6 +14,12 @@ class Sorts : public GpuTest {
     return {matrix.tensor().data(), matrix.tensor().dtype(), {matrix.tensor().extents()[2]}};
   }
 
+  /// Any bits, with NaNs among them; or few values, with some past max_key.
+  static Uniform key_bits(const Sort& problem, uint64_t seed, Seeded& random) {
+    if (problem.max_key) return {seed, 0, *problem.max_key + 2};
+    return random.between(0, 3) == 0 ? Uniform{seed, 0, 1} : Uniform{seed};
+  }
+
   /// Each under graph replay, half of them with a dirty workspace and half with the stream's pool.
   void check_seeded(std::initializer_list<Sort> problems, int count, int64_t longest) {
     warm(problems);
@@ -34,11 +40,8 @@ class Sorts : public GpuTest {
           array(random.pick({i32, i64}),
                 int64_t(std::min<uint64_t>(problem.max_key.value_or(0), 1 << 20)) + 2)};
       SortArgs args = {.keys = array_in(arrays[0])};
-      const Tensor key_bits(args.keys.data(), bits_of(problem.dtype), {length});
-      // Any bits, with NaNs among them; or few values, with some past max_key.
-      harness::fill(key_bits, problem.max_key ? Uniform{uint64_t(i), 0, *problem.max_key + 2}
-                              : random.between(0, 3) == 0 ? Uniform{uint64_t(i), 0, 1}
-                                                          : Uniform{uint64_t(i)});
+      harness::fill(Tensor(args.keys.data(), bits_of(problem.dtype), {length}),
+                    key_bits(problem, i, random));
       if (!problem.value_dtype || random.between(0, 3) > 0) args.out_keys = array_in(arrays[1]);
       if (problem.value_dtype) args.out_values = array_in(arrays[3]);
       if (problem.value_dtype && (value_dtype != i64 && value_dtype != i32))

@@ -32,7 +32,8 @@ class Process {
  public:
   explicit Process(const std::string& command) {
     std::array<int, 2> ends{};
-    if (pipe(ends.data()) != 0 || (id_ = fork()) < 0) throw std::runtime_error("cannot fork");
+    id_ = pipe(ends.data()) == 0 ? fork() : -1;
+    if (id_ < 0) throw std::runtime_error("cannot fork");
     if (id_ == 0) {
       dup2(ends[1], STDOUT_FILENO);
       execl("/bin/sh", "sh", "-c", command.c_str(), nullptr);

@@ -1,0 +1,39 @@
+// For scripts/lint: emit_kernels FOLDER MANIFEST... writes every kernel that the problems can need
+// on an H100. `tilejit emit` would give only each problem's main one.
+
+#include <fstream>
+#include <iostream>
+#include <span>
+#include <stdexcept>
+
+#include "runtime/state.hpp"
+
+namespace tilejit {
+namespace {
+
+void emit_kernels(const Manifest& manifest, const std::filesystem::path& folder) {
+  if (!manifest.refused.empty()) throw std::runtime_error(manifest.refused.front());
+  for (const Problem& problem : manifest.problems) {
+    const std::unique_ptr<Op> op = open_problem(problem);
+    const std::unique_ptr<KernelSet> set = op->kernels(kDefaultTarget);
+    for (const int kernel : set->needed_for(op->sizes())) {
+      const KernelSource source = set->emit(kernel);
+      const std::filesystem::path path = folder / (source.name + ".cu");
+      if (!(std::ofstream(path) << source.text << std::flush))
+        throw std::runtime_error("cannot write " + path.string());
+    }
+  }
+}
+
+}  // namespace
+}  // namespace tilejit
+
+int main(int argc, char** argv) try {
+  if (argc < 3) throw std::runtime_error("give a folder, then manifests");
+  for (const char* path : std::span(argv + 2, argv + argc))
+    tilejit::emit_kernels(tilejit::Manifest::from_file(path), argv[1]);
+  return 0;
+} catch (const std::exception& error) {
+  std::cerr << "emit_kernels: " << error.what() << '\n';
+  return 1;
+}
