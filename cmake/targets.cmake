@@ -5,6 +5,10 @@ target_include_directories(tilejit_settings INTERFACE
   "${PROJECT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/include")
 target_compile_options(tilejit_settings INTERFACE
   -Wall -Wextra -Wpedantic -Wshadow $<$<BOOL:${TILEJIT_WERROR}>:-Werror>)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  # Optimising, GCC 12 sees overlapping copies inside every `"text" + std::string`.
+  target_compile_options(tilejit_settings INTERFACE -Wno-restrict)
+endif()
 
 # An internal library of the .cpp files under the current folder.
 function(tilejit_library name)
