@@ -65,7 +65,10 @@ Json with_entries(int count) {
   const harness::ScratchFolder folder;
   const cache::Store store(folder.path());
   const auto key = [](int i) { return cache::Key::of(std::to_string(i), "tool"); };
-  for (int i = 0; i < count; ++i) store.write(key(i), {"{}", std::string(16 << 10, 'x')}, "source");
+  for (int i = 0; i < count; ++i) {
+    const std::error_code error = store.write(key(i), {"{}", std::string(16 << 10, 'x')}, "source");
+    if (error) throw std::system_error(error);
+  }
   const auto read = [&](const cache::Key& entry) {
     if (!store.read(entry)) throw std::runtime_error("an entry was lost");
   };
