@@ -16,6 +16,7 @@ add_custom_command(OUTPUT cub.o
   DEPENDS cub.cu cub.hpp VERBATIM)
 set_source_files_properties(allocations.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 file(GLOB suites CONFIGURE_DEPENDS *_suite.cpp *_suites.cpp)
-add_executable(tilejit-bench main.cpp allocations.cpp cub.o cublaslt.cpp turns.cpp warm_up.cpp ${suites})
+add_executable(tilejit-bench main.cpp allocations.cpp cub.o cublaslt.cpp gemm_contest.cpp
+  gemm_peers.cpp turns.cpp warm_up.cpp ${suites})
 target_link_libraries(tilejit-bench PRIVATE tilejit_harness CLI11::CLI11
   "${TILEJIT_CUBLASLT}" "${TILEJIT_CUDART}")

@@ -1,6 +1,7 @@
 #include "bench/cublaslt.hpp"
 
 #include "codegen/refuse.hpp"
+#include "codegen/views.hpp"
 
 namespace tilejit::bench {
 namespace {
@@ -20,41 +21,68 @@ cublasLtHandle_t handle() {
   return shared;
 }
 
-/// cuBLASLt is column-major, so it sees each row-major matrix transposed.
-std::shared_ptr<cublasLtMatrixLayoutOpaque_t> row_major(int64_t lines, int64_t length) {
+/// cuBLASLt is column-major, so it sees each row-major matrix transposed, and its A is our b.
+std::shared_ptr<cublasLtMatrixLayoutOpaque_t> row_major(const Tensor& matrix) {
+  const int64_t length = extent_at(matrix, 0);
   cublasLtMatrixLayout_t layout = nullptr;
-  check(cublasLtMatrixLayoutCreate(&layout, CUDA_R_16BF, length, lines, length));
+  check(cublasLtMatrixLayoutCreate(&layout,
+                                   matrix.dtype() == DType::e4m3 ? CUDA_R_8F_E4M3 : CUDA_R_16BF,
+                                   length, extent_at(matrix, 1), length));
   return {layout, cublasLtMatrixLayoutDestroy};
+}
+
+template <class Value>
+void set_attribute(cublasLtMatmulDesc_t operation, cublasLtMatmulDescAttributes_t attribute,
+                   Value value) {
+  check(cublasLtMatmulDescSetAttribute(operation, attribute, static_cast<const void*>(&value),
+                                       sizeof(Value)));
 }
 
 }  // namespace
 
-CublasLtGemm::CublasLtGemm(int64_t m, int64_t n, int64_t k)
+CublasLtGemm::CublasLtGemm(Scaling scaling, const GemmArgs& args)
     : workspace_(kWorkspaceBytes),
-      a_(row_major(m, k)),
-      b_(row_major(n, k)),
-      out_(row_major(m, n)),
+      a_(row_major(args.a)),
+      b_(row_major(args.b)),
+      out_(row_major(args.out)),
       algorithms_(kHeuristics) {
   cublasLtMatmulDesc_t operation = nullptr;
   check(cublasLtMatmulDescCreate(&operation, CUBLAS_COMPUTE_32F, CUDA_R_32F));
   operation_.reset(operation, cublasLtMatmulDescDestroy);
-  const cublasOperation_t transpose = CUBLAS_OP_T;
-  check(cublasLtMatmulDescSetAttribute(operation, CUBLASLT_MATMUL_DESC_TRANSA, &transpose,
-                                       sizeof(transpose)));
+  set_attribute(operation, CUBLASLT_MATMUL_DESC_TRANSA, CUBLAS_OP_T);
+  point_at_scales(args);
+  if (scaling == Scaling::block) {
+#if CUBLAS_VERSION >= 120900
+    set_attribute(operation, CUBLASLT_MATMUL_DESC_A_SCALE_MODE,
+                  CUBLASLT_MATMUL_MATRIX_SCALE_BLK128x128_32F);
+    set_attribute(operation, CUBLASLT_MATMUL_DESC_B_SCALE_MODE,
+                  CUBLASLT_MATMUL_MATRIX_SCALE_VEC128_32F);
+#else
+    algorithms_.clear();
+    return;
+#endif
+  }
 
   cublasLtMatmulPreference_t preference = nullptr;
   check(cublasLtMatmulPreferenceCreate(&preference));
   check(cublasLtMatmulPreferenceSetAttribute(preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES,
                                              &kWorkspaceBytes, sizeof(kWorkspaceBytes)));
   int found = 0;
-  check(cublasLtMatmulAlgoGetHeuristic(handle(), operation, b_.get(), a_.get(), out_.get(),
-                                       out_.get(), preference, kHeuristics, algorithms_.data(),
-                                       &found));
+  const cublasStatus_t status = cublasLtMatmulAlgoGetHeuristic(
+      handle(), operation, b_.get(), a_.get(), out_.get(), out_.get(), preference, kHeuristics,
+      algorithms_.data(), &found);
   check(cublasLtMatmulPreferenceDestroy(preference));
-  algorithms_.resize(found);
+  algorithms_.resize(status == CUBLAS_STATUS_SUCCESS ? found : 0);
+}
+
+void CublasLtGemm::point_at_scales(const GemmArgs& args) const {
+  if (args.a.dtype() != DType::e4m3) return;
+  set_attribute(operation_.get(), CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, args.b_scales.data());
+  set_attribute(operation_.get(), CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, args.a_scales.data());
 }
 
 void CublasLtGemm::run(size_t algorithm, const GemmArgs& args) const {
+  point_at_scales(args);
   const float one = 1;
   const float zero = 0;
   check(cublasLtMatmul(handle(), operation_.get(), &one, args.b.data(), b_.get(), args.a.data(),

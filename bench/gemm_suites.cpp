@@ -1,131 +1,114 @@
-#include <algorithm>
-#include <cmath>
+#include <span>
 
 #include <nlohmann/json.hpp>
 
-#include "bench/cublaslt.hpp"
-#include "bench/harness/data.hpp"
-#include "bench/harness/report.hpp"
+#include "bench/gemm_contest.hpp"
 #include "bench/suites.hpp"
-#include "bench/turns.hpp"
-#include "codegen/refuse.hpp"
-#include "tilejit/runtime.hpp"
 
 namespace tilejit::bench {
 namespace {
 
-using harness::Gpu;
-using harness::rounded;
+constexpr std::array<Layer, 5> kDeepSeekLayers = {
+    {{2112, 7168}, {24576, 1536}, {7168, 16384}, {4096, 7168}, {7168, 2048}}};
 
-struct Shape {
-  int64_t m;
-  int64_t n;
-  int64_t k;
+struct Experts {
+  int64_t count;
+  Layer layer;
 };
 
-struct Mode {
-  const char* name;
-  LaunchOptions options;
-};
+/// DeepSeek-V3's on one of 8 ranks, and Qwen3-30B-A3B's.
+constexpr std::array<Experts, 4> kExperts = {
+    {{32, {4096, 7168}}, {32, {7168, 2048}}, {128, {1536, 2048}}, {128, {2048, 768}}}};
 
-constexpr std::array<Mode, 3> kModes = {
-    {{"chained", {.constant_weights = true}}, {"defaults", {}}, {"isolated", {.overlap = false}}}};
-
-struct Contender {
-  std::string name;
-  std::function<void(const GemmArgs&)> call;
-};
-
-void read_weights(const GemmArgs& args) {
-  static const harness::Kernel read("probes.cuh", "read_once");
-  const int64_t vectors = args.b.strides()[0] * size_of(args.b.dtype()) / 16;
-  read({.blocks = 264, .threads = 512, .overlap = true}, args.b.data(), vectors, nullptr);
-}
-
-Json measure(const Runtime& runtime, const Shape& shape, const Settings& settings) {
-  const Gemm problem = {.n = shape.n, .k = shape.k};
-  const harness::GemmData data(problem, shape.m);
-  const Plan<GemmArgs> plan = runtime.plan(problem);
-  const CublasLtGemm peer(shape.m, shape.n, shape.k);
-
-  std::vector<Contender> contenders;
-  for (const Mode& mode : kModes) {
-    contenders.push_back({mode.name, [&](const GemmArgs& args) {
-                            plan.run(args, Gpu::get().stream, mode.options);
-                          }});
-    if (const auto wrong = data.check(contenders.back().call)) {
-      fail(ErrorCode::driver_failed, "{}x{}x{}, {}: {}", shape.m, shape.n, shape.k, mode.name,
-           *wrong);
-    }
-  }
-  for (size_t i = 0; i < peer.algorithms(); ++i) {
-    contenders.push_back({"cublaslt", [&peer, i](const GemmArgs& args) { peer.run(i, args); }});
-    // One that misses the bound, by summing in bf16 say, still counts: that favours the peer.
-    if (const auto wrong = data.check(contenders.back().call)) {
-      fmt::print(stderr, "{}x{}x{}, cuBLASLt's heuristic {}: {}\n", shape.m, shape.n, shape.k, i,
-                 *wrong);
-    }
-  }
-  read_weights(data.args());
-  contenders.push_back({"floor", read_weights});
-
-  std::vector<Timed> timed;
-  timed.reserve(contenders.size());
-  for (const Contender& contender : contenders) {
-    timed.push_back({contender.name, [&] { return data.microseconds(contender.call); }});
-  }
-
-  const Json choice = Json::parse(runtime.explain(Problem(problem, {shape.m, shape.m})));
-  Json row = {{"m", shape.m},
-              {"n", shape.n},
-              {"k", shape.k},
-              {"tile", choice["tile"]},
-              {"pairing", choice["pairing"]}};
-  row.update(time_in_turn(timed, settings));
-  row["speed"] = rounded(row["cublaslt_us"].get<double>() / row["chained_us"].get<double>());
-  return row;
-}
-
-std::vector<Shape> llama_shapes(std::initializer_list<int64_t> tokens) {
-  std::vector<Shape> shapes;
+std::vector<SizedGemm> gemms_of(Gemm problem, std::span<const Layer> layers,
+                                std::initializer_list<int64_t> tokens) {
+  std::vector<SizedGemm> gemms;
   for (const int64_t m : tokens) {
-    for (const Layer& layer : kLlamaLayers) shapes.push_back({m, layer.n, layer.k});
+    for (const Layer& layer : layers) {
+      problem.n = layer.n;
+      problem.k = layer.k;
+      gemms.push_back({problem, m});
+    }
   }
-  return shapes;
+  return gemms;
 }
 
-Json run_shapes(const std::vector<Shape>& shapes, const Settings& settings) {
-  const Runtime runtime;
-  Json rows = Json::array();
-  for (const Shape& shape : shapes) rows.push_back(measure(runtime, shape, settings));
+Gemm fp8_with(Scaling scaling) { return {.dtype = DType::e4m3, .scaling = scaling}; }
 
-  Json speeds = Json::array();
-  for (const Mode& mode : kModes) {
-    double log_sum = 0;
-    double worst = HUGE_VAL;
-    for (const Json& row : rows) {
-      const double speed =
-          row["cublaslt_us"].get<double>() / row[std::string(mode.name) + "_us"].get<double>();
-      log_sum += std::log(speed);
-      worst = std::min(worst, speed);
+Json bf16_report(const std::vector<SizedGemm>& gemms, const Settings& settings) {
+  const Json rows = run_contests(gemms, {add_cublaslt, add_floor}, settings);
+  return {{"shapes", rows}, {"speed_against_cublaslt", speed_against("cublaslt", rows)}};
+}
+
+Json floor_report(const std::vector<SizedGemm>& gemms, const Settings& settings) {
+  const Json rows = run_contests(gemms, {add_floor}, settings);
+  return {{"shapes", rows}, {"time_over_floor", time_over_floor(rows)}};
+}
+
+Json fp8_large_report(Scaling scaling, const Settings& settings) {
+  const Json rows = run_contests(gemms_of(fp8_with(scaling), kDeepSeekLayers, {512, 4096}),
+                                 {add_cublaslt}, settings);
+  return {{"shapes", rows},
+          {"speed_against_first_heuristic", speed_against("cublaslt_first", rows)},
+          {"speed_against_cublaslt", speed_against("cublaslt", rows)}};
+}
+
+Json grouped_report(Grouping grouping, const Settings& settings) {
+  const auto with_rows = [&](int64_t rows) {
+    std::vector<SizedGemm> gemms;
+    for (const auto& [count, layer] : kExperts) {
+      Gemm problem = fp8_with(Scaling::block);
+      problem.n = layer.n;
+      problem.k = layer.k;
+      problem.grouping = grouping;
+      problem.groups = count;
+      gemms.push_back({problem, grouping == Grouping::sorted ? rows * count : rows});
     }
-    speeds.push_back({{"mode", mode.name},
-                      {"geomean", rounded(std::exp(log_sum / double(rows.size())))},
-                      {"worst", rounded(worst)}});
-  }
-  return {{"shapes", rows}, {"speed_against_cublaslt", speeds}};
+    return gemms;
+  };
+  return {{"4_rows", floor_report(with_rows(4), settings)},
+          {"256_rows", run_contests(with_rows(256), {}, settings)}};
 }
 
 }  // namespace
 
-Json decode_suite(const Settings& settings) { return run_shapes(llama_shapes({1, 16}), settings); }
+Json decode_suite(const Settings& settings) {
+  return bf16_report(gemms_of({}, kLlamaLayers, {1, 16}), settings);
+}
 
-Json mid_suite(const Settings& settings) { return run_shapes(llama_shapes({64, 128}), settings); }
+Json mid_suite(const Settings& settings) {
+  return bf16_report(gemms_of({}, kLlamaLayers, {64, 128}), settings);
+}
 
 Json large_suite(const Settings& settings) {
-  std::vector<Shape> shapes = llama_shapes({512, 4096});
-  shapes.insert(shapes.end(), {{2048, 2048, 2048}, {8192, 8192, 8192}});
-  return run_shapes(shapes, settings);
+  std::vector<SizedGemm> gemms = gemms_of({}, kLlamaLayers, {512, 4096});
+  for (const int64_t side : {2048, 8192}) gemms.push_back({{.n = side, .k = side}, side});
+  return bf16_report(gemms, settings);
+}
+
+Json fp8_decode_suite(const Settings& settings) {
+  return floor_report(gemms_of(fp8_with(Scaling::block), kDeepSeekLayers, {1, 16}), settings);
+}
+
+Json fp8_mid_suite(const Settings& settings) {
+  return floor_report(gemms_of(fp8_with(Scaling::block), kDeepSeekLayers, {64, 128}), settings);
+}
+
+Json fp8_large_suite(const Settings& settings) {
+  return {{"block_scales", fp8_large_report(Scaling::block, settings)},
+          {"tensor_scales", fp8_large_report(Scaling::tensor, settings)}};
+}
+
+Json grouped_suite(const Settings& settings) {
+  return {{"sorted", grouped_report(Grouping::sorted, settings)},
+          {"masked", grouped_report(Grouping::masked, settings)}};
+}
+
+Json fused_suite(const Settings& settings) {
+  constexpr std::array<Layer, 1> kGated = {{{14336, 4096}}};
+  const Json rows = run_contests(gemms_of({.epilogue = "silu(gate) * up"}, kGated, {16, 512, 4096}),
+                                 {add_unfused}, settings);
+  return {{"shapes", rows}, {"speed_against_unfused", speed_against("cublaslt", rows)}};
 }
 
 }  // namespace tilejit::bench

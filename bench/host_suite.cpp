@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "bench/allocations.hpp"
-#include "bench/harness/data.hpp"
+#include "bench/harness/gemm_data.hpp"
 #include "bench/harness/report.hpp"
 #include "bench/harness/scratch.hpp"
 #include "bench/suites.hpp"
@@ -41,7 +41,7 @@ Json call_costs(const Settings& settings) {
   const Plan<GemmArgs> plan = runtime.plan(problem);
   Json rows = Json::array();
   for (const int64_t m : {16, 512}) {
-    const harness::GemmData data(problem, m);
+    const harness::GemmData data(problem, m, {});
     const GemmArgs args = data.args();
     plan.prepare({m, m});
     const auto prepared = [&] { plan.run(args, gpu.stream); };

@@ -24,6 +24,11 @@ struct Settings {
 Json decode_suite(const Settings& settings);
 Json mid_suite(const Settings& settings);
 Json large_suite(const Settings& settings);
+Json fp8_decode_suite(const Settings& settings);
+Json fp8_mid_suite(const Settings& settings);
+Json fp8_large_suite(const Settings& settings);
+Json grouped_suite(const Settings& settings);
+Json fused_suite(const Settings& settings);
 Json copy_suite(const Settings& settings);
 Json scan_suite(const Settings& settings);
 Json sort_suite(const Settings& settings);

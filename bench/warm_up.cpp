@@ -32,10 +32,13 @@ std::vector<Layer> llama_layers() {
   return layers;
 }
 
+/// The problems of `warm --model`.
 Manifest llama_manifest(int64_t most_tokens) {
   Manifest manifest;
   for (const auto [n, k] : llama_layers())
     manifest.problems.emplace_back(Gemm{.n = n, .k = k}, Range{1, most_tokens});
+  manifest.problems.emplace_back(Gemm{.n = 14336, .k = 4096, .epilogue = "silu(gate) * up"},
+                                 Range{1, most_tokens});
   return manifest;
 }
 

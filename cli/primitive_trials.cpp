@@ -1,4 +1,4 @@
-// `tilejit run` for copy, scan, sort and fill.
+// `tilejit run` for every op but the GEMM.
 
 #include <nlohmann/json.hpp>
 
@@ -6,6 +6,7 @@
 #include "bench/harness/trials.hpp"
 #include "cli/trial.hpp"
 #include "codegen/fill/patterns.hpp"
+#include "codegen/moe/op.hpp"
 #include "codegen/refuse.hpp"
 #include "codegen/scan/specs.hpp"
 
@@ -26,12 +27,24 @@ Json report_of(const Runtime& runtime, const Problem& problem, const harness::Tr
   return report;
 }
 
+Json moe_report(const Runtime& runtime, const Json& stated, const LaunchOptions& options) {
+  const Json& tokens = stated["tokens"];
+  if (!tokens.is_number() || tokens == 0)
+    refuse("moe: tokens is {}, but run takes one count of 1 or more", to_text(tokens));
+  const Moe problem = moe::problem_of(stated);
+  return report_of(runtime, problem, harness::moe_trial(runtime, problem, tokens), options);
+}
+
 }  // namespace
 
 Json primitive_trial(const Runtime& runtime, const Json& stated, const LaunchOptions& options) {
   const std::string op = stated["op"];
-  const char* size = op == "copy" || op == "scan" ? "shape" : "length";
-  if (!stated.contains(size)) refuse("{}: run needs a size, such as {}=1048576", op, size);
+  if (op == "moe") return moe_report(runtime, stated, options);
+  const char* size = op == "sort" || op == "fill" ? "length" : "shape";
+  if (!stated.contains(size)) {
+    refuse("{}: run needs a size, such as {}={}", op, size,
+           op == "quantize" ? "16,4096" : "1048576");
+  }
   const auto dtype_at = [&](const char* key) -> std::optional<DType> {
     if (!stated.contains(key)) return std::nullopt;
     return parse_dtype(stated[key].get<std::string>());
@@ -59,6 +72,11 @@ Json primitive_trial(const Runtime& runtime, const Json& stated, const LaunchOpt
         runtime, problem,
         harness::scan_trial(runtime, problem, coord_at("shape"), stated.contains("exclusive")),
         options);
+  }
+  if (op == "quantize") {
+    const Quantize problem = {dtype, stated["scaling"] == "row" ? Scaling::row : Scaling::block};
+    return report_of(runtime, problem, harness::quantize_trial(problem, coord_at("shape")),
+                     options);
   }
   if (op == "sort") {
     Sort problem = {dtype, dtype_at("value_dtype"), stated.contains("descending")};

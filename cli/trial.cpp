@@ -2,10 +2,13 @@
 
 #include <nlohmann/json.hpp>
 
-#include "bench/harness/data.hpp"
+#include "bench/harness/gemm_data.hpp"
 #include "bench/harness/report.hpp"
 #include "cli/problems.hpp"
+#include "codegen/gemm/op.hpp"
+#include "codegen/gemm/operands.hpp"
 #include "codegen/refuse.hpp"
+#include "codegen/views.hpp"
 
 namespace tilejit::cli {
 
@@ -14,33 +17,25 @@ namespace {
 Json gemm_trial(const Runtime& runtime, const Json& stated, const LaunchOptions& options) {
   if (!stated["m"].is_number())
     refuse("gemm: m is {}, but run takes one size", to_text(stated["m"]));
-  const auto major = [&](const char* key) {
-    return stated.contains(key) ? Major::column : Major::row;
-  };
-  const Gemm gemm = {
-      .n = stated["n"],
-      .k = stated["k"],
-      .dtype = parse_dtype(stated["dtype"].get<std::string>()),
-      .out_dtype = parse_dtype(stated.value("out_dtype", stated["dtype"].get<std::string>())),
-      .a_major = major("a_major"),
-      .b_major = major("b_major"),
-      .sm_budget = stated.value("sm_budget", 0)};
-  const int64_t m = stated["m"];
-  const int64_t batch = stated.value("batch", 1);
-
+  const Gemm problem = gemm::problem_of(stated);
   const harness::Gpu& gpu = harness::Gpu::get();
-  const harness::GemmData data(gemm, m, batch);
-  const Plan<GemmArgs> plan = runtime.plan(gemm);
+  const auto data = harness::GemmData::for_timing(problem, stated["m"], stated.value("batch", 1));
+  const Plan<GemmArgs> plan = runtime.plan(problem);
   const auto call = [&](const GemmArgs& args) { plan.run(args, gpu.stream, options); };
   Json report = {{"gpu", gpu.name}, {"check", data.check(call).value_or("ok")}};
-  if (report["check"] != "ok" || batch * m * gemm.n == 0) return report;
+  const GemmArgs args = data.args();
+  if (report["check"] != "ok" || is_empty(args.out)) return report;
 
   const double microseconds = data.microseconds(call);
-  const double outputs = double(batch) * double(m) * double(gemm.n);
-  const double inputs = double(batch) * double(m + gemm.n) * double(gemm.k);
-  const double bytes = inputs * size_of(gemm.dtype) + outputs * size_of(data.args().out.dtype());
+  const double products = double(element_count(args.out)) * (args.b_up.rank() > 0 ? 2 : 1);
+  double bytes = 0;
+  for (const Operand& operand : gemm::operands_of(args)) {
+    const auto* tensor = std::get_if<Tensor>(&operand.value);
+    if (tensor == nullptr || tensor->rank() == 0) continue;
+    bytes += double(element_count(*tensor)) * size_of(tensor->dtype());
+  }
   report["microseconds"] = harness::rounded(microseconds);
-  report["tflops"] = harness::rounded(2 * outputs * double(gemm.k) / microseconds / 1e6);
+  report["tflops"] = harness::rounded(2 * products * double(problem.k) / microseconds / 1e6);
   report["gb_per_second"] = harness::rounded(bytes / microseconds / 1e3);
   return report;
 }

@@ -9,7 +9,7 @@ namespace tilejit::cli {
 /// "ok", or says what was wrong.
 Json trial(const Runtime& runtime, const Problem& problem, const LaunchOptions& options);
 
-/// The same for a copy, scan, sort or fill.
+/// The same for any of tilejit's ops but the GEMM.
 Json primitive_trial(const Runtime& runtime, const Json& stated, const LaunchOptions& options);
 
 }  // namespace tilejit::cli

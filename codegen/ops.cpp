@@ -9,7 +9,9 @@
 #include "codegen/custom/op.hpp"
 #include "codegen/fill/op.hpp"
 #include "codegen/gemm/op.hpp"
+#include "codegen/moe/op.hpp"
 #include "codegen/op.hpp"
+#include "codegen/quantize/op.hpp"
 #include "codegen/refuse.hpp"
 #include "codegen/scan/op.hpp"
 #include "codegen/sort/op.hpp"
@@ -24,8 +26,10 @@ struct OpReader {
 };
 
 constexpr std::array kOps = {
-    OpReader{"gemm", gemm::read}, OpReader{"copy", copy::read}, OpReader{"scan", scan::read},
-    OpReader{"sort", sort::read}, OpReader{"fill", fill::read}, OpReader{"custom", custom::read},
+    OpReader{"gemm", gemm::read},         OpReader{"copy", copy::read},
+    OpReader{"scan", scan::read},         OpReader{"sort", sort::read},
+    OpReader{"fill", fill::read},         OpReader{"moe", moe::read},
+    OpReader{"quantize", quantize::read}, OpReader{"custom", custom::read},
 };
 
 }  // namespace
@@ -52,6 +56,8 @@ template Problem::Problem(const Copy&, Range);
 template Problem::Problem(const Scan&, Range);
 template Problem::Problem(const Sort&, Range);
 template Problem::Problem(const Fill&, Range);
+template Problem::Problem(const Quantize&, Range);
+template Problem::Problem(const Moe&, Range);
 template Problem::Problem(const Custom&, Range);
 
 Problem Problem::from_json(std::string_view text, const std::filesystem::path& folder) {

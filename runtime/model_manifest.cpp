@@ -11,8 +11,7 @@ Manifest Manifest::from_model(const std::filesystem::path& path, const ModelOpti
   const std::filesystem::path file =
       std::filesystem::is_directory(path, error) ? path / "config.json" : path;
   const std::string text = read_text_file(file);
-  const std::string place = fmt::format("{:?}", file.string());
-  Manifest manifest = with_context(place, [&] {
+  return with_context(fmt::format("{:?}", file.string()), [&] {
     const model::Model model = model::read_model(text, options.tp);
     // The config of such a checkpoint can look like that of a plain one.
     if (file.filename() == "config.json" &&
@@ -21,8 +20,6 @@ Manifest Manifest::from_model(const std::filesystem::path& path, const ModelOpti
     }
     return model::manifest_of(model, options.max_tokens);
   });
-  for (std::string& reason : manifest.refused) reason = fmt::format("{}: {}", place, reason);
-  return manifest;
 }
 
 }  // namespace tilejit

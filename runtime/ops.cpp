@@ -11,6 +11,8 @@
 #include "codegen/fill/patterns.hpp"
 #include "codegen/gemm/op.hpp"
 #include "codegen/gemm/operands.hpp"
+#include "codegen/moe/op.hpp"
+#include "codegen/quantize/op.hpp"
 #include "codegen/scan/op.hpp"
 #include "codegen/sort/op.hpp"
 #include "runtime/state.hpp"
@@ -24,6 +26,11 @@ class Key {
  public:
   template <class... Fields>
   explicit Key(const Fields&... fields) {
+    append(fields...);
+  }
+
+  template <class... Fields>
+  void append(const Fields&... fields) {
     (add(fields), ...);
   }
 
@@ -51,8 +58,10 @@ class Key {
 };
 
 Key key_of(const Gemm& p) {
-  return Key("gemm", p.n, p.k, p.dtype, p.out_dtype.value_or(p.dtype), p.a_major, p.b_major,
-             p.sm_budget);
+  Key key("gemm", p.n, p.k, p.dtype, gemm::out_dtype_of(p), p.a_major, p.b_major, p.sm_budget,
+          p.b_dtype.value_or(p.dtype), p.scaling, p.epilogue, p.grouping, p.groups);
+  for (const auto& [name, kind, dtype] : p.operands) key.append(name, kind, dtype);
+  return key;
 }
 
 Key key_of(const Copy& p) { return Key("copy", p.dtype, p.out_dtype.value_or(p.dtype)); }
@@ -65,7 +74,15 @@ Key key_of(const Sort& p) { return Key("sort", p.dtype, p.value_dtype, p.descend
 
 Key key_of(const Fill& p) { return Key("fill", p.dtype, p.pattern.index()); }
 
+Key key_of(const Quantize& p) { return Key("quantize", p.dtype, p.scaling); }
+
+Key key_of(const Moe& p) {
+  return Key("moe", p.hidden, p.intermediate, p.experts, p.top_k, p.dtype, p.weight_dtype,
+             p.activation);
+}
+
 using fill::operands_of;
+using gemm::operands_of;
 
 std::array<Operand, 4> operands_of(const ScanArgs& args) {
   return {{{"in", args.in},
@@ -83,11 +100,25 @@ std::array<Operand, 6> operands_of(const SortArgs& args) {
            {"workspace", args.workspace}}};
 }
 
-Operands operands_of(Operands operands) { return operands; }
-
-std::array<Operand, 3> operands_of(const GemmArgs& args) {
-  return {{{"a", args.a}, {"b", args.b}, {"out", args.out}}};
+std::array<Operand, 3> operands_of(const QuantizeArgs& args) {
+  return {{{"in", args.in}, {"out", args.out}, {"scales", args.scales}}};
 }
+
+std::array<Operand, 11> operands_of(const MoeArgs& args) {
+  return {{{"tokens", args.tokens},
+           {"expert_ids", args.expert_ids},
+           {"router_weights", args.router_weights},
+           {"gate", args.gate},
+           {"up", args.up},
+           {"down", args.down},
+           {"out", args.out},
+           {"gate_scales", args.gate_scales},
+           {"up_scales", args.up_scales},
+           {"down_scales", args.down_scales},
+           {"workspace", args.workspace}}};
+}
+
+Operands operands_of(Operands operands) { return operands; }
 
 std::array<Operand, 2> operands_of(const CopyArgs& args) {
   return {{{"src", args.src}, {"dst", args.dst}}};
@@ -131,6 +162,8 @@ template class Plan<CopyArgs>;
 template class Plan<ScanArgs>;
 template class Plan<SortArgs>;
 template class Plan<FillArgs>;
+template class Plan<QuantizeArgs>;
+template class Plan<MoeArgs>;
 template Plan<Operands> Runtime::plan(const Problem&) const;
 template Plan<Operands> Runtime::plan(const Custom&) const;
 template Plan<GemmArgs> Runtime::plan(const Gemm&) const;
@@ -138,6 +171,8 @@ template Plan<CopyArgs> Runtime::plan(const Copy&) const;
 template Plan<ScanArgs> Runtime::plan(const Scan&) const;
 template Plan<SortArgs> Runtime::plan(const Sort&) const;
 template Plan<FillArgs> Runtime::plan(const Fill&) const;
+template Plan<QuantizeArgs> Runtime::plan(const Quantize&) const;
+template Plan<MoeArgs> Runtime::plan(const Moe&) const;
 
 void Runtime::gemm(const GemmArgs& args, Stream stream, const LaunchOptions& options) const {
   plan(gemm::infer_problem(args)).run(args, stream, options);
@@ -160,6 +195,16 @@ void Runtime::scan(const Scan& problem, const ScanArgs& args, Stream stream,
 
 void Runtime::sort(const Sort& problem, const SortArgs& args, Stream stream,
                    const LaunchOptions& options) const {
+  plan(problem).run(args, stream, options);
+}
+
+void Runtime::quantize(const Quantize& problem, const QuantizeArgs& args, Stream stream,
+                       const LaunchOptions& options) const {
+  plan(problem).run(args, stream, options);
+}
+
+void Runtime::moe(const Moe& problem, const MoeArgs& args, Stream stream,
+                  const LaunchOptions& options) const {
   plan(problem).run(args, stream, options);
 }
 

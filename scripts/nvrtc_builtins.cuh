@@ -15,6 +15,9 @@ template <class T>
 __device__ T __shfl_sync(unsigned mask, T value, int lane);
 template <class T>
 __device__ T __shfl_up_sync(unsigned mask, T value, unsigned lanes);
+template <class T>
+__device__ T __shfl_xor_sync(unsigned mask, T value, int lanes);
+__device__ unsigned __ballot_sync(unsigned mask, int vote);
 __device__ void __syncwarp();
 __device__ unsigned long __cvta_generic_to_shared(const void* pointer);
 __device__ unsigned __isGlobal(const void* pointer);
@@ -44,3 +47,14 @@ template <class Real>
 __device__ Real sinpi(Real x);
 template <class Real>
 __device__ Real cospi(Real x);
+
+__device__ float fabsf(float x);
+__device__ float tanhf(float x);
+__device__ float erff(float x);
+__device__ float __frcp_rn(float x);
+__device__ float fmaxf(float x, float y);
+__device__ float __fadd_rn(float x, float y);
+__device__ float __fsub_rn(float x, float y);
+__device__ float __fmul_rn(float x, float y);
+__device__ float __fdiv_rn(float x, float y);
+__device__ float fmaf(float x, float y, float z);

@@ -16,7 +16,9 @@ std::string cell(const Json& value) {
 
 void print_table(const Json& rows, int indent) {
   std::vector<std::string> lines(rows.size() + 1, std::string(indent, ' '));
-  for (const auto& column : rows.front().items()) {
+  Json columns = Json::object();
+  for (const Json& row : rows) columns.update(row);
+  for (const auto& column : columns.items()) {
     std::vector<std::string> cells = {column.key()};
     for (const Json& row : rows) cells.push_back(cell(row.value(column.key(), Json("-"))));
     const size_t width = std::ranges::max(cells, {}, &std::string::size).size();

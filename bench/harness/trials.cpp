@@ -1,7 +1,12 @@
 #include "bench/harness/trials.hpp"
 
+#include <cmath>
+
 #include "bench/harness/copy_check.hpp"
 #include "bench/harness/data.hpp"
+#include "bench/harness/moe_data.hpp"
+#include "bench/harness/quantize_check.hpp"
+#include "codegen/arithmetic.hpp"
 #include "codegen/scan/specs.hpp"
 
 namespace tilejit::harness {
@@ -82,6 +87,52 @@ Trial<FillArgs> fill_trial(const Fill& problem, int64_t length) {
             return check_fill(
                 Tensor(out.all().data(), problem.dtype, {std::min(length, kMostChecked)}),
                 problem.pattern);
+          }};
+}
+
+Trial<QuantizeArgs> quantize_trial(const Quantize& problem, const Coord& shape) {
+  std::vector<int64_t> groups(shape.begin(), shape.end());
+  groups.back() = problem.scaling == Scaling::row ? 1 : ceil_div(groups.back(), 128);
+  const int64_t bytes = shape.product() * (size_of(problem.dtype) + 1);
+  const int copies = copies_to_rotate(bytes);
+  const Rotation in(problem.dtype, shape, copies);
+  const Rotation out(DType::e4m3, shape, copies);
+  const Rotation scales(DType::f32, Coord(groups), copies);
+  fill(in.all(), Normal{1});
+  const auto args = [=](int copy) {
+    return QuantizeArgs{in.at(copy), out.at(copy), scales.at(copy)};
+  };
+  return {copies, bytes + 4 * Coord(groups).product(), args, [=](const auto& call) {
+            spoil(out.all());
+            spoil(scales.all());
+            call(args(0));
+            return check_quantize(problem.scaling, args(0));
+          }};
+}
+
+Trial<MoeArgs> moe_trial(const Runtime& runtime, const Moe& problem, int64_t tokens) {
+  const int64_t expert_bytes = 3 * problem.hidden * problem.intermediate *
+                               size_of(problem.weight_dtype.value_or(problem.dtype));
+  const int weight_copies = copies_to_rotate(problem.experts * expert_bytes);
+  const auto data =
+      std::make_shared<MoeData>(problem, tokens, Arrangement{}, DType::i32, weight_copies);
+  const Buffer workspace(runtime.plan(problem).workspace_bytes(data->args()));
+
+  // A few tokens read only a few experts, so the calls go round routings as well.
+  const double idle = std::pow(1 - 1 / double(problem.experts), double(tokens * problem.top_k));
+  const int64_t bytes = std::llround((1 - idle) * double(problem.experts * expert_bytes)) +
+                        2 * tokens * problem.hidden * size_of(problem.dtype);
+  const int copies = copies_to_rotate(bytes);
+  const Rotation ids(DType::i32, {tokens, problem.top_k}, copies);
+  fill(ids.all(), Uniform{1, 0, problem.experts - 1});
+  const auto args = [=](int copy) {
+    MoeArgs all = data->args(copy % weight_copies);
+    if (copy > 0) all.expert_ids = ids.at(copy);
+    all.workspace = bytes_of(workspace);
+    return all;
+  };
+  return {copies, bytes, args, [=](const auto& call) {
+            return data->check(runtime, [&](const MoeArgs& /*plain*/) { call(args(0)); });
           }};
 }
 

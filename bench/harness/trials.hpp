@@ -28,6 +28,10 @@ Trial<ScanArgs> scan_trial(const Runtime& runtime, const Scan& problem, const Co
                            bool is_exclusive = false);
 Trial<SortArgs> sort_trial(const Runtime& runtime, const Sort& problem, int64_t length);
 Trial<FillArgs> fill_trial(const Fill& problem, int64_t length);
+Trial<QuantizeArgs> quantize_trial(const Quantize& problem, const Coord& shape);
+
+/// For one token or more, each routed at random.
+Trial<MoeArgs> moe_trial(const Runtime& runtime, const Moe& problem, int64_t tokens);
 
 /// A packed tensor, seen in another order unless that is empty, and a packed one to copy it to.
 Trial<CopyArgs> copy_trial(const Copy& problem, const Coord& shape, const Coord& order);

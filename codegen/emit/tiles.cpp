@@ -110,36 +110,40 @@ void emit_index_map(SourceWriter& out, std::string_view name, const IndexMap& ma
   out.line("}};");
 }
 
-void emit_wgmma(SourceWriter& out, std::string_view name, const SharedTile& a,
-                const SharedTile& b) {
-  const auto n = static_cast<int>(b.extents().row());
+void emit_wgmma(SourceWriter& out, std::string_view name, const SharedTile& a, const SharedTile& b,
+                int strips) {
+  const auto n = static_cast<int>(b.extents().row()) / strips;
   const int slots = n / 2;
   const auto is_transposed = [](const SharedTile& tile) {
     return tma_box(tile).major == Major::column ? 1 : 0;
   };
+  // Only 16-bit operands may be transposed, and the instruction for others has no place to say so.
+  const std::string transposes =
+      size_of(a.dtype()) == 2 ? fmt::format(", {}, {}", is_transposed(a), is_transposed(b)) : "";
   out.include("ptx/base.cuh");
   out.gap();
   out.line(
       R"(struct {name} {{
-  static constexpr int slots = {a}, depth = 16;
+  static constexpr int slots = {a}, depth = {depth};
   static TJ_DEVICE void issue(f32* d, u64 a, u64 b, bool accumulate) {{
     asm volatile(
         "{{\n"
         "  .reg .pred accumulate;\n"
         "  setp.ne.b32 accumulate, %{accumulate}, 0;\n"
-        "  wgmma.mma_async.sync.aligned.m64n{n}k16.f32.{type}.{type} {{"
+        "  wgmma.mma_async.sync.aligned.m64n{n}k{depth}.f32.{a_type}.{b_type} {{"
         "    {registers}"
-        "  }}, %{a}, %{b}, accumulate, 1, 1, {transpose_a}, {transpose_b};\n"
+        "  }}, %{a}, %{b}, accumulate, 1, 1{transposes};\n"
         "}}"
         : {outputs}
         : "l"(a), "l"(b), "r"(accumulate ? 1 : 0));
   }}
 }};)",
-      fmt::arg("name", name), fmt::arg("n", n), fmt::arg("type", name_of(a.dtype())),
+      fmt::arg("name", name), fmt::arg("n", n), fmt::arg("depth", 32 / size_of(a.dtype())),
+      fmt::arg("a_type", name_of(a.dtype())), fmt::arg("b_type", name_of(b.dtype())),
       fmt::arg("registers", fmt::join(numbered_lines("%{}", slots, 14), ",\"\n        \"    ")),
       fmt::arg("outputs", fmt::join(numbered_lines("\"+f\"(d[{}])", slots, 6), ",\n          ")),
       fmt::arg("a", slots), fmt::arg("b", slots + 1), fmt::arg("accumulate", slots + 2),
-      fmt::arg("transpose_a", is_transposed(a)), fmt::arg("transpose_b", is_transposed(b)));
+      fmt::arg("transposes", transposes));
 }
 
 }  // namespace tilejit

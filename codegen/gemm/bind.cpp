@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "codegen/arithmetic.hpp"
-#include "templates/gemm/params.cuh"
+#include "codegen/gemm/tables.hpp"
 
 namespace tilejit::gemm {
 namespace {
@@ -14,14 +14,67 @@ GemmOperand operand_of(const Matrices& matrices) {
   return {matrices.data, matrices.pitch, matrices.batch_stride};
 }
 
-/// Where a tile starts so as to end at the edge, or just past it along a contiguous dimension, in
-/// which boxes and vectors start at multiples of 16 bytes.
-unsigned last_start(int64_t extent, int tile, bool is_contiguous) {
-  return static_cast<unsigned>(
-      round_up(std::max<int64_t>(extent - tile, 0), is_contiguous ? 8 : 1));
+/// Where a tile starts so as to end at the edge, or just past it if it must start at a multiple of
+/// some run, as boxes and vectors must along a contiguous dimension.
+unsigned last_start(int64_t extent, int tile, int run) {
+  return static_cast<unsigned>(round_up(std::max<int64_t>(extent - tile, 0), run));
+}
+
+UnitGrid grid_of(const Binding& binding, bool tiles_may_overlap) {
+  const Footprint& footprint = binding.footprint;
+  const Schedule& schedule = binding.schedule;
+  const Tile& tile = footprint.tile;
+  const int64_t m = binding.operands.out.lines;
+  // A warp sums the units of 32 groups in 32 bits.
+  const int64_t units =
+      footprint.is_grouped ? 32 * ceil_div(m, tile.m) * schedule.unit_columns : schedule.units;
+  if (std::max(units, schedule.units) > std::numeric_limits<int>::max()) {
+    refuse("gemm: out may take {} tiles, but the most is 2^31; split the batch",
+           std::max(units, schedule.units));
+  }
+  const int row_run = !tiles_may_overlap || footprint.is_grouped ? tile.m
+                      : footprint.a_box.major == Major::column   ? 8
+                                                                 : 1;
+  return {.rows = static_cast<unsigned>(schedule.unit_rows),
+          .columns = static_cast<unsigned>(schedule.unit_columns),
+          .count = static_cast<unsigned>(schedule.units),
+          .band = static_cast<unsigned>(schedule.band),
+          .last_m = last_start(m, tile.m, row_run),
+          .last_n =
+              last_start(binding.work.n, tile.n, tiles_may_overlap ? footprint.column_run : tile.n),
+          .share_a = schedule.pairing == Pairing::share_a,
+          .share_b = schedule.pairing == Pairing::share_b};
+}
+
+GemmParams params_of(const Binding& binding) {
+  const auto& [problem, variant, call, operands, work, kernel, footprint, schedule] = binding;
+  GemmParams params = {};
+  params.a = operand_of(operands.a);
+  params.b[0] = operand_of(operands.b);
+  params.b[1] = operand_of(operands.b_up);
+  params.out = operand_of(operands.out);
+  params.m = static_cast<int>(operands.out.lines);
+  params.n = static_cast<int>(work.n);
+  params.k = static_cast<int>(work.k);
+  bind_tables(problem, variant, call, params);
+  params.grid = grid_of(binding, !is_in_place(params));
+  if (variant.is_grouped()) {
+    const Tensor& routing =
+        call.tensor(variant.grouping == Grouping::sorted ? "offsets" : "counts");
+    params.routing = static_cast<const int*>(routing.data());
+    params.groups = static_cast<int>(problem.groups);
+  }
+  params.stages = schedule.stages;
+  params.bytes_per_stage = footprint.stage_bytes;
+  params.prefetch_steps = schedule.prefetch_steps;
+  params.constant_weights = work.constant_weights;
+  params.b_is_read_once = schedule.band >= schedule.unit_rows && operands.b.batch >= work.batch;
+  params.out_has_map = footprint.out_box && operands.out.suits_tma();
+  return params;
 }
 
 TensorMapSpec map_of(const Matrices& matrices, const TmaBox& box) {
+  if (matrices.empty()) return {};
   const Tensor lines(
       matrices.data, matrices.dtype,
       {matrices.batch_stride != 0 ? matrices.batch : 1, matrices.lines, matrices.length},
@@ -33,61 +86,39 @@ TensorMapSpec map_of(const Matrices& matrices, const TmaBox& box) {
 
 }  // namespace
 
-void bind(int kernel, const Footprint& footprint, const Schedule& schedule, const Work& work,
-          const CallMatrices& operands, bool overlap, Launcher launcher) {
-  if (schedule.units > std::numeric_limits<int>::max()) {
-    refuse("gemm: out takes {} tiles, but the most is 2^31; split the batch", schedule.units);
-  }
-  const Tile& tile = footprint.tile;
-  GemmParams params = {
-      .a = operand_of(operands.a),
-      .b = operand_of(operands.b),
-      .out = operand_of(operands.out),
-      .m = static_cast<int>(work.m),
-      .n = static_cast<int>(work.n),
-      .k = static_cast<int>(work.k),
-      .grid = {.rows = static_cast<unsigned>(schedule.unit_rows),
-               .columns = static_cast<unsigned>(schedule.unit_columns),
-               .count = static_cast<unsigned>(schedule.units),
-               .band = static_cast<unsigned>(schedule.band),
-               .last_m = last_start(work.m, tile.m, footprint.a_box.major == Major::column),
-               .last_n = last_start(work.n, tile.n, /*is_contiguous=*/true),
-               .share_a = schedule.pairing == Pairing::share_a,
-               .share_b = schedule.pairing == Pairing::share_b},
-      .stages = schedule.stages,
-      .bytes_per_stage = static_cast<unsigned>(footprint.stage_bytes),
-      .prefetch_steps = schedule.prefetch_steps,
-      .constant_weights = work.constant_weights,
-      .b_is_read_once = schedule.band == schedule.unit_rows && operands.b.batch == work.batch,
-      .out_has_map = footprint.out_box && operands.out.suits_tma()};
-  const std::array<const void*, 4> arguments = {nullptr, nullptr, nullptr, &params};
-  Launch launch = {.kernel = kernel,
-                   .blocks = schedule.blocks,
+void bind(const Binding& binding, Launcher launcher) {
+  const Footprint& footprint = binding.footprint;
+  const CallMatrices& operands = binding.operands;
+  GemmParams params = params_of(binding);
+  const std::array<const void*, 5> arguments = {nullptr, nullptr, nullptr, nullptr, &params};
+  Launch launch = {.kernel = binding.kernel,
+                   .blocks = binding.schedule.blocks,
                    .threads = footprint.threads,
-                   .cluster = schedule.cluster(),
-                   .shared_bytes = footprint.shared_bytes(schedule.stages),
-                   .overlap = overlap,
+                   .cluster = binding.schedule.cluster(),
+                   .shared_bytes = footprint.shared_bytes(binding.schedule.stages),
+                   .overlap = binding.call.options.overlap,
                    .arguments = arguments.back()};
-  if (tile.family == Family::general) {
+  if (footprint.tile.family == Family::general) {
     launcher(launch);
     return;
   }
 
-  const auto box_for = [&](TmaBox box, const Matrices& matrices, bool is_shared) {
+  const auto input_map = [&](const Matrices& matrices, TmaBox box, bool is_shared) {
     if (is_shared) {
       box.lines /= 2;
     } else if (box.major == Major::row && matrices.lines < box.lines) {
       // Rows out of bounds are slow to load, and those left stale instead are never stored.
       const auto left_out = static_cast<int>(box.lines - matrices.lines);
-      params.bytes_per_stage -= left_out * tile.k * size_of(matrices.dtype);
+      params.bytes_per_stage -= left_out * footprint.tile.k * footprint.element_bytes;
       box.lines -= left_out;
     }
-    return box;
+    return map_of(matrices, box);
   };
-  const TmaBox a_box = box_for(footprint.a_box, operands.a, params.grid.share_a);
-  const TmaBox b_box = box_for(footprint.b_box, operands.b, params.grid.share_b);
   const std::array maps = {
-      map_of(operands.a, a_box), map_of(operands.b, b_box),
+      input_map(operands.a, footprint.a_box, params.grid.share_a),
+      input_map(operands.b, footprint.b_box, params.grid.share_b),
+      footprint.matrices > 1 ? input_map(operands.b_up, footprint.b_box, params.grid.share_b)
+                             : TensorMapSpec{},
       params.out_has_map ? map_of(operands.out, *footprint.out_box) : TensorMapSpec{}};
   launch.maps = maps;
   launch.arguments = arguments;

@@ -7,8 +7,18 @@
 
 namespace tilejit::gemm {
 
-/// Turns a chosen kernel, its schedule and a call's operands into a launch.
-void bind(int kernel, const Footprint& footprint, const Schedule& schedule, const Work& work,
-          const CallMatrices& operands, bool overlap, Launcher launcher);
+/// A checked call, and what was chosen for it.
+struct Binding {
+  const Gemm& problem;
+  const Variant& variant;
+  const Call& call;
+  const CallMatrices& operands;
+  const Work& work;
+  int kernel;
+  const Footprint& footprint;
+  const Schedule& schedule;
+};
+
+void bind(const Binding& binding, Launcher launcher);
 
 }  // namespace tilejit::gemm

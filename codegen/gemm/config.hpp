@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "tilejit/gemm.hpp"
+#include "codegen/gemm/variant.hpp"
 
 namespace tilejit::gemm {
 
@@ -23,26 +23,10 @@ struct Tile {
   friend bool operator==(const Tile&, const Tile&) = default;
 };
 
-/// The part of a problem that kernels are compiled for. The sizes are all launch arguments, so
-/// every problem of one variant draws on the same kernels.
-struct Variant {
-  DType dtype = DType::bf16;
-  DType out_dtype = DType::bf16;
-  Major a_major = Major::row;
-  Major b_major = Major::row;
-
-  friend auto operator<=>(const Variant&, const Variant&) = default;
-};
-
-inline Variant variant_of(const Gemm& problem) {
-  return {problem.dtype, problem.out_dtype.value_or(problem.dtype), problem.a_major,
-          problem.b_major};
-}
-
 /// Which operand, if any, the two blocks of a cluster have in common.
 enum class Pairing { none, share_a, share_b };
 
-/// The sizes of one call, and the SMs that it may use.
+/// The sizes of one call, and the SMs that it may use. Groups count as a batch of typical ones.
 struct Work {
   int64_t batch = 1;
   int64_t m = 0;

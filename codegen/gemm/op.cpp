@@ -8,6 +8,7 @@
 #include "codegen/gemm/bind.hpp"
 #include "codegen/gemm/emit.hpp"
 #include "codegen/gemm/operands.hpp"
+#include "codegen/gemm/quantize_later.hpp"
 #include "codegen/gemm/schedule.hpp"
 #include "codegen/gemm/select.hpp"
 #include "codegen/refuse.hpp"
@@ -25,6 +26,7 @@ struct Statement {
   Range m;
   int64_t batch = 1;
   std::optional<Pin> pin = std::nullopt;
+  Variant variant = variant_of(problem);
 };
 
 Range within_limits(Range m) { return m == kEverySize ? Range{0, kMaxExtent} : m; }
@@ -46,8 +48,8 @@ Json describe(const Footprint& kernel, const Candidate& candidate) {
 
 class GemmKernels : public KernelSet {
  public:
-  GemmKernels(const Statement& statement, const Target& target)
-      : statement_(statement), selector_(statement_.problem, target) {}
+  GemmKernels(Statement statement, const Target& target)
+      : statement_(std::move(statement)), selector_(statement_.problem, target) {}
 
   int size() const override { return static_cast<int>(selector_.kernels().size()); }
 
@@ -58,16 +60,23 @@ class GemmKernels : public KernelSet {
   }
 
   KernelSource emit(int kernel) const override {
-    return gemm::emit(footprint(kernel).tile, variant_of(statement_.problem));
+    return gemm::emit(footprint(kernel).tile, statement_.variant);
   }
 
   void bind(const Call& call, Launcher launch) const override {
-    const CallMatrices operands = matrices_of(statement_.problem, call);
-    Work work = selector_.work(operands.out.batch, operands.out.lines, call.options.sm_budget);
-    work.constant_weights = call.options.constant_weights && call.options.overlap;
-    const Choice choice = choose(work, operands.a.suits_tma() && operands.b.suits_tma());
-    gemm::bind(choice.kernel, footprint(choice.kernel), choice.schedule, work, operands,
-               call.options.overlap, launch);
+    const Variant& variant = statement_.variant;
+    const CallMatrices operands = matrices_of(variant, call);
+    const int64_t expected_rows =
+        variant.grouping == Grouping::masked ? call.integer("expected_rows", 0) : 0;
+    Work work = selector_.work(operands.out.batch, operands.out.lines, call.options.sm_budget,
+                               expected_rows);
+    // Which of the groups' weights a block needs is not known until the wait.
+    work.constant_weights =
+        call.options.constant_weights && call.options.overlap && !variant.is_grouped();
+    const Choice choice = choose(work, operands.inputs_suit_tma());
+    gemm::bind({statement_.problem, variant, call, operands, work, choice.kernel,
+                footprint(choice.kernel), choice.schedule},
+               launch);
   }
 
   int explain(Json& report) const override {
@@ -83,7 +92,7 @@ class GemmKernels : public KernelSet {
         is_aligned(problem.a_major, work.m) && is_aligned(problem.b_major, work.n);
     const Choice choice = choose(work, suits_tma);
     const Footprint& kernel = footprint(choice.kernel);
-    const Specs specs = make_specs(kernel.tile, variant_of(problem));
+    const Specs specs = make_specs(kernel.tile, statement_.variant);
 
     report["path"] = selector_.path(suits_tma) == Path::hopper ? "hopper: TMA and wgmma"
                      : selector_.path(true) == Path::hopper
@@ -133,10 +142,12 @@ class GemmKernels : public KernelSet {
 
 class GemmOp : public Op {
  public:
-  explicit GemmOp(const Statement& statement) : statement_(statement) {
-    check_problem(statement_.problem);
+  explicit GemmOp(Statement statement) : statement_(std::move(statement)) {
     check_range(statement_.m);
     check_extent("batch", statement_.batch);
+    if (statement_.variant.is_grouped() && statement_.batch != 1) {
+      refuse("gemm: batch is {}, but groups take no batch", statement_.batch);
+    }
     check_spans(statement_.problem, statement_.batch, statement_.m.first);
   }
 
@@ -146,51 +157,47 @@ class GemmOp : public Op {
     return object;
   }
 
-  Json entry_for(Range m) const override {
-    const Gemm& problem = statement_.problem;
-    Json object = {{"op", "gemm"},
-                   {"m", tilejit::to_json(within_limits(m))},
-                   {"n", problem.n},
-                   {"k", problem.k},
-                   {"dtype", name_of(problem.dtype)}};
-    if (problem.out_dtype == DType::f32) object["out_dtype"] = "f32";
-    if (problem.a_major == Major::column) object["a_major"] = "column";
-    if (problem.b_major == Major::column) object["b_major"] = "column";
-    if (problem.sm_budget != 0) object["sm_budget"] = problem.sm_budget;
-    return object;
-  }
+  Json entry_for(Range m) const override { return entry_of(statement_.problem, within_limits(m)); }
 
   Range sizes() const override { return statement_.m; }
 
-  int64_t check(const Call& call) const override { return check_call(statement_.problem, call); }
+  int64_t check(const Call& call) const override {
+    const int64_t m = check_call(statement_.problem, statement_.variant, call);
+    if (may_quantize_later()) call.check_workspace(workspace_bytes(call));
+    return m;
+  }
+
+  int64_t workspace_bytes(const Call& call) const override {
+    return may_quantize_later() ? bytes_to_quantize_later(call) : 0;
+  }
 
   std::unique_ptr<KernelSet> kernels(const Target& target) const override {
-    return std::make_unique<GemmKernels>(statement_, target);
+    auto fused = std::make_unique<GemmKernels>(statement_, target);
+    if (!may_quantize_later()) return fused;
+    const Statement in_f32 = {with_f32_output(statement_.problem), statement_.m, statement_.batch};
+    return quantizing_later(std::move(fused), std::make_unique<GemmKernels>(in_f32, target),
+                            statement_.m, target);
   }
 
  private:
+  bool may_quantize_later() const {
+    return is_fp8(statement_.variant.out_dtype) && !statement_.variant.is_grouped() &&
+           !statement_.pin;
+  }
+
   Statement statement_;
 };
 
 }  // namespace
 
 std::unique_ptr<Op> read(const Json& object) {
-  const Fields fields(
-      object, "gemm",
-      {"op", "m", "n", "k", "dtype", "out_dtype", "a_major", "b_major", "batch", "sm_budget"});
+  const Fields fields = fields_of(object);
   const Range m = fields.range("m");
-  Gemm problem = {.n = fields.integer("n"),
-                  .k = fields.integer("k"),
-                  .dtype = fields.dtype("dtype"),
-                  .a_major = fields.major("a_major"),
-                  .b_major = fields.major("b_major"),
-                  .sm_budget = fields.small_integer("sm_budget", 0)};
-  if (fields.has("out_dtype")) problem.out_dtype = fields.dtype("out_dtype");
-  return std::make_unique<GemmOp>(Statement{problem, m, fields.integer("batch", 1)});
+  return std::make_unique<GemmOp>(Statement{problem_of(object), m, fields.integer("batch", 1)});
 }
 
 std::unique_ptr<Op> make_pinned_op(const Gemm& problem, const Tile& tile, Pairing pairing) {
-  const Footprint kernel = footprint_of(tile, make_specs(tile, variant_of(problem)));
+  const Footprint kernel = footprint_of(tile, variant_of(problem));
   if (!kernel.allows(pairing)) refuse("gemm: {} cannot {}", name_of(tile), name_of(pairing));
   return std::make_unique<GemmOp>(Statement{problem, {}, 1, Pin{kernel, pairing}});
 }

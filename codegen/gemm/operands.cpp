@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "codegen/arithmetic.hpp"
+#include "codegen/gemm/tables.hpp"
 #include "codegen/views.hpp"
 
 namespace tilejit::gemm {
@@ -24,7 +25,7 @@ Matrices matrices_of(const Tensor& tensor, Major major) {
                        .pitch = stride_at(tensor, 1 - along),
                        .batch_stride = stride_at(tensor, 2)};
   // A single line may be given any pitch, so it gets one that TMA takes.
-  if (matrices.lines == 1) matrices.pitch = round_up(matrices.length, 8);
+  if (matrices.lines == 1) matrices.pitch = round_up(matrices.length, 16);
   return matrices;
 }
 
@@ -53,29 +54,105 @@ const Tensor& checked_matrices(const Call& call, std::string_view name, DType dt
            major == Major::row ? "row" : "column",
            !is_other       ? "copy it first"
            : name == "out" ? "swap a and b, and pass out transposed"
-                           : fmt::format("change the problem's {}_major", name));
+                           : fmt::format("change the problem's {}_major", name.front()));
   }
   return tensor;
 }
 
-void check_shapes(const Gemm& problem, const Tensor& a, const Tensor& b, const Tensor& out) {
-  const auto expect = [](std::string_view name, const Tensor& tensor, int64_t rows, int64_t columns,
-                         std::string_view letters) {
-    if (extent_at(tensor, 1) != rows || extent_at(tensor, 0) != columns) {
-      refuse("gemm: {} is [{}], but must be {} = [{}, {}] for out = a · bᵀ", name,
-             fmt::join(tensor.extents(), ", "), letters, rows, columns);
-    }
-  };
-  const int64_t m = extent_at(a, 1);
-  expect("a", a, m, problem.k, "[M, K]");
-  expect("b", b, problem.n, problem.k, "[N, K]");
-  expect("out", out, m, problem.n, "[M, N]");
-  for (const auto& [name, input] : {std::pair{"a", &a}, {"b", &b}}) {
-    if (extent_at(*input, 2) != 1 && extent_at(*input, 2) != extent_at(out, 2)) {
-      refuse("gemm: {} has a batch of {}, but must have one matrix or as many as out, {}", name,
-             extent_at(*input, 2), extent_at(out, 2));
-    }
+void check_shape(std::string_view name, const Tensor& tensor, int64_t rows, int64_t columns,
+                 std::string_view letters) {
+  if (extent_at(tensor, 1) != rows || extent_at(tensor, 0) != columns) {
+    refuse("gemm: {} is [{}], but must be {} = [{}, {}] for out = a · bᵀ", name,
+           fmt::join(tensor.extents(), ", "), letters, rows, columns);
   }
+}
+
+void check_count(std::string_view name, const Tensor& tensor, const Gemm& problem,
+                 const Tensor& out) {
+  const int64_t count = extent_at(tensor, 2);
+  if (problem.grouping == Grouping::none) {
+    if (count == 1 || count == extent_at(out, 2)) return;
+    refuse("gemm: {} has a batch of {}, but must have one matrix or as many as out, {}", name,
+           count, extent_at(out, 2));
+  }
+  const bool is_for_each = name.starts_with('b') || problem.grouping == Grouping::masked;
+  if (count != (is_for_each ? problem.groups : 1)) {
+    refuse("gemm: {} has {} matrices, but must have {}", name, count,
+           is_for_each ? fmt::format("one for each of the {} groups", problem.groups)
+                       : "one, with the rows of all the groups");
+  }
+}
+
+void check_input(const Call& call, std::string_view name, const Gemm& problem,
+                 const Variant& variant, const Tensor& out) {
+  const bool is_a = name == "a";
+  const Major major = is_a ? variant.a_major : variant.b_major;
+  const Tensor& tensor = call.tensor(name);
+  check_shape(name, tensor, is_a ? extent_at(tensor, 1) : problem.n, problem.k,
+              is_a ? "[M, K]" : "[N, K]");
+  check_count(name, tensor, problem, out);
+  if (variant.needs_hopper() && !is_empty(tensor) && !matrices_of(tensor, major).suits_tma()) {
+    refuse(
+        "gemm: {} is {} at {}, but FP8 needs TMA: the address, pitch and batch stride must be "
+        "multiples of 16 bytes; copy it to padded rows",
+        name, describe(tensor), tensor.data());
+  }
+}
+
+void check_routing(const Gemm& problem, const Call& call) {
+  const bool is_sorted = problem.grouping == Grouping::sorted;
+  const std::string_view name = is_sorted ? "offsets" : "counts";
+  const Tensor& routing = call.tensor(name, DType::i32);
+  const int64_t length = problem.groups + (is_sorted ? 1 : 0);
+  if (routing.rank() != 1 || extent_at(routing, 0) != length || !is_packed(routing)) {
+    refuse("gemm: {} is {}, but must be {} = [{}], and packed", name, describe(routing),
+           is_sorted ? "[G + 1]" : "[G]", length);
+  }
+  check_extent("expected_rows", call.integer("expected_rows", 0));
+}
+
+void check_names(const Gemm& problem, const Variant& variant, const Call& call) {
+  llvm::SmallVector<std::string_view, 20> names = {"a", "b", "out"};
+  if (variant.matrices > 1) names.push_back("b_up");
+  if (is_fp8(variant.dtype)) names.append({"a_scales", "b_scales"});
+  if (is_fp8(variant.dtype) && variant.matrices > 1) names.push_back("b_up_scales");
+  if (is_fp8(variant.out_dtype)) names.push_back("out_scales");
+  if (variant.grouping == Grouping::sorted) names.push_back("offsets");
+  if (variant.grouping == Grouping::masked) names.append({"counts", "expected_rows"});
+  for (const EpilogueOperand& operand : problem.operands) names.push_back(operand.name);
+  names.push_back("workspace");
+  call.allow_only(std::span(names.data(), names.size()));
+}
+
+/// Only a matrix operand of the epilogue may be `out`.
+void check_overlaps(const Gemm& problem, const Call& call, const Tensor& out) {
+  check_distinct("gemm", "out", out);
+  for (const auto& [name, value] : call.operands) {
+    const auto* tensor = std::get_if<Tensor>(&value);
+    if (tensor == nullptr || tensor->data() == nullptr || name == "out") continue;
+    const auto operand = std::ranges::find(problem.operands, name, &EpilogueOperand::name);
+    const bool is_matrix =
+        operand != problem.operands.end() && operand->kind == EpilogueOperand::Kind::matrix;
+    if (!is_matrix || !coincide(out, *tensor)) check_apart("gemm", "out", out, name, *tensor);
+  }
+  call.check_outputs({"out_scales"});
+}
+
+Scaling infer_scaling(const GemmArgs& args) {
+  const Tensor& a = args.a_scales;
+  const Tensor& b = args.b_scales;
+  const int64_t n = extent_at(args.b, 1);
+  const bool has_blocks_of_n = extent_at(b, 1) > 1 && extent_at(b, 1) != n;
+  if (a.rank() > 1 && b.rank() > 1 && (extent_at(a, 0) != 1 || has_blocks_of_n))
+    return Scaling::block;
+  const auto is_one = [](const Tensor& scales) {
+    return extent_at(scales, 0) == 1 && extent_at(scales, 1) == 1;
+  };
+  const bool is_one_for_each_matrix =
+      b.rank() == 1 && extent_at(b, 0) != n && extent_at(b, 0) == extent_at(args.b, 2);
+  return is_one(a) && a.rank() < 3 && ((is_one(b) && b.rank() < 3) || is_one_for_each_matrix)
+             ? Scaling::tensor
+             : Scaling::row;
 }
 
 }  // namespace
@@ -86,39 +163,21 @@ bool Matrices::suits_tma() const {
   return !empty() && offsets % 16 == 0 && pitch >= length;
 }
 
-void check_extent(std::string_view name, int64_t extent) {
-  if (extent < 0 || extent > kMaxExtent) {
-    refuse("gemm: {} is {}, but must be 0 to 2^30", name, extent);
+OperandList operands_of(const GemmArgs& args) {
+  OperandList all = {{"a", args.a}, {"b", args.b}, {"out", args.out}};
+  for (const auto& [name, tensor] : {std::pair{"a_scales", &args.a_scales},
+                                     {"b_scales", &args.b_scales},
+                                     {"out_scales", &args.out_scales},
+                                     {"b_up", &args.b_up},
+                                     {"b_up_scales", &args.b_up_scales},
+                                     {"offsets", &args.offsets},
+                                     {"counts", &args.counts},
+                                     {"workspace", &args.workspace}}) {
+    if (tensor->rank() > 0 || tensor->data() != nullptr) all.push_back({name, *tensor});
   }
-}
-
-void check_problem(const Gemm& problem) {
-  check_extent("n", problem.n);
-  check_extent("k", problem.k);
-  check_extent("sm_budget", problem.sm_budget);
-  if (problem.dtype != DType::bf16 && problem.dtype != DType::f16) {
-    refuse("gemm: dtype, that of a and b, is {}, but must be bf16 or f16", name_of(problem.dtype));
-  }
-  const DType out = problem.out_dtype.value_or(problem.dtype);
-  if (out != problem.dtype && out != DType::f32) {
-    refuse("gemm: out_dtype, that of out, is {}, but must be {} like the inputs, or f32",
-           name_of(out), name_of(problem.dtype));
-  }
-}
-
-void check_spans(const Gemm& problem, int64_t batch, int64_t m) {
-  const auto check = [](std::string_view name, std::initializer_list<int64_t> extents,
-                        DType dtype) {
-    double bytes = size_of(dtype);
-    for (const int64_t extent : extents) bytes *= double(extent);
-    if (bytes > double(kMaxSpan)) {
-      refuse("gemm: {} would be [{}], but a tensor may span at most 2^40 bytes", name,
-             fmt::join(extents, ", "));
-    }
-  };
-  check("a", {m, problem.k}, problem.dtype);
-  check("b", {problem.n, problem.k}, problem.dtype);
-  check("out", {batch, m, problem.n}, problem.out_dtype.value_or(problem.dtype));
+  if (args.expected_rows) all.push_back({"expected_rows", *args.expected_rows});
+  all.append(args.operands.begin(), args.operands.end());
+  return all;
 }
 
 Gemm infer_problem(const GemmArgs& args) {
@@ -129,30 +188,45 @@ Gemm infer_problem(const GemmArgs& args) {
     const bool is_column = !has_major(tensor, Major::row) && has_major(tensor, Major::column);
     return is_column ? Major::column : Major::row;
   };
+  const Grouping grouping = args.offsets.rank() > 0  ? Grouping::sorted
+                            : args.counts.rank() > 0 ? Grouping::masked
+                                                     : Grouping::none;
   return {.n = extent_at(args.b, 1),
           .k = extent_at(args.a, 0),
           .dtype = args.a.dtype(),
           .out_dtype = args.out.dtype(),
           .a_major = major_of(args.a),
-          .b_major = major_of(args.b)};
+          .b_major = major_of(args.b),
+          .b_dtype = args.b.dtype(),
+          .scaling = is_fp8(args.a.dtype()) ? infer_scaling(args) : Scaling::tensor,
+          .grouping = grouping,
+          .groups = grouping == Grouping::none ? 0 : extent_at(args.b, 2)};
 }
 
-int64_t check_call(const Gemm& problem, const Call& call) {
-  call.allow_only({"a", "b", "out"});
-  const Tensor& a = checked_matrices(call, "a", problem.dtype, problem.a_major);
-  const Tensor& b = checked_matrices(call, "b", problem.dtype, problem.b_major);
-  const Tensor& out =
-      checked_matrices(call, "out", problem.out_dtype.value_or(problem.dtype), Major::row);
-  check_shapes(problem, a, b, out);
-  check_distinct("gemm", "out", out);
-  check_apart("gemm", "out", out, "a", a);
-  check_apart("gemm", "out", out, "b", b);
-  return is_empty(out) ? 0 : extent_at(out, 1);
+int64_t check_call(const Gemm& problem, const Variant& variant, const Call& call) {
+  check_names(problem, variant, call);
+  const int64_t m = extent_at(checked_matrices(call, "a", variant.dtype, variant.a_major), 1);
+  checked_matrices(call, "b", variant.b_dtype, variant.b_major);
+  const Tensor& out = checked_matrices(call, "out", variant.out_dtype, Major::row);
+  check_input(call, "a", problem, variant, out);
+  check_input(call, "b", problem, variant, out);
+  if (variant.matrices > 1) {
+    checked_matrices(call, "b_up", variant.b_dtype, variant.b_major);
+    check_input(call, "b_up", problem, variant, out);
+  }
+  check_shape("out", out, m, problem.n, "[M, N]");
+  check_count("out", out, problem, out);
+  if (variant.is_grouped()) check_routing(problem, call);
+  check_tables(problem, variant, call);
+  call.check_workspace(0);
+  check_overlaps(problem, call, out);
+  return is_empty(out) ? 0 : m;
 }
 
-CallMatrices matrices_of(const Gemm& problem, const Call& call) {
-  return {matrices_of(call.tensor("a"), problem.a_major),
-          matrices_of(call.tensor("b"), problem.b_major),
+CallMatrices matrices_of(const Variant& variant, const Call& call) {
+  const Matrices b = matrices_of(call.tensor("b"), variant.b_major);
+  return {matrices_of(call.tensor("a"), variant.a_major), b,
+          variant.matrices > 1 ? matrices_of(call.tensor("b_up"), variant.b_major) : b,
           matrices_of(call.tensor("out"), Major::row)};
 }
 

@@ -2,13 +2,12 @@
 
 #include <cstdint>
 
+#include <llvm/ADT/SmallVector.h>
+
+#include "codegen/gemm/variant.hpp"
 #include "codegen/op.hpp"
-#include "tilejit/gemm.hpp"
 
 namespace tilejit::gemm {
-
-/// The largest M, N, K and batch count.
-inline constexpr int64_t kMaxExtent = int64_t{1} << 30;
 
 /// A batch of matrices as the kernels see it: `lines` contiguous runs of `length` elements.
 struct Matrices {
@@ -27,25 +26,24 @@ struct Matrices {
 struct CallMatrices {
   Matrices a;
   Matrices b;
+  Matrices b_up;  ///< `b` again, unless the epilogue is gated.
   Matrices out;
+
+  bool inputs_suit_tma() const { return a.suits_tma() && b.suits_tma() && b_up.suits_tma(); }
 };
 
-/// Refuses a problem that no call could match.
-void check_problem(const Gemm& problem);
+/// Room for all that a call can have.
+using OperandList = llvm::SmallVector<Operand, 20>;
 
-/// Refuses a size outside 0 to `kMaxExtent`.
-void check_extent(std::string_view name, int64_t extent);
-
-/// Refuses sizes at which a matrix, or the whole output, would pass the limit on a tensor's bytes.
-void check_spans(const Gemm& problem, int64_t batch, int64_t m);
+OperandList operands_of(const GemmArgs& args);
 
 /// The problem that these tensors pose. It leaves most checks to `check_call`.
 Gemm infer_problem(const GemmArgs& args);
 
 /// Refuses a call that does not suit the problem. Returns M, or 0 if `out` is empty.
-int64_t check_call(const Gemm& problem, const Call& call);
+int64_t check_call(const Gemm& problem, const Variant& variant, const Call& call);
 
 /// The operands of a checked call.
-CallMatrices matrices_of(const Gemm& problem, const Call& call);
+CallMatrices matrices_of(const Variant& variant, const Call& call);
 
 }  // namespace tilejit::gemm

@@ -14,8 +14,8 @@ constexpr int kBandRows = 2048;
 constexpr int kMostRowsToPrefetchFor = 128;
 
 /// About what memory delivers to one SM between two kernels. More queues in front of a.
-constexpr int kPrefetchDepth = 512;
-constexpr int kPrefetchElements = 48 * 1024;
+constexpr int kPrefetchBytesInRow = 1024;
+constexpr int kPrefetchBytes = 96 * 1024;
 
 /// A ring that cannot fill early is faster short: its first stage does not wait behind the rest.
 constexpr int kShortRingBytes = 160 * 1024;
@@ -40,10 +40,18 @@ Schedule make_schedule(const Footprint& kernel, Pairing pairing, const Work& wor
   }
   schedule.band = static_cast<int>(std::min<int64_t>(kBandRows / unit_m, schedule.unit_rows));
 
-  const bool is_short = tile.family == Family::small_m && !work.constant_weights;
+  const bool is_short =
+      tile.family == Family::small_m && !work.constant_weights && !kernel.is_grouped;
   schedule.stages = is_short ? kernel.stages_within(kShortRingBytes) : kernel.max_stages;
-  if (work.m <= kMostRowsToPrefetchFor) {
-    schedule.prefetch_steps = std::min(kPrefetchDepth, kPrefetchElements / tile.n) / tile.k;
+  if (kernel.is_grouped) {
+    // Any group may have more rows than the typical one, and no block knows its weights early.
+    schedule.blocks = std::max(schedule.blocks, at_once * schedule.cluster());
+    schedule.band =
+        static_cast<int>(std::min<int64_t>(kBandRows / unit_m, kMaxExtent / schedule.unit_columns));
+  } else if (work.m <= kMostRowsToPrefetchFor) {
+    const int bytes_in_row =
+        std::min(kPrefetchBytesInRow, kPrefetchBytes / (kernel.matrices * tile.n));
+    schedule.prefetch_steps = bytes_in_row / kernel.element_bytes / tile.k;
   }
   return schedule;
 }

@@ -15,6 +15,13 @@ namespace tilejit::gemm {
 namespace {
 
 constexpr int64_t kPlentifulBatch = 1024;
+constexpr int64_t kFewGroups = 8;
+
+/// The rows to choose tiles for. Small groups vary the most about their mean, and one that outgrows
+/// its tile has its weights read again.
+int64_t rows_to_expect(int64_t mean, int64_t most) {
+  return std::min(std::max(mean, std::min<int64_t>(2 * mean, 64)), most);
+}
 
 /// A pair needs two SMs, two tiles, and a whole tile of the operand that it shares.
 bool is_worth_trying(const Tile& tile, Pairing pairing, const Work& work) {
@@ -58,16 +65,37 @@ int within_budget(int sms, int budget) { return budget > 0 ? std::min(sms, budge
 }  // namespace
 
 Selector::Selector(const Gemm& problem, const Target& target)
-    : kernels_(catalog(variant_of(problem))),
+    : Selector(problem, variant_of(problem), target) {}
+
+Selector::Selector(const Gemm& problem, const Variant& variant, const Target& target)
+    : kernels_(catalog(variant)),
       n_(problem.n),
       k_(problem.k),
       gpu_sms_(target.sm_count),
       sms_(within_budget(target.sm_count, problem.sm_budget)),
-      has_hopper_(target.is_hopper() && problem.k > 0) {}
+      grouping_(problem.grouping),
+      groups_(problem.groups),
+      plain_batch_(std::clamp<int64_t>(problem.groups, 1, kFewGroups)),
+      has_hopper_(target.is_hopper() && problem.k > 0),
+      needs_hopper_(variant.needs_hopper()) {
+  if (needs_hopper_ && !target.is_hopper()) {
+    refuse("gemm: FP8 needs the wgmma of a Hopper GPU (sm_90a), but the target is {}",
+           target.architecture());
+  }
+}
 
-Work Selector::work(int64_t batch, int64_t m, int sm_budget) const {
+Work Selector::work_of_shape(int64_t batch, int64_t m, int sm_budget) const {
   const int sms = within_budget(sms_, sm_budget);
   return {batch, m, n_, k_, sms, sms == gpu_sms_};
+}
+
+Work Selector::work(int64_t batch, int64_t m, int sm_budget, int64_t expected_rows) const {
+  if (grouping_ == Grouping::none) return work_of_shape(batch, m, sm_budget);
+  if (grouping_ == Grouping::sorted) {
+    return work_of_shape(std::min(groups_, m), rows_to_expect(ceil_div(m, groups_), m), sm_budget);
+  }
+  return work_of_shape(groups_, rows_to_expect(expected_rows > 0 ? expected_rows : m, m),
+                       sm_budget);
 }
 
 int Selector::bucket_of(int64_t m) {
@@ -81,9 +109,10 @@ Selector::Finalists Selector::finalists(int bucket, Path path) const {
   if (found.is_known) return found;
 
   const int64_t largest_m = bucket < 8 ? 8 * (bucket + 1) : 64 * (bucket - 6);
-  const Choice plain = fastest(kernels_, all_of(kernels_), work(1, largest_m), path);
+  const Choice plain =
+      fastest(kernels_, all_of(kernels_), work_of_shape(plain_batch_, largest_m), path);
   const Choice plentiful =
-      fastest(kernels_, all_of(kernels_), work(kPlentifulBatch, largest_m), path);
+      fastest(kernels_, all_of(kernels_), work_of_shape(kPlentifulBatch, largest_m), path);
   found = {true, static_cast<uint8_t>(plain.kernel), static_cast<uint8_t>(plain.schedule.pairing),
            static_cast<uint8_t>(plentiful.kernel)};
   memo.store(found, std::memory_order_relaxed);  // Threads that race here store the same value.
@@ -92,7 +121,7 @@ Selector::Finalists Selector::finalists(int bucket, Path path) const {
 
 Choice Selector::select(const Work& work, Path path) const {
   const Finalists best = finalists(bucket_of(work.m), path);
-  if (work.batch == 1 && work.sms == sms_) {
+  if (work.batch == plain_batch_ && work.sms == sms_) {
     const Footprint& kernel = kernels_[best.plain];
     auto pairing = Pairing{best.plain_pairing};
     if (!is_worth_trying(kernel.tile, pairing, work)) pairing = Pairing::none;
@@ -103,9 +132,11 @@ Choice Selector::select(const Work& work, Path path) const {
 
 std::vector<int> Selector::needed_for(Range m) const {
   if (m.last == 0 || n_ == 0) return {};
+  // A masked call may expect any number of rows, however many it has room for.
+  const int64_t fewest =
+      grouping_ == Grouping::masked ? 1 : work(1, std::max<int64_t>(m.first, 1)).m;
   std::set<int> needed;
-  for (int bucket = bucket_of(std::max<int64_t>(m.first, 1)); bucket <= bucket_of(m.last);
-       ++bucket) {
+  for (int bucket = bucket_of(fewest); bucket <= bucket_of(work(1, m.last).m); ++bucket) {
     for (const bool suits_tma : {true, false}) {
       const Finalists best = finalists(bucket, path(suits_tma));
       needed.insert({best.plain, best.plentiful});

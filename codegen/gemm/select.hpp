@@ -32,16 +32,18 @@ struct Candidate {
 /// which is what closes the set of kernels.
 class Selector {
  public:
+  /// Refuses FP8 on a target that has no kernels for it.
   Selector(const Gemm& problem, const Target& target);
 
   const std::vector<Footprint>& kernels() const { return kernels_; }
 
-  /// The work of a call. An `sm_budget` of zero leaves the problem's own.
-  Work work(int64_t batch, int64_t m, int sm_budget = 0) const;
+  /// The work of a call. An `sm_budget` of zero leaves the problem's own, and `expected_rows` of
+  /// zero expects masked groups to be full.
+  Work work(int64_t batch, int64_t m, int sm_budget = 0, int64_t expected_rows = 0) const;
 
   /// The path for a call whose inputs TMA can, or cannot, address.
   Path path(bool suits_tma) const {
-    return has_hopper_ && suits_tma ? Path::hopper : Path::general;
+    return needs_hopper_ || (has_hopper_ && suits_tma) ? Path::hopper : Path::general;
   }
 
   /// Allocates nothing, and consults the cost model only once for a plain call's bucket.
@@ -64,6 +66,9 @@ class Selector {
   /// Eight buckets of 8 rows, then buckets of 64. Past the last, the best tile no longer changes.
   static constexpr int kBuckets = 8 + 32768 / 64 - 1;
 
+  Selector(const Gemm& problem, const Variant& variant, const Target& target);
+
+  Work work_of_shape(int64_t batch, int64_t m, int sm_budget = 0) const;
   Finalists finalists(int bucket, Path path) const;
   static int bucket_of(int64_t m);
 
@@ -72,7 +77,11 @@ class Selector {
   int64_t k_;
   int gpu_sms_;
   int sms_;
+  Grouping grouping_;
+  int64_t groups_;
+  int64_t plain_batch_;  ///< One matrix, or the few groups that one token goes to.
   bool has_hopper_;
+  bool needs_hopper_;
   mutable std::array<std::array<std::atomic<Finalists>, kBuckets>, 2> finalists_{};
 };
 

@@ -4,20 +4,29 @@
 #include <numeric>
 
 #include "codegen/arithmetic.hpp"
+#include "templates/gemm/params.cuh"
 
 namespace tilejit::gemm {
 namespace {
 
 constexpr int kWgmmaRows = 64;
-constexpr int kMostStages = 32;
+constexpr int kMostStages = kBarrierBytes / 16;
+constexpr int kTileAlignment = 1024;
+
+/// Of a thread's registers, those for its sums, and those for them and FP8 pieces together.
+constexpr int kMostSumSlots = 128;
+constexpr int kMostSlotsInAll = 192;
 
 MmaGrid mma_grid(const Tile& tile) {
   const MatrixCoord warps = tile.m == 16 ? MatrixCoord(1, 4) : MatrixCoord(2, tile.n / 32);
   return {warps, MatrixCoord(tile.m, tile.n) / (warps * MatrixCoord(16, 8))};
 }
 
-OutputChunk output_chunk(const Tile& tile, DType dtype) {
-  const int columns = std::gcd(tile.n, 128 / size_of(dtype));
+OutputChunk output_chunk(const Tile& tile, const Variant& variant) {
+  const DType dtype = variant.out_dtype;
+  // The block scales of the tallest tiles would otherwise cost them their fourth stage.
+  const int bytes = variant.has_block_scales() && tile.m == 256 && !is_fp8(dtype) ? 64 : 128;
+  const int columns = std::gcd(tile.n, bytes / size_of(dtype));
   const Distribution registers =
       wgmma_accumulator(tile.n).slice({0, 0}, {-1, columns}).distribution;
   return {SharedTile::swizzled(dtype, {kWgmmaRows / 4, columns}, Major::row), registers};
@@ -31,6 +40,54 @@ int bytes_read_past(const SharedTile& tile) {
   const MatrixDescriptor descriptor = wgmma_descriptor(tile);
   return box.major == Major::row ? missing / 8 * descriptor.stride_bytes
                                  : missing / box.width * descriptor.leading_bytes;
+}
+
+void plan_pieces(const Tile& tile, const Variant& variant, Specs& specs) {
+  const auto slots = static_cast<int>(specs.accumulator.slots());
+  const int spare = tile.family == Family::small_m
+                        ? 64
+                        : std::min(kMostSlotsInAll - variant.matrices * slots, 96);
+  specs.strips = slots / specs.slabs > spare ? 2 : 1;
+  const int parts = specs.slabs * specs.strips;
+  // Each count is a power of two, so halving keeps whole rounds in a stage.
+  specs.pieces_in_flight = tile.k / kScaleBlock * variant.matrices * parts;
+  while (specs.pieces_in_flight * slots / parts > spare) specs.pieces_in_flight /= 2;
+}
+
+Specs tiles_of(const Tile& tile, const Variant& variant) {
+  const SharedTile a = SharedTile::swizzled(variant.dtype, {tile.m, tile.k}, variant.a_major);
+  const SharedTile b = SharedTile::swizzled(variant.b_dtype, {tile.n, tile.k}, variant.b_major);
+  if (tile.family == Family::general) {
+    return {a, b, mma_accumulator(mma_grid(tile)), std::nullopt, mma_grid(tile)};
+  }
+  if (tile.family == Family::small_m) {
+    const int warpgroups = ceil_div(tile.n, kWgmmaRows);
+    return {a, b, transposed(wgmma_accumulator(tile.m, warpgroups)), std::nullopt, {}};
+  }
+  const int warpgroups = std::min(tile.m / kWgmmaRows, 2);
+  const int slabs = tile.m / kWgmmaRows / warpgroups;
+  // Four lanes of an f32 accumulator fill a 32-byte sector as they are, so f32 needs no staging.
+  std::optional<OutputChunk> chunk;
+  if (variant.out_dtype != DType::f32) chunk = output_chunk(tile, variant);
+  return {a, b, wgmma_accumulator(tile.n, warpgroups, slabs), chunk, {}, slabs};
+}
+
+/// As `StageScales` in templates/gemm/block_scales.cuh.
+int scale_bytes_in_stage(const Tile& tile, const Variant& variant) {
+  const int in_block = tile.m + variant.matrices * tile.n / scale_run(tile);
+  return variant.has_block_scales() ? 4 * tile.k / kScaleBlock * in_block : 0;
+}
+
+void lay_out_shared_memory(const Specs& specs, const Variant& variant, Footprint& footprint) {
+  const auto consumer_warps = static_cast<int>(specs.accumulator.threads() / 32);
+  const int out_bytes = specs.chunk ? consumer_warps * kOutBuffers * specs.chunk->tile.bytes() : 0;
+  if (footprint.tile.family == Family::small_m) footprint.tail_bytes = bytes_read_past(specs.b);
+  for (footprint.max_stages = kMostStages;; --footprint.max_stages) {
+    const int scale_bytes = footprint.max_stages * scale_bytes_in_stage(footprint.tile, variant);
+    footprint.out_offset = round_up(kBarrierBytes + scale_bytes, kTileAlignment);
+    footprint.stages_offset = footprint.out_offset + out_bytes;
+    if (footprint.shared_bytes(footprint.max_stages) <= kHopperSharedBytes) return;
+  }
 }
 
 }  // namespace
@@ -50,58 +107,66 @@ std::string name_of(const Tile& tile) {
 }
 
 bool suits(const Tile& tile, const Variant& variant) {
+  if (tile.family == Family::general && variant.needs_hopper()) return false;
+  // One thread's registers must hold a row's share of all the columns that an FP8 scale covers.
+  if (is_fp8(variant.out_dtype) && (tile.family != Family::large_m || tile.n % kScaleBlock != 0))
+    return false;
+  const int consumers = 128 * std::min(tile.m / kWgmmaRows, 2);
+  if (tile.family == Family::large_m &&
+      variant.matrices * tile.m * tile.n > kMostSumSlots * consumers)
+    return false;
   // A column-major tile is swizzled along its rows, and the narrowest swizzle is 16 elements.
   return (variant.a_major == Major::row || tile.m % 16 == 0) &&
          (variant.b_major == Major::row || tile.n % 16 == 0);
 }
 
 Specs make_specs(const Tile& tile, const Variant& variant) {
-  const SharedTile a = SharedTile::swizzled(variant.dtype, {tile.m, tile.k}, variant.a_major);
-  const SharedTile b = SharedTile::swizzled(variant.dtype, {tile.n, tile.k}, variant.b_major);
-  if (tile.family == Family::general) {
-    return {a, b, mma_accumulator(mma_grid(tile)), std::nullopt, mma_grid(tile)};
-  }
-  if (tile.family == Family::small_m) {
-    const int warpgroups = ceil_div(tile.n, kWgmmaRows);
-    return {a, b, transposed(wgmma_accumulator(tile.m, warpgroups)), std::nullopt, {}};
-  }
-  const int warpgroups = std::min(tile.m / kWgmmaRows, 2);
-  const int slabs = tile.m / kWgmmaRows / warpgroups;
-  // Four lanes of an f32 accumulator fill a 32-byte sector as they are, so f32 needs no staging.
-  std::optional<OutputChunk> chunk;
-  if (variant.out_dtype != DType::f32) chunk = output_chunk(tile, variant.out_dtype);
-  return {a, b, wgmma_accumulator(tile.n, warpgroups, slabs), chunk, {}, slabs};
+  Specs specs = tiles_of(tile, variant);
+  if (is_fp8(variant.dtype)) plan_pieces(tile, variant, specs);
+  return specs;
 }
 
 int Footprint::stages_within(int bytes) const {
-  return std::min((bytes - shared_bytes(0)) / stage_bytes, kMostStages);
+  return std::min((bytes - shared_bytes(0)) / stage_bytes, max_stages);
 }
 
 bool Footprint::allows(Pairing pairing) const {
   if (pairing == Pairing::none) return true;
+  // Two tiles one above the other could be in different groups.
+  if (is_grouped && pairing == Pairing::share_b) return false;
   // The second half must start where the swizzle's pattern of 8 lines does.
   const TmaBox& box = pairing == Pairing::share_a ? a_box : b_box;
   return tile.family != Family::general && box.lines % 16 == 0;
 }
 
-Footprint footprint_of(const Tile& tile, const Specs& specs) {
+int scale_run(const Tile& tile) { return std::gcd(tile.n, kScaleBlock); }
+
+Footprint footprint_of(const Tile& tile, const Variant& variant) {
+  const Specs specs = make_specs(tile, variant);
   Footprint footprint = {.tile = tile,
                          .threads = static_cast<int>(specs.accumulator.threads()),
                          .a_box = tma_box(specs.a),
                          .b_box = tma_box(specs.b),
                          .out_box = std::nullopt,
-                         .stage_bytes = specs.a.bytes() + specs.b.bytes(),
-                         .max_stages = kGeneralStages};
+                         .stage_bytes = specs.a.bytes() + variant.matrices * specs.b.bytes(),
+                         .max_stages = kGeneralStages,
+                         .element_bytes = size_of(variant.dtype),
+                         .matrices = variant.matrices,
+                         .strips = specs.strips,
+                         .pieces_in_flight = specs.pieces_in_flight,
+                         .has_block_scales = variant.has_block_scales(),
+                         .is_grouped = variant.is_grouped()};
   if (tile.family == Family::general) return footprint;
 
-  footprint.stages_offset = kBarrierBytes;
-  if (specs.chunk) {
-    footprint.out_box = tma_box(specs.chunk->tile);
-    footprint.stages_offset += footprint.threads / 32 * kOutBuffers * specs.chunk->tile.bytes();
-  }
-  if (tile.family == Family::small_m) footprint.tail_bytes = bytes_read_past(specs.b);
-  footprint.threads += 32;  // The producer's warp.
-  footprint.max_stages = footprint.stages_within(kHopperSharedBytes);
+  if (specs.chunk) footprint.out_box = tma_box(specs.chunk->tile);
+  if (variant.has_block_scales() || is_fp8(variant.out_dtype))
+    footprint.column_run = scale_run(tile);
+  lay_out_shared_memory(specs, variant, footprint);
+  // Beside producers, two warpgroups get 168 registers a thread, which only plain sums make do
+  // with.
+  footprint.lends_registers =
+      tile.family == Family::large_m && footprint.threads == 256 && !variant.is_plain();
+  footprint.threads += footprint.lends_registers ? 128 : variant.has_block_scales() ? 64 : 32;
   return footprint;
 }
 

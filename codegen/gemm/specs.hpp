@@ -14,7 +14,7 @@ inline constexpr int kHopperSharedBytes = 227 * 1024;
 inline constexpr int kPortableSharedBytes = 99 * 1024;
 
 /// Hopper kernels start shared memory with this much room for their barriers.
-inline constexpr int kBarrierBytes = 1024;
+inline constexpr int kBarrierBytes = 512;
 inline constexpr int kOutBuffers = 2;
 inline constexpr int kGeneralStages = 4;
 
@@ -32,9 +32,14 @@ struct Specs {
   std::optional<OutputChunk> chunk;
   MmaGrid mma;    ///< For the general family.
   int slabs = 1;  ///< For Hopper: the 64-row wgmmas that each warpgroup stacks.
+
+  /// For FP8, whose pieces need registers beside the total: into how many strips of columns the
+  /// tile is cut, and how many pieces a warpgroup has the tensor cores work on at once.
+  int strips = 1;
+  int pieces_in_flight = 1;
 };
 
-/// Whether the tile can be laid out for the variant's operands.
+/// Whether the tile can be laid out for the variant's operands, and its sums fit in registers.
 bool suits(const Tile& tile, const Variant& variant);
 
 Specs make_specs(const Tile& tile, const Variant& variant);
@@ -46,10 +51,20 @@ struct Footprint {
   TmaBox a_box;
   TmaBox b_box;
   std::optional<TmaBox> out_box;
-  int stages_offset = 0;  ///< Barriers and output buffers come first.
+  int stages_offset = 0;  ///< Barriers, block scales and output buffers come first.
+  int out_offset = 0;
   int stage_bytes = 0;
   int tail_bytes = 0;  ///< What wgmma may read past the last stage.
   int max_stages = 0;
+
+  int column_run = 8;  ///< Tiles start at multiples of this many columns.
+  int element_bytes = 2;
+  int matrices = 1;
+  int strips = 1;
+  int pieces_in_flight = 1;
+  bool has_block_scales = false;
+  bool is_grouped = false;
+  bool lends_registers = false;
 
   int shared_bytes(int stages) const { return stages_offset + stages * stage_bytes + tail_bytes; }
 
@@ -60,6 +75,9 @@ struct Footprint {
   bool allows(Pairing pairing) const;
 };
 
-Footprint footprint_of(const Tile& tile, const Specs& specs);
+Footprint footprint_of(const Tile& tile, const Variant& variant);
+
+/// The columns of a tile that are sure to have one block scale.
+int scale_run(const Tile& tile);
 
 }  // namespace tilejit::gemm

@@ -58,7 +58,26 @@ Config fp8_operand(const Config& group, std::string_view key) {
   return operand;
 }
 
-Weights compressed_tensors_weights(const Config& quantisation) {
+Weights compressed_weights(const Config& weights) {
+  const std::string strategy = weights.word("strategy");
+  if (strategy == "tensor") return Weights::fp8_tensor;
+  if (strategy == "channel") return Weights::fp8_channel;
+  if (strategy == "block") return block_weights(weights, "block_structure");
+  weights.reject("strategy", "tensor, channel or block");
+}
+
+Format with_compressed_inputs(Weights weights, const Config& inputs) {
+  const std::string strategy = inputs.word("strategy");
+  if (weights == Weights::fp8_block) {
+    if (strategy != "group") inputs.reject("strategy", "group, as the weights are in blocks");
+    inputs.integer("group_size", kScaleBlock, kScaleBlock);
+  } else if (strategy != "tensor" && strategy != "token") {
+    inputs.reject("strategy", "tensor or token, as the weights are not in blocks");
+  }
+  return {weights, strategy == "tensor"};
+}
+
+Format compressed_tensors_format(const Config& quantisation) {
   const Config groups = quantisation.object("config_groups");
   const std::vector<std::string> names = groups.keys();
   if (names.size() != 1) quantisation.reject("config_groups", "one group for the whole model");
@@ -71,25 +90,27 @@ Weights compressed_tensors_weights(const Config& quantisation) {
   if (!group.has("input_activations")) {
     refuse("quantization_config: input_activations is not set, but weight-only FP8 is not covered");
   }
-  fp8_operand(group, "input_activations");
+  const Config inputs = fp8_operand(group, "input_activations");
   if (group.texts("targets") != std::vector<std::string>{"Linear"}) {
     group.reject("targets", R"(["Linear"])");
   }
-  const std::string strategy = weights.word("strategy");
-  if (strategy == "tensor") return Weights::fp8_tensor;
-  if (strategy == "channel") return Weights::fp8_channel;
-  if (strategy == "block") return block_weights(weights, "block_structure");
-  weights.reject("strategy", "tensor, channel or block");
+  return with_compressed_inputs(compressed_weights(weights), inputs);
 }
 
-Weights quantised_weights(const Config& quantisation) {
+Format quantised_format(const Config& quantisation) {
   const std::string method = quantisation.word("quant_method");
-  if (method == "compressed-tensors") return compressed_tensors_weights(quantisation);
-  if (method == "fbgemm_fp8") return Weights::fp8_channel;
+  if (method == "compressed-tensors") return compressed_tensors_format(quantisation);
+  if (method == "fbgemm_fp8") return {Weights::fp8_channel};
   if (method != "fp8") quantisation.reject("quant_method", "fp8, fbgemm_fp8 or compressed-tensors");
   if (quantisation.word("fmt", "e4m3") != "e4m3") quantisation.reject("fmt", "e4m3");
-  return quantisation.has("weight_block_size") ? block_weights(quantisation, "weight_block_size")
-                                               : Weights::fp8_tensor;
+  const std::string scheme = quantisation.word("activation_scheme", "dynamic");
+  const bool has_blocks = quantisation.has("weight_block_size");
+  if (scheme != "dynamic" && (has_blocks || scheme != "static")) {
+    quantisation.reject("activation_scheme",
+                        "dynamic, or static for weights that are not in blocks");
+  }
+  return {has_blocks ? block_weights(quantisation, "weight_block_size") : Weights::fp8_tensor,
+          scheme == "static"};
 }
 
 }  // namespace
@@ -101,21 +122,21 @@ DType read_dtype(const Config& text, const Config& root) {
       R"(config: neither dtype nor torch_dtype is stated; add "dtype": "bfloat16" or "float16")");
 }
 
-Weights read_weights(const Config& text, const Config& root) {
+Format read_format(const Config& text, const Config& root) {
   for (const Config* config : {&text, &root}) {
     // Older releases of compressed-tensors write the second.
     for (const std::string_view key : {"quantization_config", "compression_config"}) {
       if (!config->has(key)) continue;
       const Config quantisation = config->object(key);
-      const Weights weights = quantised_weights(quantisation);
+      const Format format = quantised_format(quantisation);
       check_exclusions(quantisation);
-      return weights;
+      return format;
     }
     if (config->has("quantization")) {
       config->reject("quantization", "absent; that kind of quantisation is not covered");
     }
   }
-  return Weights::plain;
+  return {};
 }
 
 }  // namespace tilejit::model

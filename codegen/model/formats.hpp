@@ -5,6 +5,11 @@
 
 namespace tilejit::model {
 
+struct Format {
+  Weights weights = Weights::plain;
+  bool has_tensor_inputs = false;
+};
+
 // Both take the language model's part of a config and the whole, which for most families are the
 // same. The part goes first where both have a say.
 
@@ -12,6 +17,6 @@ namespace tilejit::model {
 DType read_dtype(const Config& text, const Config& root);
 
 /// The format of every layer but the head and the routers.
-Weights read_weights(const Config& text, const Config& root);
+Format read_format(const Config& text, const Config& root);
 
 }  // namespace tilejit::model

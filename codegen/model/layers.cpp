@@ -258,8 +258,9 @@ Model read_model(std::string_view text, int tp) {
   const Config root = Config::parse(text);
   const Family family = family_of(root);
   const Config config = family.has_text_config ? root.object("text_config") : root;
-  const Weights weights = read_weights(config, root);
-  return {read_dtype(config, root), Rank(config, weights, tp).layers(family)};
+  const Format format = read_format(config, root);
+  return {read_dtype(config, root), Rank(config, format.weights, tp).layers(family),
+          format.has_tensor_inputs};
 }
 
 }  // namespace tilejit::model

@@ -37,6 +37,10 @@ struct Layer {
 struct Model {
   DType dtype = DType::bf16;    ///< Of activations, and of plain weights.
   std::vector<Layer> layers{};  ///< Each once, however many decoder blocks repeat it.
+
+  /// Whether the input of an FP8 layer has one scale, such as a static one from the checkpoint.
+  /// Otherwise each token has its own, or for `fp8_block` each `kScaleBlock` of its elements.
+  bool has_tensor_inputs = false;
 };
 
 /// The linear layers that one of `tp` ranks holds, as serving engines lay them out, from the text

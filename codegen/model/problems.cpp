@@ -2,15 +2,84 @@
 
 #include <algorithm>
 
-#include "codegen/gemm/operands.hpp"
+#include "codegen/gemm/problem.hpp"
 #include "codegen/refuse.hpp"
+#include "tilejit/moe.hpp"
+#include "tilejit/quantize.hpp"
 
 namespace tilejit::model {
 namespace {
 
-std::string_view scales_of(Weights weights) {
-  if (weights == Weights::fp8_block) return "128x128 block";
-  return weights == Weights::fp8_channel ? "per-channel" : "per-tensor";
+std::string gated_epilogue(const Layer& layer, Activation activation) {
+  constexpr std::array kFunctions = {"silu", "gelu", "gelu_tanh", "relu"};
+  const std::string function = kFunctions.at(static_cast<size_t>(activation));
+  return function + (layer.has_bias ? "(gate + gate_bias) * (up + up_bias)" : "(gate) * up");
+}
+
+/// Row scales also serve where only one of the two inputs has them.
+Scaling scaling_of(const Model& model, Weights weights) {
+  if (weights == Weights::fp8_block) return Scaling::block;
+  return weights == Weights::fp8_tensor && model.has_tensor_inputs ? Scaling::tensor : Scaling::row;
+}
+
+Gemm plain_gemm(const Model& model, const Layer& layer) {
+  Gemm problem = {.n = layer.n, .k = layer.k, .dtype = model.dtype, .out_dtype = model.dtype};
+  if (layer.weights != Weights::plain) {
+    problem.dtype = DType::e4m3;
+    problem.scaling = scaling_of(model, layer.weights);
+  }
+  if (layer.routing) {
+    problem.grouping = Grouping::sorted;
+    problem.groups = layer.routing->experts;
+  }
+  return problem;
+}
+
+/// The plain one, if the layer has nothing to fuse.
+Gemm fused_gemm(const Model& model, const Layer& layer) {
+  Gemm problem = plain_gemm(model, layer);
+  const auto add_bias = [&](const char* name) {
+    if (!layer.has_bias) return;
+    EpilogueOperand bias = {name, EpilogueOperand::Kind::row};
+    if (gemm::dtype_of(bias, problem) != model.dtype) bias.dtype = model.dtype;
+    problem.operands.push_back(std::move(bias));
+  };
+  if (layer.gate) {
+    problem.n /= 2;
+    problem.epilogue = gated_epilogue(layer, *layer.gate);
+    if (layer.weights == Weights::fp8_block) problem.out_dtype = DType::e4m3;
+    add_bias("gate_bias");
+    add_bias("up_bias");
+  } else if (layer.has_bias) {
+    problem.epilogue = "acc + bias";
+    add_bias("bias");
+  }
+  return problem;
+}
+
+/// The experts' first projection has every size of the whole MoE layer.
+std::optional<Moe> moe_of(const Model& model, const Layer& layer) {
+  const bool is_plain = layer.weights == Weights::plain;
+  if (!layer.routing || !layer.gate || (!is_plain && layer.weights != Weights::fp8_block))
+    return std::nullopt;
+  return Moe{.hidden = layer.k,
+             .intermediate = layer.n / 2,
+             .experts = layer.routing->experts,
+             .top_k = layer.routing->top_k,
+             .dtype = model.dtype,
+             .weight_dtype = is_plain ? model.dtype : DType::e4m3,
+             .activation = gated_epilogue(layer, *layer.gate)};
+}
+
+std::vector<Problem> problems_of(const Model& model, const Layer& layer, int64_t max_tokens) {
+  std::vector<Problem> problems;
+  if (layer.weights != Weights::plain && !model.has_tensor_inputs)
+    problems.emplace_back(Quantize{model.dtype, scaling_of(model, layer.weights)});
+  if (const auto moe = moe_of(model, layer)) problems.emplace_back(*moe, Range{1, max_tokens});
+  const Range m = {1, max_tokens * (layer.routing ? layer.routing->top_k : 1)};
+  problems.emplace_back(plain_gemm(model, layer), m);
+  problems.emplace_back(fused_gemm(model, layer), m);
+  return problems;
 }
 
 }  // namespace
@@ -19,21 +88,12 @@ Manifest manifest_of(const Model& model, int64_t max_tokens) {
   if (max_tokens < 1 || max_tokens > gemm::kMaxExtent) {
     refuse("max_tokens is {}, but must be from 1 to 2^30", max_tokens);
   }
-  // A token goes to an expert at most once, so this bounds an expert's rows too.
-  const Range m = {1, max_tokens};
   Manifest manifest;
   for (const Layer& layer : model.layers) {
-    if (layer.weights != Weights::plain) {
-      manifest.refused.push_back(
-          fmt::format("{} (n={} k={}): its weights are FP8 with {} scales, and FP8 is not covered",
-                      layer.name, layer.n, layer.k, scales_of(layer.weights)));
-      continue;
-    }
-    Problem problem = with_context(layer.name, [&] {
-      return Problem(Gemm{.n = layer.n, .k = layer.k, .dtype = model.dtype}, m);
-    });
-    if (std::ranges::count(manifest.problems, problem.json(), &Problem::json) == 0) {
-      manifest.problems.push_back(std::move(problem));
+    for (Problem& problem :
+         with_context(layer.name, [&] { return problems_of(model, layer, max_tokens); })) {
+      if (std::ranges::count(manifest.problems, problem.json(), &Problem::json) == 0)
+        manifest.problems.push_back(std::move(problem));
     }
   }
   return manifest;

@@ -7,8 +7,8 @@
 
 namespace tilejit::model {
 
-/// The distinct problems that serve these layers for 1 to `max_tokens` tokens. A layer that no op
-/// covers is listed as refused.
+/// The distinct problems that serve these layers for 1 to `max_tokens` tokens, whether or not
+/// an engine fuses their biases, gates and routing.
 Manifest manifest_of(const Model& model, int64_t max_tokens);
 
 }  // namespace tilejit::model

@@ -16,7 +16,9 @@
 #include "tilejit/gemm.hpp"
 #include "tilejit/launch.hpp"
 #include "tilejit/manifest.hpp"
+#include "tilejit/moe.hpp"
 #include "tilejit/problem.hpp"
+#include "tilejit/quantize.hpp"
 #include "tilejit/scan.hpp"
 #include "tilejit/sort.hpp"
 
@@ -134,6 +136,10 @@ class TILEJIT_API Runtime {
             const LaunchOptions& options = {}) const;
   void sort(const Sort& problem, const SortArgs& args, Stream stream = nullptr,
             const LaunchOptions& options = {}) const;
+  void quantize(const Quantize& problem, const QuantizeArgs& args, Stream stream = nullptr,
+                const LaunchOptions& options = {}) const;
+  void moe(const Moe& problem, const MoeArgs& args, Stream stream = nullptr,
+           const LaunchOptions& options = {}) const;
 
   /// Puts every kernel that the problems can need into the cache, in parallel. Needs no GPU. A bad
   /// problem is reported, and the rest go on.

@@ -2,7 +2,7 @@
 
 // The epilogue for swapped operands and for f32: each thread stores its own registers.
 
-#include "gemm/tile_walk.cuh"
+#include "gemm/output_tile.cuh"
 #include "ptx/tma.cuh"
 #include "tile/global_access.cuh"
 

@@ -4,15 +4,16 @@
 // mma.sync. It sums K in the same steps of 16 as the Hopper pipeline, and gives the same bits.
 //
 // Generated above: the shared tiles TileA and TileB; the distributions CopyA, CopyB and
-// Accumulator; the ldmatrix address maps LinesA and LinesB; kStages.
+// Accumulator; the ldmatrix address maps LinesA and LinesB; kStages; TileWalk and
+// `apply_formula`.
 
-#include "gemm/tile_walk.cuh"
+#include "gemm/output_tile.cuh"
 #include "ptx/mma.cuh"
 #include "ptx/overlap.cuh"
 #include "tile/copy_tile.cuh"
 #include "tile/global_access.cuh"
 
-constexpr int kStageBytes = TileA::bytes + TileB::bytes;
+constexpr int kStageBytes = TileA::bytes + kMatrices * TileB::bytes;
 
 template <class Tile>
 TJ_DEVICE Window<const u16> operand_window(const GemmOperand& operand, int batch, int row, int rows,
@@ -32,19 +33,32 @@ TJ_DEVICE void load_fragments(u32 (&registers)[4 * Lines::slots], u32 tile, int 
   }
 }
 
-TJ_DEVICE void multiply_stage(f32 (&accumulator)[Accumulator::slots], u32 stage) {
+TJ_DEVICE void multiply_stage(Sums& sums, u32 stage) {
   constexpr int kDown = LinesA::slots;
   constexpr int kAcross = 2 * LinesB::slots;
 #pragma unroll
   for (int k = 0; k < kTileK; k += 16) {
     u32 a[4 * kDown];
-    u32 b[2 * kAcross];
     load_fragments<TileA, LinesA>(a, stage, k);
-    load_fragments<TileB, LinesB>(b, stage + TileA::bytes, k);
 #pragma unroll
-    for (int i = 0; i < kDown * kAcross; ++i) {
-      mma<TileA::Element>(accumulator + 4 * i, a + i / kAcross * 4, b + i % kAcross * 2);
+    for (int matrix = 0; matrix < kMatrices; ++matrix) {
+      u32 b[2 * kAcross];
+      load_fragments<TileB, LinesB>(b, stage + TileA::bytes + matrix * TileB::bytes, k);
+#pragma unroll
+      for (int i = 0; i < kDown * kAcross; ++i) {
+        mma<TileA::Element>(sums[matrix] + 4 * i, a + i / kAcross * 4, b + i % kAcross * 2);
+      }
     }
+  }
+}
+
+TJ_DEVICE void copy_stage(const GemmParams& p, OutputTile tile, u32 stage, int k) {
+  copy_tile<TileA, CopyA>(stage,
+                          operand_window<TileA>(p.a, tile.batch, tile.m, tile.m_end, k, p.k));
+#pragma unroll
+  for (int matrix = 0; matrix < kMatrices; ++matrix) {
+    copy_tile<TileB, CopyB>(stage + TileA::bytes + matrix * TileB::bytes,
+                            operand_window<TileB>(p.b[matrix], tile.group, tile.n, p.n, k, p.k));
   }
 }
 
@@ -52,28 +66,25 @@ TJ_DEVICE void run_gemm(const GemmParams& p) {
   const auto stage = [](int step) {
     return dynamic_shared_memory() + u32(step) % kStages * kStageBytes;
   };
-  const int steps = (p.k + kTileK - 1) / kTileK;
+  const int steps = step_count(p);
   wait_for_previous_kernel();
   let_next_kernel_start();
 
-  for (TileWalk walk(p.grid); !walk.done(); walk.next()) {
+  for (TileWalk walk(p); !walk.done(); walk.next()) {
     const OutputTile tile = walk.tile();
-    f32 accumulator[Accumulator::slots] = {};
+    Sums sums = {};
     // Copies run kStages - 1 steps ahead of the multiplies.
     for (int step = 1 - kStages; step < steps; ++step) {
       // After this barrier the stage of `step` has landed, and that of `step - 1` is free.
       wait_for_copies<kStages - 2>();
       __syncthreads();
       if (const int ahead = step + kStages - 1; ahead < steps) {
-        const int k = ahead * kTileK;
-        copy_tile<TileA, CopyA>(stage(ahead),
-                                operand_window<TileA>(p.a, tile.batch, tile.m, p.m, k, p.k));
-        copy_tile<TileB, CopyB>(stage(ahead) + TileA::bytes,
-                                operand_window<TileB>(p.b, tile.batch, tile.n, p.n, k, p.k));
+        copy_stage(p, tile, stage(ahead), ahead * kTileK);
       }
       commit_copies();
-      if (step >= 0) multiply_stage(accumulator, stage(step));
+      if (step >= 0) multiply_stage(sums, stage(step));
     }
-    store_slots<Accumulator>(output_window(p, tile), accumulator);
+    apply_formula(p, tile, sums);
+    store_slots<Accumulator>(output_window(p, tile), sums[0]);
   }
 }

@@ -9,12 +9,24 @@ struct GemmOperand {
   long long batch_stride;  // Zero if one matrix serves the whole batch.
 };
 
+// Scales, or an operand of the epilogue: a number, or a vector or a matrix for each of a batch.
+struct GemmTable {
+  void* data;  // Null for a number.
+  long long strides[3];
+  float number;
+};
+
+constexpr int kMostOperands = 8;
+
+// What one block scale covers, of K and of the rows of b.
+[[maybe_unused]] constexpr int kScaleBlock = 128;
+
 // The output is cut into units: one tile, or two neighbouring tiles for a pair of blocks.
 struct UnitGrid {
   unsigned rows;
   unsigned columns;
   unsigned count;   // Over the whole batch.
-  unsigned band;    // Rows of units that are walked together; see `TileWalk`.
+  unsigned band;    // Rows of units that are walked together; see `tile_of_unit`.
   unsigned last_m;  // Where the last row of tiles starts, and the last column.
   unsigned last_n;
   bool share_a;  // A pair's tiles are side by side.
@@ -23,12 +35,15 @@ struct UnitGrid {
 
 struct GemmParams {
   GemmOperand a;
-  GemmOperand b;
+  GemmOperand b[2];  // The second is the up weights of a gated epilogue.
   GemmOperand out;
   int m;
   int n;
   int k;
   UnitGrid grid;
+
+  const int* routing;  // The groups' offsets or counts.
+  int groups;
 
   // For the Hopper kernels.
   int stages;
@@ -37,4 +52,10 @@ struct GemmParams {
   bool constant_weights;
   bool b_is_read_once;  // By blocks that run at the same time.
   bool out_has_map;
+
+  bool matrices_take_pairs;  // Each two neighbours in a matrix operand are one aligned word.
+  GemmTable a_scales;
+  GemmTable b_scales[2];
+  GemmTable out_scales;
+  GemmTable operands[kMostOperands];
 };

@@ -2,7 +2,7 @@
 
 #include "ptx/barrier.cuh"
 
-// Generated above: TileA, TileB, kStagesOffset.
+// Generated above: TileA, TileB, kMatrices, kStagesOffset.
 
 // A position in the ring of stages that the producer fills and the consumers drain. Shared memory
 // starts with two barriers for each stage.
@@ -10,10 +10,13 @@ class StageRing {
  public:
   TJ_DEVICE explicit StageRing(u32 stages, u32 index = 0) : stages_(stages), index_(index) {}
 
+  TJ_DEVICE u32 index() const { return index_; }
+
   TJ_DEVICE u32 a() const {
-    return dynamic_shared_memory() + kStagesOffset + index_ * (TileA::bytes + TileB::bytes);
+    constexpr int kStageBytes = TileA::bytes + kMatrices * TileB::bytes;
+    return dynamic_shared_memory() + kStagesOffset + index_ * kStageBytes;
   }
-  TJ_DEVICE u32 b() const { return a() + TileA::bytes; }
+  TJ_DEVICE u32 b(int matrix) const { return a() + TileA::bytes + matrix * TileB::bytes; }
 
   // Ends a phase when the stage's bytes have landed.
   TJ_DEVICE Barrier full() const { return {dynamic_shared_memory() + 16 * index_}; }
@@ -36,3 +39,8 @@ class StageRing {
   u32 index_;
   u32 lap_ = 0;
 };
+
+// A whole consumer warp tells the producers, through a stage's `empty`, that it has finished.
+TJ_DEVICE void release(Barrier empty, bool is_paired) {
+  if (lane_index() <= u32{is_paired}) empty.arrive_in(lane_index());
+}

@@ -1,14 +1,14 @@
 #pragma once
 
-// The epilogue for 16-bit outputs: each warp passes its rows, a chunk at a time, through buffers of
-// its own to TMA. It needs no block-wide barrier, and the stores overlap the next tile's MMAs.
+// The epilogue for outputs narrower than f32: each warp passes its rows, a chunk at a time, through
+// buffers of its own to TMA. It needs no block-wide barrier, and the stores overlap the next tile's
+// MMAs.
 //
-// Generated above: the shared tile TileOut, which holds one chunk; its stmatrix address map
-// LinesOut; kOutBuffers and kOutOffset.
+// Generated above: the shared tile TileOut, which holds one chunk; `stage_chunk`; kIsGrouped,
+// kOutBuffers and kOutOffset.
 
-#include "gemm/tile_walk.cuh"
-#include "number/convert.cuh"
-#include "ptx/shared.cuh"
+#include "gemm/output_tile.cuh"
+#include "tile/run.cuh"
 #include "tile/tma_tile.cuh"
 
 class Epilogue {
@@ -18,20 +18,15 @@ class Epilogue {
 
   TJ_DEVICE void store(OutputTile tile, const f32 (&accumulator)[Accumulator::slots]) {
 #pragma unroll
-    for (int slot = 0; slot < Accumulator::slots; slot += 8 * LinesOut::slots) {
+    for (int slot = 0; slot < Accumulator::slots; slot += TileOut::rows * TileOut::columns / 32) {
+      OutputTile chunk = tile;
+      chunk.m += Accumulator::row(32 * warp_, slot);
+      chunk.n += Accumulator::column(0, slot);
       const u32 buffer = take_buffer();
-#pragma unroll
-      for (int i = 0; i < LinesOut::slots; ++i) {
-        const f32* v = accumulator + slot + 8 * i;
-        stmatrix(buffer + TileOut::offset(LinesOut::row(lane_index(), i),
-                                          LinesOut::column(lane_index(), i)),
-                 {pack<Out>(v[0], v[1]), pack<Out>(v[2], v[3]), pack<Out>(v[4], v[5]),
-                  pack<Out>(v[6], v[7])});
-      }
+      stage_chunk(p_, chunk, accumulator + slot, buffer);
       publish_shared_writes();
       __syncwarp();
-      send(buffer, {tile.batch, tile.m + int(Accumulator::row(32 * warp_, slot)),
-                    tile.n + int(Accumulator::column(0, slot))});
+      send(buffer, chunk);
     }
   }
 
@@ -42,30 +37,35 @@ class Epilogue {
   TJ_DEVICE u32 take_buffer() {
     wait_for_tma_stores<kOutBuffers - 1>();
     __syncwarp();
-    const u32 index = warp_ * kOutBuffers + chunks_++ % kOutBuffers;
-    return dynamic_shared_memory() + kOutOffset + index * TileOut::bytes;
+    return kOutOffset + (warp_ * kOutBuffers + chunks_++ % kOutBuffers) * TileOut::bytes;
   }
 
-  TJ_DEVICE void send(u32 buffer, TileOrigin at) const {
-    // TMA cuts a store off at a multiple of 16 bytes, not at the last column.
-    const bool ends_cleanly = p_.n * sizeof(Out) % 16 == 0 || at.column + TileOut::columns <= p_.n;
+  TJ_DEVICE void send(u32 buffer, OutputTile chunk) const {
+    // TMA cuts a store off at a multiple of 16 bytes, not at the last column, and knows no groups.
+    const bool ends_cleanly = p_.n * sizeof(Out) % 16 == 0 || chunk.n + TileOut::columns <= p_.n;
+    const bool is_cut_short = kIsGrouped && chunk.m + TileOut::rows > chunk.m_end;
     if (!p_.out_has_map || !ends_cleanly) {
-      copy_out(buffer, at);
+      copy_out<1>(buffer, chunk);
+    } else if (is_cut_short) {
+      if (!chunk.is_empty()) copy_out<16 / sizeof(Out)>(buffer, chunk);
     } else if (elect_one()) {
-      tma_store_tile<TileOut>(map_, at, buffer);
+      tma_store_tile<TileOut>(map_, {chunk.batch, chunk.m, chunk.n},
+                              dynamic_shared_memory() + buffer);
     }
     commit_tma_stores();
   }
 
   // An output that TMA cannot write is no reason to give up the fast main loop.
-  TJ_DEVICE void copy_out(u32 buffer, TileOrigin at) const {
-    const Window<Out> window = output_window(p_, {at.batch, at.row, at.column});
+  template <u32 Length>
+  TJ_DEVICE void copy_out(u32 buffer, OutputTile chunk) const {
+    const Window<Out> window = output_window(p_, chunk);
 #pragma unroll 1
-    for (u32 i = lane_index(); i < TileOut::rows * TileOut::columns; i += 32) {
+    for (u32 i = lane_index() * Length; i < TileOut::rows * TileOut::columns; i += 32 * Length) {
       const u32 row = i / TileOut::columns;
       const u32 column = i % TileOut::columns;
-      const Out value = {load_shared_u16(buffer + TileOut::offset(row, column))};
-      if (window.holds(row, column)) window.first[row * window.pitch + column] = value;
+      if (!window.holds(row, column)) continue;
+      *reinterpret_cast<Run<Out, Length>*>(window.at(row, column).first) =
+          *shared_pointer<Run<Out, Length>>(buffer + TileOut::offset(row, column));
     }
   }
 

@@ -16,6 +16,11 @@ struct Barrier {
                  : "memory");
   }
 
+  // Arrives once all that this thread has started to copy with cp.async has landed.
+  TJ_DEVICE void arrive_after_copies() const {
+    asm volatile("cp.async.mbarrier.arrive.noinc.shared::cta.b64 [%0];" ::"r"(address) : "memory");
+  }
+
   // Arrives at the barrier with this address in the given block of the cluster.
   TJ_DEVICE void arrive_in(u32 block) const {
     asm volatile(

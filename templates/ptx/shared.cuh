@@ -2,12 +2,6 @@
 
 #include "ptx/base.cuh"
 
-TJ_DEVICE u16 load_shared_u16(u32 from) {
-  u16 value;
-  asm volatile("ld.shared.u16 %0, [%1];" : "=h"(value) : "r"(from) : "memory");
-  return value;
-}
-
 TJ_DEVICE void store_shared(u32 to, const u32 (&words)[4]) {
   asm volatile("st.shared.v4.u32 [%0], {%1, %2, %3, %4};" ::"r"(to), "r"(words[0]), "r"(words[1]),
                "r"(words[2]), "r"(words[3])
@@ -24,6 +18,13 @@ TJ_DEVICE void stmatrix(u32 row, const u32 (&words)[4]) {
 // Starts to copy `bytes` from global memory, and pads them with zeros to 16.
 TJ_DEVICE void copy_async(u32 to, const void* from, u32 bytes) {
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(bytes)
+               : "memory");
+}
+
+// Starts to copy 4 bytes through L1, or else to write a zero.
+TJ_DEVICE void copy_word_async(u32 to, const void* from, bool is_there) {
+  asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;" ::"r"(to), "l"(from),
+               "r"(is_there ? 4 : 0)
                : "memory");
 }
 

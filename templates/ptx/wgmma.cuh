@@ -52,3 +52,14 @@ TJ_DEVICE void start_product(f32 (&accumulator)[Slots], u32 tall_tile, u32 wide_
   }
   wgmma_commit();
 }
+
+// A whole warpgroup changes the number of registers that each of its threads has.
+template <int Registers>
+TJ_DEVICE void raise_registers_to() {
+  asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(Registers));
+}
+
+template <int Registers>
+TJ_DEVICE void lower_registers_to() {
+  asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(Registers));
+}

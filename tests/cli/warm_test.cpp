@@ -94,6 +94,23 @@ TEST_F(Warm, AModelGivesTheManifestThatWarmsIt) {
     EXPECT_EQ(tilejit(wrong).status, 2) << wrong;
 }
 
+TEST_F(Warm, AnFp8ModelWithExpertsWarmsItsMoeLayer) {
+  save("config.json",
+       R"({"model_type":"mixtral","hidden_size":128,"intermediate_size":128,"vocab_size":64,
+      "num_attention_heads":1,"num_key_value_heads":1,"num_local_experts":4,"num_experts_per_tok":2,
+      "dtype":"bfloat16","quantization_config":{"quant_method":"fp8","weight_block_size":[128,128]}})");
+  const std::string model = "warm --model config.json --max-tokens 1";
+  const Outcome cold = tilejit(model);
+  EXPECT_EQ(cold.status, 0) << cold.err;
+  const std::string layer =
+      " hidden=128 intermediate=128 experts=4 top_k=2 dtype=bf16 weight_dtype=e4m3";
+  EXPECT_EQ(tilejit("warm --json moe tokens=1" + layer).json()["compiled"], 0);
+  EXPECT_THAT(tilejit("run moe tokens=1..2" + layer).err, HasSubstr("one count"));
+  const Outcome older = tilejit(model + " --target a100");
+  EXPECT_EQ(older.status, 1);
+  EXPECT_THAT(older.err, HasSubstr("e4m3, which needs a Hopper GPU"));
+}
+
 TEST_F(Warm, FailsIfTheKernelsCannotBeKept) {
   save("file", "");
   const Outcome outcome = tilejit("warm copy dtype=u8 --cache-dir file/cache");

@@ -48,9 +48,10 @@ TEST(Problem, RefusalsNameTheKeyAndTheRule) {
   EXPECT_THAT(with("n", "4k"), is_refused("n is \"4k\"", "whole number"));
   EXPECT_THAT(with("m", "9..3"), is_refused("m is 9..3", "ascend"));
   EXPECT_THAT(with("m", "1.."), is_refused("m is \"1..\"", "1..8192"));
-  EXPECT_THAT(with("dtype", "f32"), is_refused("dtype", "f32", "bf16 or f16"));
+  EXPECT_THAT(with("dtype", "f32"), is_refused("dtype", "f32", "bf16, f16, e4m3 or e5m2"));
   EXPECT_THAT(with("dtype", "int4\n"), is_refused("dtype", "\"int4\\n\" is not a dtype"));
-  EXPECT_THAT(with("out_dtype", "f16"), is_refused("out_dtype", "bf16 like the inputs, or f32"));
+  EXPECT_THAT(with("out_dtype", "f16"),
+              is_refused("out_dtype", "bf16 like the inputs, f32 or e4m3"));
   EXPECT_THAT(with("a_major", "diagonal"), is_refused("a_major", "row or column"));
   EXPECT_THAT(with("sm_budget", "4294967304"), is_refused("sm_budget is \"4294967304\""));
   EXPECT_THAT([] { Problem({.n = 1 << 30, .k = 1 << 30}, {1, 1}); }, is_refused("b", "2^40 bytes"));

@@ -1,35 +1,26 @@
 // Every kernel that the selector can pick, with the selector overruled.
 
-#include "codegen/gemm/catalog.hpp"
 #include "codegen/gemm/emit.hpp"
-#include "codegen/gemm/op.hpp"
-#include "runtime/dispatcher.hpp"
 #include "runtime/parallel.hpp"
-#include "tests/gpu/gpu_test.hpp"
+#include "tests/gpu/gemm_test.hpp"
 
 namespace tilejit::gemm {
 namespace {
 
-class GemmTiles : public GpuTest {
+class GemmTiles : public GemmTest {
  protected:
   /// The variant's kernels that this GPU can run, compiled in parallel.
   std::vector<Footprint> compiled_catalog(const Variant& variant) {
-    std::vector<Footprint> kernels = catalog(variant);
-    std::erase_if(kernels, [](const Footprint& kernel) { return !can_run(kernel.tile); });
+    std::vector<Footprint> kernels = runnable_catalog(variant);
     parallel_for(kernels.size(), [&](size_t i) {
       engine_->fetch(emit(kernels[i].tile, variant), Gpu::get().target);
     });
     return kernels;
   }
 
-  static bool can_run(const Tile& tile) {
-    return tile.family == Family::general || Gpu::get().target.is_hopper();
-  }
-
   void run(const Gemm& problem, const Tile& tile, Pairing pairing, const GemmArgs& args,
            const LaunchOptions& options = {}) {
-    Dispatcher(engine_, make_pinned_op(problem, tile, pairing))
-        .run({{"a", args.a}, {"b", args.b}, {"out", args.out}}, stream(), options);
+    pinned(problem, tile, pairing, options)(args);
   }
 
   /// Each kernel does a ragged batch with few SMs, so that blocks take many tiles and pairs meet
@@ -63,8 +54,6 @@ class GemmTiles : public GpuTest {
       }
     }
   }
-
-  std::shared_ptr<Engine> engine_ = std::make_shared<Engine>(RuntimeOptions{});
 };
 
 TEST_F(GemmTiles, Bf16RowByRow) { check_catalog({}); }
@@ -108,7 +97,7 @@ TEST_F(GemmTiles, MemcheckEachFamily) {
       {{Family::large_m, 128, 256, 64}, Pairing::share_b},
   }};
   for (const auto& [tile, pairing] : kernels) {
-    if (!can_run(tile)) continue;
+    if (tile.family != Family::general && !Gpu::get().target.is_hopper()) continue;
     for (const auto& [n, out_dtype, b_major] : {std::tuple{264, DType::bf16, Major::row},
                                                 {263, DType::bf16, Major::row},
                                                 {264, DType::f32, Major::column}}) {

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "bench/harness/data.hpp"
+#include "bench/harness/gemm_reference.hpp"
 #include "bench/harness/gpu.hpp"
 #include "codegen/arithmetic.hpp"
 #include "codegen/dtype.hpp"

@@ -31,6 +31,10 @@ void expect_clean(const std::vector<Sample>& samples) {
     EXPECT_THAT(log, Not(HasSubstr("Performance Loss")));
     EXPECT_THAT(log, Not(HasSubstr("warning")));
     EXPECT_GT(registers_in(log), 0);
+    // With fewer, the consumers would wait for ever for registers that the block never had.
+    if (footprint_of(samples[i].tile, samples[i].variant).lends_registers) {
+      EXPECT_EQ(registers_in(log), 168);
+    }
   });
 }
 
@@ -45,6 +49,24 @@ TEST(Compile, HopperKernelsNeitherSpillNorSerialise) {
   for (const Tile tile :
        {Tile{Family::large_m, 128, 256, 64}, Tile{Family::large_m, 256, 128, 64}}) {
     samples.insert(samples.end(), {{tile, {}}, {tile, {.out_dtype = DType::f32}}});
+  }
+  expect_clean(samples);
+}
+
+// Of each family and height the widest tile, which has the fewest registers to spare, and one
+// other.
+TEST(Compile, KernelsWithFp8EpiloguesAndGroupsNeitherSpillNorSerialise) {
+  std::vector<Sample> samples;
+  size_t turn = 0;
+  for (const Gemm& problem : featured_problems()) {
+    const Variant variant = variant_of(problem);
+    const std::vector<Footprint>& kernels = catalog(variant);
+    for (size_t i = 0; i < kernels.size(); ++i) {
+      const Tile& tile = kernels[i].tile;
+      const bool is_widest = i + 1 == kernels.size() || kernels[i + 1].tile.m != tile.m;
+      if ((is_widest && tile.m >= 32) || ++turn % 16 == 0 || getenv("ALL"))
+        samples.push_back({tile, variant});
+    }
   }
   expect_clean(samples);
 }

@@ -43,9 +43,9 @@ TEST(GemmChecks, DtypesMustAgree) {
   EXPECT_THAT(call_with(&GemmArgs::b, Tensor(at(0x20000), DType::f16, {8, 16})),
               is_refused("b is f16", "bf16"));
   EXPECT_THAT(call_with(&GemmArgs::a, Tensor(at(0x10000), DType::f32, {4, 16})),
-              is_refused("a and b", "bf16 or f16"));
+              is_refused("a and b", "bf16, f16, e4m3 or e5m2"));
   EXPECT_THAT(call_with(&GemmArgs::out, Tensor(at(0x30000), DType::f16, {4, 8})),
-              is_refused("out", "f16", "or f32"));
+              is_refused("out", "f16", "f32 or e4m3"));
 }
 
 TEST(GemmChecks, SizesAndStridesMustBeSane) {

@@ -1,4 +1,4 @@
-// Scans, sorts and fills, as far as they go with no GPU.
+// Scans, sorts, fills and quantising, as far as they go with no GPU.
 
 #include <bit>
 
@@ -24,6 +24,9 @@ TEST(Primitives, CompileCleanlyWithAndWithoutTma) {
         {R"({"op":"scan","dtype":"bf16","out_dtype":"f64","combine":"max"})", "a100"},
         {R"({"op":"sort","dtype":"u32","value_dtype":"u32"})", "h100"},
         {R"({"op":"sort","dtype":"f64","descending":true})", "a100"},
+        {R"({"op":"quantize","dtype":"bf16","scaling":"block"})", "h100"},
+        {R"({"op":"quantize","dtype":"f32","scaling":"row"})", "h100"},
+        {R"({"op":"quantize","dtype":"f16","scaling":"row","shape":[2,3]})", "a100"},
         {R"({"op":"fill","dtype":"e4m3","pattern":"uniform"})", "a100"},
         {R"({"op":"fill","dtype":"i128","pattern":"uniform"})", "h100"},
         {R"({"op":"fill","dtype":"complex_f16","pattern":"normal"})", "sm_120"}}) {
@@ -92,6 +95,31 @@ TEST(Primitives, BadSortsAreRefused) {
               is_refused("starts", "11"));
   EXPECT_THAT(sorting({.dtype = f32, .max_key = 9}, {keys}), is_refused("integer keys"));
   EXPECT_THAT(sorting({.dtype = i8, .max_key = 128}, {keys}), is_refused("max_key is 128"));
+}
+
+TEST(Primitives, BadQuantisingIsRefused) {
+  const auto quantizing = [](const Quantize& problem, const QuantizeArgs& args) {
+    return [=] { Runtime().quantize(problem, args); };
+  };
+  const auto matrix = [](intptr_t address, DType dtype, int64_t rows, int64_t columns) {
+    return Tensor(array_at(address, dtype, 0).data(), dtype, {rows, columns});
+  };
+  const Tensor in = matrix(1, bf16, 4, 300);
+  const Tensor out = matrix(2, e4m3, 4, 300);
+  const Tensor scales = matrix(3, f32, 4, 3);
+  EXPECT_THAT(quantizing({e4m3}, {in, out, scales}), is_refused("dtype", "is e4m3"));
+  EXPECT_THAT(quantizing({bf16, Scaling::tensor}, {in, out, scales}), is_refused("row or block"));
+  EXPECT_THAT(quantizing({}, {array_at(1, bf16, 300), out, scales}), is_refused("in has rank 1"));
+  EXPECT_THAT(quantizing({}, {in.transposed(), out, scales}), is_refused("in is", "stride of 1"));
+  EXPECT_THAT(quantizing({}, {in, matrix(2, e5m2, 4, 300), scales}), is_refused("out is e5m2"));
+  EXPECT_THAT(quantizing({}, {in, matrix(2, e4m3, 4, 301), scales}), is_refused("shape of in"));
+  EXPECT_THAT(quantizing({}, {in, out, matrix(3, f32, 4, 2)}), is_refused("scales", "be [4, 3]"));
+  EXPECT_THAT(quantizing({bf16, Scaling::row}, {in, out, scales}), is_refused("be [4, 1]"));
+  EXPECT_THAT(quantizing({}, {in, matrix(1, e4m3, 4, 300), scales}), is_refused("out overlaps in"));
+  EXPECT_THAT(quantizing({}, {in, out, Tensor(scales.data(), f32, {4, 3}, {1, 0})}),
+              is_refused("scales", "overlap each other"));
+  EXPECT_NO_THROW(
+      quantizing({}, {matrix(0, bf16, 0, 9), matrix(0, e4m3, 0, 9), matrix(0, f32, 0, 1)})());
 }
 
 TEST(Primitives, TwoHundredAndFiftySixExpertsTakeOnePass) {

@@ -44,7 +44,9 @@ TEST(GemmSpecs, TheAccumulatorHoldsEachElementOfTheTileOnce) {
 }
 
 TEST(GemmSpecs, EveryKernelFitsWithRoomToPipeline) {
-  for (const Variant& variant : every_variant()) {
+  std::vector<Variant> variants = every_variant();
+  for (const Gemm& problem : featured_problems()) variants.push_back(variant_of(problem));
+  for (const Variant& variant : variants) {
     ASSERT_LT(catalog(variant).size(), 256);  // The selector keeps indices in a byte.
     for (const Footprint& kernel : catalog(variant)) {
       const bool is_general = kernel.tile.family == Family::general;
@@ -54,7 +56,7 @@ TEST(GemmSpecs, EveryKernelFitsWithRoomToPipeline) {
       EXPECT_LE(16 * kernel.max_stages, kBarrierBytes);
       // Swizzles work on addresses, so each tile must start where the pattern does.
       EXPECT_EQ(kernel.stages_offset % 1024, 0);
-      EXPECT_EQ(kernel.tile.m * kernel.tile.k * 2 % 1024, 0);
+      EXPECT_EQ(kernel.tile.m * kernel.tile.k * kernel.element_bytes % 1024, 0);
       EXPECT_EQ(kernel.stage_bytes % 1024, 0);
     }
   }
@@ -64,7 +66,7 @@ TEST(GemmSpecs, AShortSlabReadsNoFurtherThanTheTail) {
   for (const auto& [major, expected] :
        {std::pair{Major::row, 16 * 128}, {Major::column, 16 * 512}}) {
     const Tile tile = {Family::small_m, 16, 48, 256};
-    EXPECT_EQ(footprint_of(tile, make_specs(tile, {.b_major = major})).tail_bytes, expected);
+    EXPECT_EQ(footprint_of(tile, {.b_major = major}).tail_bytes, expected);
   }
 }
 

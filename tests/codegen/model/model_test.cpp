@@ -1,91 +1,10 @@
-#include <map>
-
-#include <fmt/ranges.h>
-
-#include "codegen/model/layers.hpp"
-#include "codegen/model/problems.hpp"
+#include "tests/codegen/model/configs.hpp"
 #include "tests/refusal.hpp"
 
 namespace tilejit::model {
 namespace {
 
 using testing::Contains;
-using testing::ElementsAre;
-using Lines = std::vector<std::string>;
-
-/// Keys and the JSON of their values. An empty value leaves its key out.
-using Keys = std::map<std::string, std::string>;
-
-Keys with(const Keys& base, Keys changes) {
-  changes.insert(base.begin(), base.end());
-  return changes;
-}
-
-std::string text_of(const Keys& keys) {
-  Lines members;
-  for (const auto& [key, value] : keys) {
-    if (!value.empty()) members.push_back(fmt::format("{:?}: {}", key, value));
-  }
-  return fmt::format("{{{}}}", fmt::join(members, ",\n"));
-}
-
-Keys sized(std::string_view architecture, int hidden, int heads, int kv_heads, int intermediate,
-           int vocabulary) {
-  return {{"architectures", fmt::format("[{:?}]", architecture)},
-          {"torch_dtype", R"("bfloat16")"},
-          {"hidden_size", std::to_string(hidden)},
-          {"num_attention_heads", std::to_string(heads)},
-          {"num_key_value_heads", std::to_string(kv_heads)},
-          {"intermediate_size", std::to_string(intermediate)},
-          {"vocab_size", std::to_string(vocabulary)}};
-}
-
-Keys llama(const Keys& changes = {}) {
-  return with(sized("LlamaForCausalLM", 4096, 32, 8, 14336, 128256), changes);
-}
-
-Keys qwen3(const Keys& changes = {}) {
-  return with(with(sized("Qwen3ForCausalLM", 5120, 64, 8, 25600, 151936), {{"head_dim", "128"}}),
-              changes);
-}
-
-Keys qwen3_moe(const Keys& changes = {}) {
-  const Keys more = {{"head_dim", "128"},          {"num_hidden_layers", "48"},
-                     {"num_experts", "128"},       {"num_experts_per_tok", "8"},
-                     {"decoder_sparse_step", "1"}, {"moe_intermediate_size", "768"}};
-  return with(with(sized("Qwen3MoeForCausalLM", 2048, 32, 4, 6144, 151936), more), changes);
-}
-
-constexpr const char* kBlockFp8 =
-    R"({"quant_method": "fp8", "fmt": "e4m3", "weight_block_size": [128, 128]})";
-
-Keys deepseek(const Keys& changes = {}) {
-  const Keys more = {{"q_lora_rank", "1536"},
-                     {"kv_lora_rank", "512"},
-                     {"qk_nope_head_dim", "128"},
-                     {"qk_rope_head_dim", "64"},
-                     {"v_head_dim", "128"},
-                     {"num_hidden_layers", "61"},
-                     {"first_k_dense_replace", "3"},
-                     {"n_routed_experts", "256"},
-                     {"n_shared_experts", "1"},
-                     {"num_experts_per_tok", "8"},
-                     {"moe_intermediate_size", "2048"}};
-  return with(with(sized("DeepseekV3ForCausalLM", 7168, 128, 128, 18432, 129280), more), changes);
-}
-
-Keys quantised(const std::string& json) { return llama({{"quantization_config", json}}); }
-
-Keys compressed(std::string_view weights,
-                std::string_view activations = R"({"type": "float", "num_bits": 8})") {
-  return quantised(fmt::format(
-      R"({{"quant_method": "compressed-tensors", "ignore": ["lm_head", "re:.*mlp.gate$"],)"
-      R"("config_groups": {{"group_0": {{"targets": ["Linear"], "weights": {{{}}},)"
-      R"("input_activations": {}}}}}}})",
-      weights, activations));
-}
-
-Model model_of(const Keys& keys, int tp = 1) { return read_model(text_of(keys), tp); }
 
 /// "NAME NxK", and then whatever else is set.
 Lines layers(const Keys& keys, int tp = 1) {
@@ -249,8 +168,18 @@ TEST(Model, Fp8Scales) {
   EXPECT_EQ(format(quantised(R"({"quant_method": "fbgemm_fp8"})")), Weights::fp8_channel);
   EXPECT_EQ(format(compressed(fp8 + R"("tensor")")), Weights::fp8_tensor);
   EXPECT_EQ(format(compressed(fp8 + R"("channel")")), Weights::fp8_channel);
-  EXPECT_EQ(format(compressed(fp8 + R"("block", "block_structure": [128, 128])")),
-            Weights::fp8_block);
+  const std::string blocks = fp8 + R"("block", "block_structure": [128, 128])";
+  const auto groups = [&](int size) {
+    return fmt::format(R"({{{}"group", "group_size": {}}})", fp8, size);
+  };
+  EXPECT_EQ(format(compressed(blocks, groups(128))), Weights::fp8_block);
+  EXPECT_THAT(reading(compressed(blocks, groups(64))), is_refused("group_size is 64"));
+  EXPECT_THAT(reading(compressed(blocks)), is_refused(R"(strategy is "token")", "in blocks"));
+  EXPECT_THAT(reading(compressed(fp8 + R"("channel")", groups(128))),
+              is_refused("tensor or token"));
+  EXPECT_THAT(reading(quantised(R"({"quant_method": "fp8", "activation_scheme": "static",)"
+                                R"("weight_block_size": [128, 128]})")),
+              is_refused(R"(activation_scheme is "static")"));
   EXPECT_THAT(reading(compressed(fp8 + R"("group")")), is_refused(R"(strategy is "group")"));
   EXPECT_THAT(reading(compressed(fp8 + R"("tensor")", "null")), is_refused("weight-only"));
 }
@@ -306,41 +235,6 @@ TEST(Model, RefusesATpThatDoesNotSplitIt) {
               is_refused("tp is 3", "vocab_size"));
   EXPECT_THAT(reading(qwen3_moe({{"quantization_config", kBlockFp8}}), 4),
               is_refused("tp is 4", "192 of moe_intermediate_size", "multiple of 128"));
-}
-
-Lines problems(const Manifest& manifest) {
-  Lines lines;
-  for (const Problem& problem : manifest.problems) lines.push_back(problem.json());
-  return lines;
-}
-
-TEST(ModelManifest, HoldsEachShapeOnce) {
-  // The dense MLP is given the size of an expert.
-  const Keys keys = qwen3_moe(
-      {{"mlp_only_layers", "[0]"}, {"intermediate_size", "768"}, {"torch_dtype", R"("float16")"}});
-  const auto gemm = [](int n, int k) {
-    return fmt::format(R"({{"op":"gemm","m":"1..300","n":{},"k":{},"dtype":"f16"}})", n, k);
-  };
-  const Manifest manifest = manifest_of(model_of(keys, 2), 300);
-  EXPECT_EQ(problems(manifest), (Lines{gemm(2560, 2048), gemm(2048, 2048), gemm(768, 2048),
-                                       gemm(2048, 384), gemm(128, 2048), gemm(75968, 2048)}));
-  EXPECT_EQ(manifest.refused, Lines{});
-}
-
-TEST(ModelManifest, ListsFp8LayersAsRefused) {
-  const Manifest manifest = manifest_of(model_of(quantised(kBlockFp8)), 8);
-  EXPECT_THAT(problems(manifest),
-              ElementsAre(R"({"op":"gemm","m":"1..8","n":128256,"k":4096,"dtype":"bf16"})"));
-  ASSERT_EQ(manifest.refused.size(), 4U);
-  EXPECT_EQ(manifest.refused.front(),
-            "qkv_proj (n=6144 k=4096): its weights are FP8 with 128x128 block scales, and FP8 is "
-            "not covered");
-}
-
-TEST(ModelManifest, RefusesMaxTokensOutOfRange) {
-  for (const int64_t tokens : {int64_t{0}, int64_t{1} << 31}) {
-    EXPECT_THAT([&] { manifest_of(model_of(llama()), tokens); }, is_refused("max_tokens is"));
-  }
 }
 
 }  // namespace

@@ -1,0 +1,119 @@
+#include "bench/gemm_contest.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include <nlohmann/json.hpp>
+
+#include "bench/harness/report.hpp"
+#include "bench/turns.hpp"
+#include "codegen/refuse.hpp"
+#include "tilejit/runtime.hpp"
+
+namespace tilejit::bench {
+namespace {
+
+struct Mode {
+  const char* name;
+  LaunchOptions options;
+};
+
+constexpr std::array<Mode, 3> kModes = {
+    {{"chained", {.constant_weights = true}}, {"defaults", {}}, {"isolated", {.overlap = false}}}};
+
+Problem stated(const SizedGemm& gemm) { return Problem(gemm.problem, {gemm.m, gemm.m}); }
+
+Json heading_of(const Runtime& runtime, const SizedGemm& gemm) {
+  const Gemm& problem = gemm.problem;
+  const bool is_sorted = problem.grouping == Grouping::sorted;
+  Json row = problem.grouping == Grouping::none
+                 ? Json{{"m", gemm.m}}
+                 : Json{{"groups", problem.groups},
+                        {"rows", is_sorted ? gemm.m / problem.groups : gemm.m}};
+  const Json choice = Json::parse(runtime.explain(stated(gemm)));
+  row.update({{"n", problem.n},
+              {"k", problem.k},
+              {"tile", choice["tile"]},
+              {"pairing", choice["pairing"]}});
+  return row;
+}
+
+Json run_contest(const Runtime& runtime, const SizedGemm& gemm,
+                 std::initializer_list<AddPeers> peers, const Settings& settings) {
+  const auto data = harness::GemmData::for_timing(gemm.problem, gemm.m);
+  const Plan<GemmArgs> plan = runtime.plan(gemm.problem);
+  Peers all;
+  for (const Mode& mode : kModes) {
+    const auto call = [&](const GemmArgs& args) {
+      plan.run(args, harness::Gpu::get().stream, mode.options);
+    };
+    if (const auto wrong = data.check(call)) {
+      fail(ErrorCode::driver_failed, "{}, {}: {}", stated(gemm).json(), mode.name, *wrong);
+    }
+    all.contenders.push_back({mode.name, call});
+  }
+  for (const AddPeers add : peers) add(data, all);
+
+  std::vector<Timed> timed;
+  timed.reserve(all.contenders.size());
+  for (const Contender& contender : all.contenders) {
+    timed.push_back({contender.name, [&] { return data.microseconds(contender.call); }});
+  }
+  Json row = heading_of(runtime, gemm);
+  row.update(time_in_turn(timed, settings));
+  if (const double first = row.value("cublaslt_first_us", 0.0); first > 0) {
+    row["cublaslt_us"] = std::min(first, row.value("cublaslt_us", first));
+  }
+  if (row.contains("cublaslt_us")) {
+    row["speed"] =
+        harness::rounded(row["cublaslt_us"].get<double>() / row["chained_us"].get<double>());
+  }
+  if (!all.faults.empty()) {
+    row["peer_faults"] = fmt::format("{}, such as {}", all.faults.size(), all.faults.front());
+  }
+  return row;
+}
+
+/// Of tilejit's time over the peer's, to this power.
+Json ratios_to(const std::string& peer, const Json& rows, double power) {
+  Json summary = Json::array();
+  for (const Mode& mode : kModes) {
+    double log_sum = 0;
+    double slowest = 0;
+    int count = 0;
+    for (const Json& row : rows) {
+      if (!row.contains(peer + "_us")) continue;
+      const double ratio =
+          row[mode.name + std::string("_us")].get<double>() / row[peer + "_us"].get<double>();
+      log_sum += std::log(ratio);
+      slowest = std::max(slowest, ratio);
+      ++count;
+    }
+    if (count == 0) break;
+    summary.push_back({{"mode", mode.name},
+                       {"geomean", harness::rounded(std::exp(power * log_sum / count))},
+                       {"worst", harness::rounded(std::pow(slowest, power))},
+                       {"shapes", count}});
+  }
+  return summary;
+}
+
+}  // namespace
+
+Json run_contests(const std::vector<SizedGemm>& gemms, std::initializer_list<AddPeers> peers,
+                  const Settings& settings) {
+  const Runtime runtime;
+  Manifest manifest;
+  for (const SizedGemm& gemm : gemms) manifest.problems.push_back(stated(gemm));
+  runtime.warm(manifest);
+
+  Json rows = Json::array();
+  for (const SizedGemm& gemm : gemms) rows.push_back(run_contest(runtime, gemm, peers, settings));
+  return rows;
+}
+
+Json speed_against(const std::string& peer, const Json& rows) { return ratios_to(peer, rows, -1); }
+
+Json time_over_floor(const Json& rows) { return ratios_to("floor", rows, 1); }
+
+}  // namespace tilejit::bench

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "gemm/output_tile.cuh"
+
+// The output tiles of one persistent block, through a batch of whole matrices.
+class TileWalk {
+ public:
+  TJ_DEVICE explicit TileWalk(const GemmParams& p) : p_(p), unit_(first_unit(p.grid)) {}
+
+  TJ_DEVICE bool done() const { return unit_ >= p_.grid.count; }
+  TJ_DEVICE void next() { unit_ += unit_step(p_.grid); }
+
+  TJ_DEVICE OutputTile tile() const {
+    const u32 per_matrix = p_.grid.rows * p_.grid.columns;
+    OutputTile tile = tile_of_unit(p_, unit_ % per_matrix, p_.grid.rows);
+    tile.batch = tile.group = int(unit_ / per_matrix);
+    return tile;
+  }
+
+ private:
+  const GemmParams& p_;
+  u32 unit_;
+};

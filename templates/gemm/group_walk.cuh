@@ -1,0 +1,77 @@
+#pragma once
+
+// Generated above: kIsSorted, for offsets rather than counts.
+
+#include "gemm/output_tile.cuh"
+#include "ptx/overlap.cuh"
+
+// The output tiles of one persistent block, through groups whose sizes only the device knows. A
+// whole warp walks together, and looks at 32 groups at a time.
+class TileWalk {
+ public:
+  TJ_DEVICE explicit TileWalk(const GemmParams& p) : p_(p), unit_(first_unit(p.grid)) {
+    wait_for_previous_kernel();
+    find_tile();
+  }
+
+  TJ_DEVICE bool done() const { return first_group_ >= p_.groups; }
+
+  TJ_DEVICE void next() {
+    unit_ += unit_step(p_.grid);
+    find_tile();
+  }
+
+  TJ_DEVICE OutputTile tile() const { return tile_; }
+
+ private:
+  struct Rows {
+    int first;
+    int end;
+  };
+
+  // Within the matrix, whatever the routing holds.
+  TJ_DEVICE Rows rows_of(int group) const {
+    if (group >= p_.groups) return {};
+    const int first = kIsSorted ? min(max(p_.routing[group], 0), p_.m) : 0;
+    return {first, min(max(p_.routing[group + int{kIsSorted}], first), p_.m)};
+  }
+
+  static TJ_DEVICE u32 unit_rows_in(Rows rows) {
+    return u32(rows.end - rows.first + kTileM - 1) / kTileM;
+  }
+
+  static TJ_DEVICE u32 sum_up_to_lane(u32 value) {
+#pragma unroll
+    for (u32 distance = 1; distance < 32; distance *= 2) {
+      const u32 before = __shfl_up_sync(~0U, value, distance);
+      if (lane_index() >= distance) value += before;
+    }
+    return value;
+  }
+
+  TJ_DEVICE void find_tile() {
+    for (; !done(); first_group_ += 32) {
+      const Rows mine = rows_of(first_group_ + lane_index());
+      const u32 units = unit_rows_in(mine) * p_.grid.columns;
+      const u32 units_end = sum_up_to_lane(units);
+      const int owner = __popc(__ballot_sync(~0U, units_end <= unit_));
+      if (owner == 32) {
+        unit_ -= __shfl_sync(~0U, units_end, 31);
+        continue;
+      }
+      const Rows rows = {__shfl_sync(~0U, mine.first, owner), __shfl_sync(~0U, mine.end, owner)};
+      tile_ =
+          tile_of_unit(p_, unit_ - __shfl_sync(~0U, units_end - units, owner), unit_rows_in(rows));
+      tile_.group = first_group_ + owner;
+      tile_.batch = kIsSorted ? 0 : tile_.group;
+      tile_.m += rows.first;
+      tile_.m_end = min(tile_.m_end, rows.end);
+      return;
+    }
+  }
+
+  const GemmParams& p_;
+  int first_group_ = 0;
+  u32 unit_;  // Counted from the first of that group.
+  OutputTile tile_ = {};
+};

@@ -1,0 +1,14 @@
+#pragma once
+
+// For kernels with no scales, or with scales that the formula applies to the finished sums.
+
+#include "gemm/output_tile.cuh"
+#include "gemm/stage_ring.cuh"
+
+constexpr int kScaleArrivals = 0;
+
+TJ_DEVICE f32 piece_scale(const StageRing& /*stage*/, int /*block*/, int /*matrix*/, int /*slot*/) {
+  return 1;
+}
+
+TJ_DEVICE void copy_scales(const GemmParams& /*p*/) {}

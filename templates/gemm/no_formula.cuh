@@ -1,0 +1,6 @@
+#pragma once
+
+#include "gemm/output_tile.cuh"
+
+// The sums are stored as they are.
+TJ_DEVICE void apply_formula(const GemmParams& /*p*/, OutputTile /*tile*/, Sums& /*sums*/) {}

@@ -1,0 +1,70 @@
+#pragma once
+
+// Generated above: Out, kTileM, kTileN, kTileK, kMatrices and the distribution Accumulator.
+
+#include "gemm/params.cuh"
+#include "tile/window.cuh"
+
+// A thread's share of a tile's products with b, and with b_up if the epilogue is gated.
+using Sums = f32[kMatrices][Accumulator::slots];
+
+TJ_DEVICE void clear(Sums& sums) {
+#pragma unroll
+  for (int i = 0; i < kMatrices * Accumulator::slots; ++i) {
+    sums[i / Accumulator::slots][i % Accumulator::slots] = 0;
+  }
+}
+
+// How many stages a tile takes.
+TJ_DEVICE int step_count(const GemmParams& p) { return (p.k + kTileK - 1) / kTileK; }
+
+struct OutputTile {
+  int batch;  // Which matrix of a and of out.
+  int group;  // Which matrix of b.
+  int m;
+  int n;
+  int m_end;  // Rows from here on are not this tile's to store.
+
+  TJ_DEVICE bool is_empty() const { return m_end <= m; }
+};
+
+TJ_DEVICE bool is_paired(const UnitGrid& grid) { return grid.share_a || grid.share_b; }
+TJ_DEVICE u32 rank_in_pair(const UnitGrid& grid) { return is_paired(grid) ? blockIdx.x % 2 : 0; }
+
+// Blocks, or pairs of them, take units in turn.
+TJ_DEVICE u32 first_unit(const UnitGrid& grid) { return blockIdx.x >> int{is_paired(grid)}; }
+TJ_DEVICE u32 unit_step(const UnitGrid& grid) { return gridDim.x >> int{is_paired(grid)}; }
+
+// This block's tile of one unit of a matrix that has `rows` rows of units. Units are numbered down
+// the columns of a band of rows, band after band, so the tiles in flight at one time share few rows
+// of a and b and find them in L2.
+//
+// TMA takes several times longer over a row that is out of bounds than over a real one, so a tile
+// that would hang over the edge may be moved back inside. Where tiles then overlap, two blocks
+// store the same bits. If a pair has one tile between them, the second block's is empty.
+TJ_DEVICE OutputTile tile_of_unit(const GemmParams& p, u32 unit, u32 rows) {
+  const UnitGrid& grid = p.grid;
+  const u32 band_top = unit / (grid.band * grid.columns) * grid.band;
+  const u32 band_rows = min(grid.band, rows - band_top);
+  const u32 in_band = unit - band_top * grid.columns;
+  u32 row = band_top + in_band % band_rows;
+  u32 column = in_band / band_rows;
+  if (grid.share_a) column = 2 * column + rank_in_pair(grid);
+  if (grid.share_b) row = 2 * row + rank_in_pair(grid);
+  const bool is_spare = row * kTileM >= u32(p.m) || column * kTileN >= u32(p.n);
+  return {0, 0, int(min(row * kTileM, grid.last_m)), int(min(column * kTileN, grid.last_n)),
+          is_spare ? 0 : p.m};
+}
+
+// The part of the output that a tile covers.
+TJ_DEVICE Window<Out> output_window(const GemmParams& p, OutputTile tile) {
+  Out* matrix = static_cast<Out*>(p.out.data) + tile.batch * p.out.batch_stride;
+  return {matrix + tile.m * p.out.pitch + tile.n, p.out.pitch, min(tile.m_end - tile.m, kTileM),
+          min(p.n - tile.n, kTileN)};
+}
+
+template <class T>
+TJ_DEVICE T* entry_of(const GemmTable& table, int matrix, int first = 0, int second = 0) {
+  return static_cast<T*>(table.data) + matrix * table.strides[0] + first * table.strides[1] +
+         second * table.strides[2];
+}

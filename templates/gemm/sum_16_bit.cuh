@@ -1,0 +1,47 @@
+#pragma once
+
+// Products of 16-bit numbers, which the tensor cores sum over all of K.
+
+#include "gemm/output_tile.cuh"
+#include "gemm/stage_ring.cuh"
+#include "number/convert.cuh"
+#include "ptx/wgmma.cuh"
+
+TJ_DEVICE void start_stage(Sums& sums, const StageRing& stage, u32 first_row, bool accumulate) {
+#pragma unroll
+  for (int i = 0; i < kMatrices; ++i) {
+    if constexpr (kSwapped) {
+      start_product<Wgmma, TileB, TileA>(sums[i], stage.b(i), stage.a(), first_row, accumulate);
+    } else {
+      start_product<Wgmma, TileA, TileB>(sums[i], stage.a(), stage.b(i), first_row, accumulate);
+    }
+  }
+}
+
+// Takes one tile's stages from the ring.
+TJ_DEVICE void sum_products(const GemmParams& p, Sums& sums, StageRing& ring, u32 first_row) {
+  // Only an FP8 output brings a K of 0 here.
+  if constexpr (is_fp8<Out>) clear(sums);
+  Barrier previous = {};
+#pragma unroll 1
+  for (int step = 0; step < step_count(p); ++step, ring.advance()) {
+    ring.wait_until_full();
+    start_stage(sums, ring, first_row, step > 0);
+    if constexpr (kSwapped) {
+      // Memory is the limit here, so the stage goes back to the producer as soon as it can.
+      wgmma_wait<0>();
+      release(ring.empty(), is_paired(p.grid));
+    } else {
+      // One stage's wgmmas stay in flight, so that the tensor cores never drain.
+      wgmma_wait<kMatrices>();
+      if (step > 0) release(previous, is_paired(p.grid));
+      previous = ring.empty();
+    }
+  }
+  if constexpr (!kSwapped) {
+    wgmma_wait<0>();
+    if (!is_fp8<Out> || p.k > 0) release(previous, is_paired(p.grid));
+  }
+#pragma unroll
+  for (int i = 0; i < kMatrices; ++i) pin(sums[i]);
+}

@@ -1,0 +1,40 @@
+#pragma once
+
+// The arguments of the kernels that route tokens. The host includes this file too.
+//
+// A slot is one of a token's choices of expert, numbered token × top_k + choice. Its place is its
+// row once the slots are sorted by expert.
+
+[[maybe_unused]] constexpr int kNoPlace = -1;    // Of a slot that is skipped.
+[[maybe_unused]] constexpr int kRunColumns = 8;  // What a thread takes at once of a 16-bit result.
+
+struct GatherParams {
+  const void* tokens;
+  long long token_pitch;
+  void* rows;
+  long long row_pitch;
+  float* scales;  // Column-major, for FP8 rows.
+  long long scale_pitch;
+
+  const int* order;   // The slot at each place.
+  const int* routed;  // How many slots have an expert. They come first.
+  int* places;
+  int slots;
+  int top_k;
+  int hidden;
+};
+
+struct CombineParams {
+  const void* products;  // Each row is aligned and padded to 16 bytes.
+  long long product_pitch;
+  void* out;
+  long long out_pitch;
+  const float* weights;
+  long long weight_pitch;
+  long long weight_stride;
+
+  const int* places;
+  int tokens;
+  int top_k;
+  int hidden;
+};

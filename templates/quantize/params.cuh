@@ -1,0 +1,25 @@
+#pragma once
+
+// A quantising kernel's arguments. The host includes this file too.
+
+constexpr int kScaledColumns = 128;  // Of a block.
+constexpr int kChunkColumns = 16;    // What a thread takes at once.
+
+// What it keeps of a row while the row's scale is found.
+[[maybe_unused]] constexpr int kHeldChunks = 2;
+
+struct BatchedRows {
+  void* data;
+  long long batch_stride;
+  long long pitch;
+};
+
+struct QuantizeParams {
+  BatchedRows in;
+  BatchedRows out;
+  BatchedRows scales;
+  long long scale_stride;  // From one block of a row to the next.
+  long long batch;
+  long long rows;
+  long long columns;
+};

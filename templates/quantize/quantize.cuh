@@ -1,0 +1,83 @@
+#pragma once
+
+// Quantises with a scale for each 1×128, or for each row.
+
+#include "ptx/overlap.cuh"
+#include "quantize/chunks.cuh"
+
+// Where a row starts in each operand. Rows are counted through the whole batch.
+template <class From>
+struct RowStarts {
+  TJ_DEVICE RowStarts(const QuantizeParams& p, i64 number) {
+    const i64 batch = p.batch == 1 ? 0 : number / p.rows;
+    const i64 row = number - batch * p.rows;
+    const auto offset = [&](const BatchedRows& x) {
+      return batch * x.batch_stride + row * x.pitch;
+    };
+    in = static_cast<const From*>(p.in.data) + offset(p.in);
+    out = static_cast<e4m3*>(p.out.data) + offset(p.out);
+    scales = static_cast<f32*>(p.scales.data) + offset(p.scales);
+  }
+
+  const From* in;
+  e4m3* out;
+  f32* scales;
+};
+
+template <class From>
+TJ_DEVICE void quantize_by_block(const QuantizeParams& p) {
+  wait_for_previous_kernel();
+  let_next_kernel_start();
+  for_each_chunk<kChunkColumns>(p.batch * p.rows, p.columns, [&](const ChunkPlace& at) {
+    const RowStarts<From> row(p, at.row);
+    quantize_in_block(at, row.in, row.out, row.scales, p.scale_stride);
+  });
+}
+
+TJ_DEVICE f32 largest_of_all_threads(f32 value) {
+  __shared__ f32 of_warp[32];
+  value = largest_among<32>(value);
+  if (lane_index() == 0) of_warp[threadIdx.x / 32] = value;
+  __syncthreads();
+  value = lane_index() < blockDim.x / 32 ? of_warp[lane_index()] : 0;
+  __syncthreads();
+  return largest_among<32>(value);
+}
+
+// A block of threads takes a row. It reads twice only what its registers cannot hold.
+template <class From>
+TJ_DEVICE void quantize_by_row(const QuantizeParams& p) {
+  wait_for_previous_kernel();
+  let_next_kernel_start();
+  const int first = threadIdx.x * kChunkColumns;
+  const int step = blockDim.x * kChunkColumns;
+  for (i64 number = blockIdx.x; number < p.batch * p.rows; number += gridDim.x) {
+    const RowStarts<From> row(p, number);
+    const auto chunk_at = [&](i64 column) {
+      Chunk<From, kChunkColumns> chunk;
+      chunk.load(row.in + column, p.columns - column);
+      return chunk;
+    };
+
+    f32 largest = 0;
+#pragma unroll 1
+    for (i64 column = first + kHeldChunks * step; column < p.columns; column += step)
+      largest = fmaxf(largest, largest_in(chunk_at(column)));
+    Chunk<From, kChunkColumns> held[kHeldChunks];
+#pragma unroll
+    for (int i = 0; i < kHeldChunks; ++i) held[i] = chunk_at(first + i * step);
+#pragma unroll
+    for (const auto& chunk : held) largest = fmaxf(largest, largest_in(chunk));
+
+    const GroupScale scale(largest_of_all_threads(largest));
+    const auto store_at = [&](i64 column, const Chunk<From, kChunkColumns>& chunk) {
+      quantized(chunk, scale).store(row.out + column, p.columns - column);
+    };
+    if (threadIdx.x == 0) *row.scales = scale.value();
+#pragma unroll
+    for (int i = 0; i < kHeldChunks; ++i) store_at(first + i * step, held[i]);
+#pragma unroll 1
+    for (i64 column = first + kHeldChunks * step; column < p.columns; column += step)
+      store_at(column, chunk_at(column));
+  }
+}

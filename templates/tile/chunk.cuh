@@ -1,0 +1,55 @@
+#pragma once
+
+#include "tile/run.cuh"
+
+// A thread's piece of a row that may start anywhere and end within it. It moves 16 bytes at a time
+// if it is whole and aligned. `left` is the number of elements from its start to the row's end.
+template <class T, int Length>
+class Chunk {
+ public:
+  // Zeros stand for what is past the end.
+  TJ_DEVICE void load(const T* from, i64 left) {
+    if (is_whole(from, left)) {
+      runs_ = *reinterpret_cast<const Runs*>(from);
+      return;
+    }
+    Elements<T, Length> elements;
+#pragma unroll
+    for (int i = 0; i < Length; ++i) elements.at[i] = i < left ? from[i] : T{};
+    runs_ = bit_cast<Runs>(elements);
+  }
+
+  TJ_DEVICE void store(T* to, i64 left) const {
+    if (is_whole(to, left)) {
+      *reinterpret_cast<Runs*>(to) = runs_;
+      return;
+    }
+    const auto elements = bit_cast<Elements<T, Length>>(runs_);
+#pragma unroll
+    for (int i = 0; i < Length; ++i) {
+      if (i < left) to[i] = elements.at[i];
+    }
+  }
+
+  TJ_DEVICE f32 operator[](int i) const {
+    return convert<f32>(bit_cast<Elements<T, Length>>(runs_).at[i]);
+  }
+
+  TJ_DEVICE static Chunk rounded(const f32 (&values)[Length]) {
+    Chunk chunk;
+#pragma unroll
+    for (int i = 0; i < Length / kRun; ++i)
+      chunk.runs_.at[i] = pack_run<T, kRun>(values + i * kRun);
+    return chunk;
+  }
+
+ private:
+  static constexpr int kRun = 16 / sizeof(T);
+  using Runs = Elements<Run<T, kRun>, Length / kRun>;
+
+  TJ_DEVICE static bool is_whole(const T* start, i64 left) {
+    return left >= Length && reinterpret_cast<u64>(start) % 16 == 0;
+  }
+
+  Runs runs_;
+};

@@ -1,0 +1,253 @@
+#include "tests/gpu/gemm_test.hpp"
+
+#include <iterator>
+#include <map>
+#include <sstream>
+
+#include <fmt/ranges.h>
+#include <nlohmann/json.hpp>
+
+#include "codegen/gemm/catalog.hpp"
+#include "codegen/gemm/emit.hpp"
+#include "codegen/gemm/op.hpp"
+#include "codegen/gemm/operands.hpp"
+#include "codegen/views.hpp"
+#include "runtime/dispatcher.hpp"
+#include "runtime/parallel.hpp"
+
+namespace tilejit::gemm {
+namespace {
+
+/// One width for each family and height, and another for the next `turn`.
+std::vector<Footprint> sample_of(const std::vector<Footprint>& kernels, size_t turn) {
+  std::map<std::pair<Family, int>, std::vector<Footprint>> by_height;
+  for (const Footprint& kernel : kernels) {
+    by_height[{kernel.tile.family, kernel.tile.m}].push_back(kernel);
+  }
+  std::vector<Footprint> sample;
+  sample.reserve(by_height.size());
+  for (const auto& [height, widths] : by_height) {
+    sample.push_back(widths[widths.size() - 1 - (3 * turn + 2 * sample.size()) % widths.size()]);
+  }
+  return sample;
+}
+
+/// The case with each size less than the tile's.
+Case within(const Tile& tile, Case stated) {
+  stated.words += fmt::format(" n={} k={}", tile.n - 5, tile.k / 2 + 3);
+  stated.m = tile.m - 3;
+  stated.routing.clear();
+  return stated;
+}
+
+}  // namespace
+
+Gemm gemm_of(const std::string& words) {
+  std::map<std::string, std::string> by_key = {{"m", "m=1"}, {"dtype", "dtype=bf16"}};
+  std::istringstream stream(words);
+  for (std::string word; stream >> word;) by_key[word.substr(0, word.find('='))] = word;
+  std::vector<std::string> all = {"gemm"};
+  for (const auto& [key, word] : by_key) all.push_back(word);
+  return problem_of(Json::parse(Problem::from_words(all).json()));
+}
+
+void set_bytes(const Tensor& matrix, int64_t row, int64_t column, int64_t count,
+               unsigned char byte) {
+  const int size = size_of(matrix.dtype());
+  const int64_t rows = extent_at(matrix, 1);
+  const int64_t first = row / rows * stride_at(matrix, 2) + row % rows * stride_at(matrix, 1) +
+                        column * stride_at(matrix, 0);
+  Gpu::get().cuda.set_bytes(reinterpret_cast<CUdeviceptr>(matrix.data()) + first * size, byte,
+                            count * size, Gpu::get().stream);
+}
+
+CaseData::CaseData(const Case& stated)
+    : GemmData(gemm_of(stated.words), stated.m, stated.arrangement), stated_(stated) {
+  if (stated.routing.empty()) return;
+  route(stated.routing);
+  const GemmArgs all = args();
+  const std::vector<int> groups = harness::groups_of_rows(problem(), all);
+  const int64_t scales = all.a_scales.rank() < 2 ? 0 : extent_at(all.a_scales, 0);
+  for (int64_t row = 0; row < std::ssize(groups); ++row) {
+    if (groups[row] != -1) continue;
+    set_bytes(all.a, row, 0, problem().k, 0xff);
+    for (int64_t i = 0; i < scales; ++i) set_bytes(all.a_scales, row, i, 1, 0xff);
+  }
+}
+
+std::string CaseData::describe(const std::string& kernel) const {
+  constexpr std::array kFits = {"packed", "bare", "padded", "awkward"};
+  constexpr std::array kGatings = {"concatenated", "separate", "interleaved"};
+  const harness::Arrangement& how = stated_.arrangement;
+  return fmt::format(
+      "m={} batch={} {}; {}; {}, a offset by {}, {}-major scales, {}{}; SM budget {}; routing "
+      "{:.80}: ",
+      m(), how.batch, stated_.words, kernel, kFits.at(static_cast<size_t>(how.fit)), how.a_offset,
+      how.scales == Major::row ? "row" : "column", kGatings.at(static_cast<size_t>(how.gating)),
+      how.is_in_place ? ", in place" : "", stated_.options.sm_budget,
+      fmt::format("{}", stated_.routing));
+}
+
+testing::AssertionResult CaseData::is_right_after(const GemmCall& call,
+                                                  const std::string& kernel) const {
+  std::optional<std::string> wrong;
+  try {
+    wrong = check(call);
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::driver_failed) {
+      // After a kernel's fault, nothing else can run in this process.
+      throw std::runtime_error(describe(kernel) + error.what());
+    }
+    wrong = error.what();
+  }
+  if (!wrong && !outputs().front().guards_are_intact()) wrong = "it wrote outside out";
+  if (!wrong && outputs().size() > 1 && !outputs().back().guards_are_intact()) {
+    wrong = "it wrote outside out_scales";
+  }
+  return wrong ? testing::AssertionFailure() << describe(kernel) << *wrong
+               : testing::AssertionSuccess();
+}
+
+CaseData::Bits CaseData::bits() const {
+  Bits all;
+  for (const Matrix& output : outputs()) all.push_back(output.bits());
+  return all;
+}
+
+testing::AssertionResult CaseData::starts_like(const Bits& expected,
+                                               const std::string& kernel) const {
+  const Bits got = bits();
+  for (size_t i = 0; i < got.size(); ++i) {
+    const auto [ours, theirs] = std::ranges::mismatch(got[i], expected[i]);
+    if (ours == got[i].end() || theirs == expected[i].end()) continue;
+    const auto [row, column] = std::div(ours - got[i].begin(), extent_at(outputs()[i].tensor(), 0));
+    return testing::AssertionFailure()
+           << describe(kernel)
+           << fmt::format("[{}, {}] of {} has the bits {:#x}, but had {:#x} at first", row, column,
+                          i == 0 ? "out" : "out_scales", *ours, *theirs);
+  }
+  return testing::AssertionSuccess();
+}
+
+std::vector<Footprint> GemmTest::runnable_catalog(const Variant& variant) {
+  std::vector<Footprint> kernels = catalog(variant);
+  if (Gpu::get().target.is_hopper()) return kernels;
+  std::erase_if(kernels,
+                [](const Footprint& kernel) { return kernel.tile.family != Family::general; });
+  return kernels;
+}
+
+GemmCall GemmTest::pinned(const Gemm& problem, const Tile& tile, Pairing pairing,
+                          const LaunchOptions& options) const {
+  return [=, this](const GemmArgs& args) {
+    Dispatcher(engine_, make_pinned_op(problem, tile, pairing))
+        .run(operands_of(args), stream(), options);
+  };
+}
+
+void HopperGemmTest::SetUp() {
+  GemmTest::SetUp();
+  if (IsSkipped() || HasFatalFailure()) return;
+  if (!Gpu::get().target.is_hopper()) GTEST_SKIP() << "FP8 needs a Hopper GPU";
+}
+
+void HopperGemmTest::warm_cases(const std::vector<Case>& cases) const {
+  std::vector<Problem> problems;
+  problems.reserve(cases.size());
+  for (const Case& stated : cases)
+    problems.emplace_back(gemm_of(stated.words), Range{stated.m, stated.m});
+  warm(problems);
+}
+
+GemmCall HopperGemmTest::planned(const CaseData& data) const {
+  return [plan = runtime_.plan(data.problem()), options = data.stated().options](
+             const GemmArgs& args) { plan.run(args, stream(), options); };
+}
+
+std::string HopperGemmTest::choice_for(const CaseData& data) const {
+  const Json choice = Json::parse(runtime_.explain(Problem(data.problem(), {data.m(), data.m()})));
+  return fmt::format("selected; for a plain call {} {}", choice.value("tile", ""),
+                     choice.value("pairing", ""));
+}
+
+void HopperGemmTest::check_each(const std::vector<Case>& cases) const {
+  warm_cases(cases);
+  for (const Case& stated : cases) EXPECT_TRUE(is_right(CaseData(stated)));
+}
+
+void HopperGemmTest::check_alike(const std::vector<std::vector<Case>>& lists) const {
+  std::vector<Case> all;
+  for (const auto& cases : lists) all.insert(all.end(), cases.begin(), cases.end());
+  warm_cases(all);
+  for (const auto& cases : lists) {
+    CaseData::Bits first_bits;
+    for (const Case& stated : cases) {
+      const CaseData data(stated);
+      const testing::AssertionResult verdict = is_right(data);
+      EXPECT_TRUE(verdict);
+      if (!verdict) continue;
+      if (first_bits.empty()) first_bits = data.bits();
+      EXPECT_TRUE(data.starts_like(first_bits, choice_for(data)));
+    }
+  }
+}
+
+void HopperGemmTest::check_tiles(Tiles tiles, const std::vector<Case>& cases) const {
+  std::vector<std::vector<Footprint>> kernels;
+  std::vector<std::pair<Tile, Variant>> sources;
+  for (const Case& stated : cases) {
+    const Variant variant = variant_of(gemm_of(stated.words));
+    const std::vector<Footprint> all = runnable_catalog(variant);
+    kernels.push_back(tiles == Tiles::all ? all : sample_of(all, kernels.size()));
+    ASSERT_FALSE(all.empty()) << stated.words;
+    for (const Footprint& kernel : kernels.back()) sources.emplace_back(kernel.tile, variant);
+  }
+  parallel_for(sources.size(), [&](size_t i) {
+    engine_->fetch(emit(sources[i].first, sources[i].second), Gpu::get().target);
+  });
+  for (size_t i = 0; i < cases.size(); ++i) check_kernels(cases[i], kernels[i]);
+}
+
+void HopperGemmTest::check_kernels(const Case& stated,
+                                   const std::vector<Footprint>& kernels) const {
+  Case budgeted = stated;
+  budgeted.options = {.sm_budget = 8, .constant_weights = true};
+  const CaseData ragged(budgeted);
+  CaseData::Bits first_bits;
+  for (const Footprint& kernel : kernels) {
+    const CaseData partial(within(kernel.tile, stated));
+    for (const Pairing pairing : {Pairing::none, Pairing::share_a, Pairing::share_b}) {
+      if (!kernel.allows(pairing)) continue;
+      const std::string name = fmt::format("{} {}", name_of(kernel.tile), name_of(pairing));
+      const auto is_right_on = [&](const CaseData& data) {
+        return data.is_right_after(
+            pinned(data.problem(), kernel.tile, pairing, data.stated().options), name);
+      };
+      EXPECT_TRUE(is_right_on(partial));
+      const testing::AssertionResult verdict = is_right_on(ragged);
+      EXPECT_TRUE(verdict);
+      if (!verdict) continue;
+      if (first_bits.empty()) first_bits = ragged.bits();
+      EXPECT_TRUE(ragged.starts_like(first_bits, name));
+    }
+  }
+}
+
+testing::AssertionResult HopperGemmTest::waits_for(const Tensor& operand,
+                                                   const CaseData& data) const {
+  static const harness::Kernel copy_late("probes.cuh", "copy_late");
+  // This computes the reference and loads the kernel, so that the next call follows at once.
+  if (const testing::AssertionResult verdict = is_right(data); !verdict) return verdict;
+  const Buffer saved(element_count(operand) * size_of(operand.dtype()));
+  Buffer::copy(saved.data(), operand.data(), saved.size());
+  const GemmCall call = planned(data);
+  return data.is_right_after(
+      [&](const GemmArgs& args) {
+        set_bytes(operand, 0, 0, element_count(operand), 0xff);
+        copy_late({}, saved.data(), operand.data(), static_cast<int64_t>(saved.size() / 4));
+        call(args);
+      },
+      choice_for(data) + ", with a late operand");
+}
+
+}  // namespace tilejit::gemm
