@@ -17,7 +17,7 @@ template <class T>
 __device__ T __shfl_up_sync(unsigned mask, T value, unsigned lanes);
 template <class T>
 __device__ T __shfl_xor_sync(unsigned mask, T value, int lanes);
-__device__ unsigned __ballot_sync(unsigned mask, int vote);
+__device__ unsigned __ballot_sync(unsigned mask, bool vote);
 __device__ void __syncwarp();
 __device__ unsigned long __cvta_generic_to_shared(const void* pointer);
 __device__ unsigned __isGlobal(const void* pointer);
@@ -57,4 +57,5 @@ __device__ float __fadd_rn(float x, float y);
 __device__ float __fsub_rn(float x, float y);
 __device__ float __fmul_rn(float x, float y);
 __device__ float __fdiv_rn(float x, float y);
+__device__ float __fmaf_rn(float x, float y, float z);
 __device__ float fmaf(float x, float y, float z);

@@ -64,8 +64,7 @@ TEST(Compile, KernelsWithFp8EpiloguesAndGroupsNeitherSpillNorSerialise) {
     for (size_t i = 0; i < kernels.size(); ++i) {
       const Tile& tile = kernels[i].tile;
       const bool is_widest = i + 1 == kernels.size() || kernels[i + 1].tile.m != tile.m;
-      if ((is_widest && tile.m >= 32) || ++turn % 16 == 0 || getenv("ALL"))
-        samples.push_back({tile, variant});
+      if ((is_widest && tile.m >= 32) || ++turn % 16 == 0) samples.push_back({tile, variant});
     }
   }
   expect_clean(samples);
