@@ -1,5 +1,3 @@
-add_subdirectory(harness)
-
 add_executable(tilejit-calibrate calibrate.cpp)
 target_link_libraries(tilejit-calibrate PRIVATE tilejit_harness)
 

@@ -1,4 +1,9 @@
+# The Python package has the commands too.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-add_executable(tilejit_cli ${sources})
+list(FILTER sources EXCLUDE REGEX "/main.cpp$")
+add_library(tilejit_commands STATIC ${sources})
+target_link_libraries(tilejit_commands PUBLIC tilejit_harness PRIVATE CLI11::CLI11)
+
+add_executable(tilejit_cli main.cpp)
 set_target_properties(tilejit_cli PROPERTIES OUTPUT_NAME tilejit)
-target_link_libraries(tilejit_cli PRIVATE tilejit_harness CLI11::CLI11)
+target_link_libraries(tilejit_cli PRIVATE tilejit_commands)

@@ -21,6 +21,7 @@ struct Arguments {
 
   std::string model;
   ModelOptions serving;
+  std::string layout = "engine";
 
   std::string input;  ///< The file or the spec that a command reads.
   std::string svg;

@@ -1,11 +1,16 @@
 #include "cli/problems.hpp"
 
+#include "codegen/model/layers.hpp"
 #include "codegen/refuse.hpp"
 
 namespace tilejit::cli {
 
 Manifest manifest_of(const Arguments& arguments) {
-  if (!arguments.model.empty()) return Manifest::from_model(arguments.model, arguments.serving);
+  if (!arguments.model.empty()) {
+    ModelOptions serving = arguments.serving;
+    serving.layout = model::layout_named(arguments.layout);
+    return Manifest::from_model(arguments.model, serving);
+  }
   if (arguments.words.empty()) throw WrongCall("give a problem, a manifest or --model");
   const std::string& first = arguments.words.front();
   if (arguments.words.size() == 1) {

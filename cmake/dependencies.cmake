@@ -8,13 +8,26 @@ if(NOT TILEJIT_CUDA_INCLUDE_DIR OR NOT EXISTS "${TILEJIT_CUDA_INCLUDE_DIR}/cudaT
     "or set CUDA_HOME to where it is.")
 endif()
 
+string(CONCAT tilejit_advice "was not found. On Debian or Ubuntu: sudo apt-get install "
+  "g++ llvm-dev libfmt-dev libspdlog-dev nlohmann-json3-dev libcli11-dev")
+
+macro(tilejit_find_package name)
+  find_package(${name} ${ARGN} QUIET)
+  if(NOT ${name}_FOUND)
+    message(FATAL_ERROR "${name} ${tilejit_advice}")
+  endif()
+endmacro()
+
 find_package(Threads REQUIRED)
-find_package(fmt 9 REQUIRED)
-find_package(spdlog REQUIRED)
-find_package(nlohmann_json 3.11 REQUIRED)
+tilejit_find_package(fmt 9)
+tilejit_find_package(spdlog)
+tilejit_find_package(nlohmann_json 3.11)
 
 # LLVM's own CMake package would bring in zlib, terminfo and Z3, none of which tilejit uses.
-find_program(TILEJIT_LLVM_CONFIG NAMES llvm-config REQUIRED)
+find_program(TILEJIT_LLVM_CONFIG NAMES llvm-config)
+if(NOT TILEJIT_LLVM_CONFIG)
+  message(FATAL_ERROR "LLVM ${tilejit_advice}")
+endif()
 execute_process(COMMAND "${TILEJIT_LLVM_CONFIG}" --includedir --libdir
   OUTPUT_VARIABLE llvm_folders OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 string(REPLACE "\n" ";" llvm_folders "${llvm_folders}")

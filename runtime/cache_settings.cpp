@@ -55,10 +55,7 @@ int64_t max_bytes_of(const RuntimeOptions& options) {
 OnMiss on_miss_of(const RuntimeOptions& options) {
   if (options.on_miss) return *options.on_miss;
   const std::string text = environment("TILEJIT_ON_MISS");
-  const std::string word = llvm::StringRef(text).trim().lower();
-  if (word.empty() || word == "compile") return OnMiss::compile;
-  if (word == "fail") return OnMiss::fail;
-  refuse("TILEJIT_ON_MISS is {}, but must be compile or fail", quote(text));
+  return text.empty() ? OnMiss::compile : parse_on_miss("TILEJIT_ON_MISS", text);
 }
 
 /// Zero if `unit`, in lower case, is not one.
@@ -78,6 +75,13 @@ CacheSettings cache_settings(const RuntimeOptions& options) {
       options.cache_dir.empty() ? fs::path(environment("TILEJIT_CACHE_DIR")) : options.cache_dir;
   return {named.empty() ? default_folder() : anchored(named), named.empty(), layers_of(options),
           max_bytes_of(options), on_miss_of(options)};
+}
+
+OnMiss parse_on_miss(std::string_view name, std::string_view text) {
+  const std::string word = llvm::StringRef(text.data(), text.size()).trim().lower();
+  if (word == "compile") return OnMiss::compile;
+  if (word == "fail") return OnMiss::fail;
+  refuse("{} is {}, but must be compile or fail", name, quote(text));
 }
 
 int64_t parse_size(std::string_view name, std::string_view text) {

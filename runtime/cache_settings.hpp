@@ -27,4 +27,7 @@ CacheSettings cache_settings(const RuntimeOptions& options);
 /// a refusal calls it.
 int64_t parse_size(std::string_view name, std::string_view text);
 
+/// Reads "compile" or "fail". A refusal calls it `name`.
+OnMiss parse_on_miss(std::string_view name, std::string_view text);
+
 }  // namespace tilejit

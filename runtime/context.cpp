@@ -3,12 +3,16 @@
 namespace tilejit {
 namespace {
 
-CUcontext primary_context_for(const void* memory) {
+CUdevice device_holding(const void* memory) {
   CUdevice device = 0;
   if (memory != nullptr) {
     driver().pointer_attribute(&device, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
                                reinterpret_cast<CUdeviceptr>(memory));
   }
+  return device;
+}
+
+CUcontext primary_context(CUdevice device) {
   // As with the CUDA runtime, it is kept for the life of the process: work is still queued in it.
   CUcontext context = nullptr;
   driver().retain_primary_context(&context, device);
@@ -24,11 +28,19 @@ ContextScope::ContextScope(CUstream stream, const void* memory) : driver_(driver
   if (stream != nullptr && stream != CU_STREAM_LEGACY && stream != CU_STREAM_PER_THREAD) {
     driver_.stream_context(stream, &wanted);
   }
-  if (wanted == nullptr) wanted = primary_context_for(memory);
-  if (wanted != current) {
-    driver_.push_context(wanted);
-    pushed_ = true;
-  }
+  if (wanted == nullptr) wanted = primary_context(device_holding(memory));
+  if (wanted != current) push(wanted);
+}
+
+ContextScope::ContextScope(CUdevice device) : driver_(driver()) {
+  CUdevice current = 0;
+  if (driver_.current_device.unchecked(&current) != CUDA_SUCCESS || current != device)
+    push(primary_context(device));
+}
+
+void ContextScope::push(CUcontext context) {
+  driver_.push_context(context);
+  pushed_ = true;
 }
 
 ContextScope::~ContextScope() {

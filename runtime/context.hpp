@@ -11,6 +11,10 @@ namespace tilejit {
 class ContextScope {
  public:
   explicit ContextScope(CUstream stream = nullptr, const void* memory = nullptr);
+
+  /// The thread's context if it is on this device, or else the device's primary one.
+  explicit ContextScope(CUdevice device);
+
   ~ContextScope();
   ContextScope(const ContextScope&) = delete;
   ContextScope& operator=(const ContextScope&) = delete;
@@ -18,6 +22,8 @@ class ContextScope {
   CUdevice device() const;
 
  private:
+  void push(CUcontext context);
+
   const Driver& driver_;
   bool pushed_ = false;
 };

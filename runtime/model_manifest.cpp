@@ -12,7 +12,7 @@ Manifest Manifest::from_model(const std::filesystem::path& path, const ModelOpti
       std::filesystem::is_directory(path, error) ? path / "config.json" : path;
   const std::string text = read_text_file(file);
   return with_context(fmt::format("{:?}", file.string()), [&] {
-    const model::Model model = model::read_model(text, options.tp);
+    const model::Model model = model::read_model(text, options.tp, options.layout);
     // The config of such a checkpoint can look like that of a plain one.
     if (file.filename() == "config.json" &&
         std::filesystem::exists(file.parent_path() / "hf_quant_config.json", error)) {

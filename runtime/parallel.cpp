@@ -31,6 +31,7 @@ void parallel_for(size_t count, llvm::function_ref<void(size_t)> job) {
         job(i);
       } catch (...) {
         errors[i] = std::current_exception();
+        next = count;
       }
     }
   };

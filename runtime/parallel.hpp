@@ -6,9 +6,9 @@
 
 namespace tilejit {
 
-/// Calls `job(0)` to `job(count - 1)` on as many threads as the process has cores for. All jobs run
-/// even if some throw; one of the exceptions is then rethrown. No thread outlives the call, so the
-/// process may fork afterwards.
+/// Calls `job(0)` to `job(count - 1)` on as many threads as the process has cores for. Once one has
+/// thrown, no more start, and the exception of the first is rethrown. No thread outlives the call,
+/// so the process may fork afterwards.
 void parallel_for(size_t count, llvm::function_ref<void(size_t)> job);
 
 }  // namespace tilejit

@@ -6,6 +6,7 @@
 
 #include "runtime/environment.hpp"
 #include "runtime/nvrtc.hpp"
+#include "runtime/present_gpu.hpp"
 #include "runtime/state.hpp"
 #include "runtime/text_file.hpp"
 
@@ -53,13 +54,7 @@ std::unique_ptr<Op> open_problem(const Problem& problem) {
 }
 
 Target Runtime::State::target() const {
-  if (named_target) return *named_target;
-  try {
-    return target_of(default_device());
-  } catch (const Error& error) {
-    if (error.code() != ErrorCode::unavailable) throw;
-    return kDefaultTarget;
-  }
+  return named_target ? *named_target : present_gpu().value_or(kDefaultTarget);
 }
 
 const std::shared_ptr<Dispatcher>& Runtime::State::dispatcher(std::unique_ptr<Op> op) {
@@ -79,6 +74,18 @@ Runtime::Runtime(const RuntimeOptions& options) : state_(std::make_shared<State>
   if (!record.empty()) state_->recorder = std::make_shared<Recorder>(record, state_->engine->log());
 }
 
+std::optional<std::string> Runtime::why_unsupported(const Problem& problem) const {
+  try {
+    const std::unique_ptr<Op> op = open_problem(problem);
+    const auto set = op->kernels(state_->target());
+    for (const int kernel : set->needed_for(op->sizes())) set->emit(kernel);
+    return std::nullopt;
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::invalid_argument) throw;
+    return error.what();
+  }
+}
+
 std::string Runtime::emit(const Problem& problem) const {
   const auto set = open_problem(problem)->kernels(state_->target());
   Json unused;
@@ -88,7 +95,7 @@ std::string Runtime::emit(const Problem& problem) const {
 std::string Runtime::explain(const Problem& problem) const {
   const Target target = state_->target();
   const auto set = open_problem(problem)->kernels(target);
-  Json reasons;
+  Json reasons = Json::object();
   const KernelSource source = set->emit(set->explain(reasons));
   Json report = {{"problem", parse_json(problem.json())},
                  {"target", describe(target)},

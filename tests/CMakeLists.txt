@@ -62,6 +62,8 @@ target_compile_options(threads_tests PRIVATE -fsanitize=thread)
 target_link_options(threads_tests PRIVATE -fsanitize=thread LINKER:--allow-multiple-definition)
 unset(CMAKE_CROSSCOMPILING_EMULATOR)
 
+add_subdirectory(package)
+
 add_executable(emit_kernels EXCLUDE_FROM_ALL lint/emit_kernels.cpp)
 target_link_libraries(emit_kernels PRIVATE tilejit_runtime)
 target_compile_options(emit_kernels PRIVATE -O0)

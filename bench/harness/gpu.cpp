@@ -4,8 +4,8 @@
 
 #include "bench/harness/data.hpp"
 #include "codegen/arithmetic.hpp"
+#include "runtime/engine.hpp"
 #include "runtime/launch.hpp"
-#include "runtime/nvrtc.hpp"
 #include "templates/templates.hpp"
 
 namespace tilejit {
@@ -66,11 +66,9 @@ Kernel::Kernel(std::string_view file, const std::string& name) {
   const auto text_of = [](std::string_view path) {
     return std::string(std::ranges::find(harness_files(), path, &TemplateFile::path)->text);
   };
-  const Compiled compiled =
-      Nvrtc::get().compile({name, text_of("view.cuh") + text_of(file)}, Gpu::get().target);
-  CUlibrary library = nullptr;
-  driver().load_library(&library, compiled.cubin.data(), nullptr, nullptr, 0, nullptr, nullptr, 0);
-  driver().get_kernel(&handle_, library, name.c_str());
+  static Engine& engine = *new Engine({});
+  const KernelSource source = {name, text_of("view.cuh") + text_of(file)};
+  handle_ = engine.load(*engine.fetch(source, Gpu::get().target).binary, 0);
 }
 
 void Kernel::launch(const Shape& shape, std::initializer_list<const void*> arguments) const {

@@ -87,7 +87,7 @@ class Buffer {
   size_t size_;
 };
 
-/// A kernel of the harness's own, compiled on the spot from one of the files in kernels/.
+/// A kernel of the harness's own, from one of the files in kernels/.
 class Kernel {
  public:
   Kernel(std::string_view file, const std::string& name);

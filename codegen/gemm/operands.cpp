@@ -164,16 +164,10 @@ bool Matrices::suits_tma() const {
 }
 
 OperandList operands_of(const GemmArgs& args) {
-  OperandList all = {{"a", args.a}, {"b", args.b}, {"out", args.out}};
-  for (const auto& [name, tensor] : {std::pair{"a_scales", &args.a_scales},
-                                     {"b_scales", &args.b_scales},
-                                     {"out_scales", &args.out_scales},
-                                     {"b_up", &args.b_up},
-                                     {"b_up_scales", &args.b_up_scales},
-                                     {"offsets", &args.offsets},
-                                     {"counts", &args.counts},
-                                     {"workspace", &args.workspace}}) {
-    if (tensor->rank() > 0 || tensor->data() != nullptr) all.push_back({name, *tensor});
+  OperandList all;
+  for (const auto& [name, member] : kTensorFields) {
+    const Tensor& tensor = args.*member;
+    if (tensor.rank() > 0 || tensor.data() != nullptr) all.push_back({name, tensor});
   }
   if (args.expected_rows) all.push_back({"expected_rows", *args.expected_rows});
   all.append(args.operands.begin(), args.operands.end());

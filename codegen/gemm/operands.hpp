@@ -32,6 +32,24 @@ struct CallMatrices {
   bool inputs_suit_tma() const { return a.suits_tma() && b.suits_tma() && b_up.suits_tma(); }
 };
 
+struct TensorField {
+  std::string_view name;
+  Tensor GemmArgs::* member;
+};
+
+inline constexpr std::array<TensorField, 11> kTensorFields = {
+    {{"a", &GemmArgs::a},
+     {"b", &GemmArgs::b},
+     {"out", &GemmArgs::out},
+     {"a_scales", &GemmArgs::a_scales},
+     {"b_scales", &GemmArgs::b_scales},
+     {"out_scales", &GemmArgs::out_scales},
+     {"b_up", &GemmArgs::b_up},
+     {"b_up_scales", &GemmArgs::b_up_scales},
+     {"offsets", &GemmArgs::offsets},
+     {"counts", &GemmArgs::counts},
+     {"workspace", &GemmArgs::workspace}}};
+
 /// Room for all that a call can have.
 using OperandList = llvm::SmallVector<Operand, 20>;
 

@@ -9,6 +9,7 @@
 
 #include "codegen/emit/source_writer.hpp"
 #include "codegen/gemm/formula.hpp"
+#include "codegen/gemm/operands.hpp"
 #include "codegen/refuse.hpp"
 #include "codegen/views.hpp"
 #include "templates/gemm/params.cuh"
@@ -17,11 +18,6 @@ namespace tilejit::gemm {
 namespace {
 
 constexpr int64_t kMostGroups = 1 << 16;
-
-/// Those of a call's own operands.
-constexpr std::array<std::string_view, 12> kTakenNames = {
-    "a",    "b",           "out",     "a_scales", "b_scales",      "out_scales",
-    "b_up", "b_up_scales", "offsets", "counts",   "expected_rows", "workspace"};
 
 bool is_16_bit(DType dtype) { return dtype == DType::bf16 || dtype == DType::f16; }
 
@@ -76,7 +72,8 @@ void check_operands(const Gemm& problem) {
   }
   for (const EpilogueOperand& operand : problem.operands) {
     check_identifier("gemm: an operand's name", operand.name);
-    if (is_keyword(operand.name) || llvm::is_contained(kTakenNames, operand.name) ||
+    if (is_keyword(operand.name) || operand.name == "expected_rows" ||
+        std::ranges::count(kTensorFields, operand.name, &TensorField::name) > 0 ||
         std::ranges::count(problem.operands, operand.name, &EpilogueOperand::name) > 1) {
       refuse("gemm: an operand's name is {}, which is taken; choose another", operand.name);
     }

@@ -76,8 +76,12 @@ Activation activation_of(const Config& config) {
 /// Collects the layers of one rank.
 class Rank {
  public:
-  Rank(Config config, Weights weights, int tp)
-      : config_(std::move(config)), weights_(weights), tp_(tp), hidden_(width("hidden_size")) {}
+  Rank(Config config, Weights weights, int tp, ModelLayout layout)
+      : config_(std::move(config)),
+        weights_(weights),
+        tp_(tp),
+        is_merged_(layout == ModelLayout::engine),
+        hidden_(width("hidden_size")) {}
 
   std::vector<Layer> layers(const Family& family) && {
     if (family.attention == Attention::latent) {
@@ -86,8 +90,8 @@ class Rank {
       add_attention(family.attention);
     }
     add_feed_forward(family.feed_forward);
-    const int64_t vocabulary =
-        round_up(config_.integer("vocab_size", 1, kMaxVocabulary), kVocabularyPadding);
+    const int64_t vocabulary = round_up(config_.integer("vocab_size", 1, kMaxVocabulary),
+                                        is_merged_ ? kVocabularyPadding : 1);
     layers_.push_back(
         {.name = "lm_head", .n = split("the padded vocab_size", vocabulary), .k = hidden_});
     return std::move(layers_);
@@ -148,7 +152,13 @@ class Rank {
     const int64_t kv = whole_blocks("the keys", local_kv_heads(kind, heads) * dim);
     const bool has_bias =
         (kind == Attention::llama || kind == Attention::qwen3) && config_.flag("attention_bias");
-    add({"qkv_proj", q + 2 * kv, hidden_, has_bias || kind == Attention::qwen2});
+    const bool has_input_bias = has_bias || kind == Attention::qwen2;
+    if (is_merged_) {
+      add({"qkv_proj", q + 2 * kv, hidden_, has_input_bias});
+    } else {
+      add({"q_proj", q, hidden_, has_input_bias});
+      add({"k_proj and v_proj", kv, hidden_, has_input_bias});
+    }
     add({"o_proj", hidden_, q, has_bias});
   }
 
@@ -166,7 +176,12 @@ class Rank {
       add({"kv_a_proj", kv_rank + rope, hidden_, has_bias});
     } else {
       const int64_t q_rank = width("q_lora_rank");
-      add({"qkv_a_proj", q_rank + kv_rank + rope, hidden_, has_bias});
+      if (is_merged_) {
+        add({"qkv_a_proj", q_rank + kv_rank + rope, hidden_, has_bias});
+      } else {
+        add({"q_a_proj", q_rank, hidden_, has_bias});
+        add({"kv_a_proj", kv_rank + rope, hidden_, has_bias});
+      }
       add({"q_b_proj", q, q_rank});
     }
     add({"kv_b_proj", whole_blocks("the keys and values", heads * (nope + value)), kv_rank});
@@ -176,6 +191,11 @@ class Rank {
   void add_mlp(const std::string& prefix, std::string_view what, int64_t size,
                bool has_bias = false, std::optional<Routing> routing = std::nullopt) {
     const int64_t share = whole_blocks(what, split(what, size));
+    if (!is_merged_) {
+      // Each expert is a module of its own, and a module that cannot be fused has two projections.
+      routing.reset();
+      add({prefix + "gate_proj and up_proj", share, hidden_, has_bias});
+    }
     add({prefix + "gate_up_proj", 2 * share, hidden_, has_bias, activation_of(config_), routing});
     add({prefix + "down_proj", hidden_, share, has_bias, std::nullopt, routing});
   }
@@ -247,20 +267,31 @@ class Rank {
   Config config_;
   Weights weights_;
   int64_t tp_;
+  bool is_merged_;
   int64_t hidden_;
   std::vector<Layer> layers_;
 };
 
 }  // namespace
 
-Model read_model(std::string_view text, int tp) {
+ModelLayout layout_named(std::string_view name) {
+  if (name == "engine") return ModelLayout::engine;
+  if (name == "transformers") return ModelLayout::transformers;
+  refuse("layout is {}, but must be engine or transformers", quote(name));
+}
+
+Model read_model(std::string_view text, int tp, ModelLayout layout) {
   if (tp < 1) refuse("tp is {}, but must be at least 1", tp);
   const Config root = Config::parse(text);
   const Family family = family_of(root);
   const Config config = family.has_text_config ? root.object("text_config") : root;
   const Format format = read_format(config, root);
-  return {read_dtype(config, root), Rank(config, format.weights, tp).layers(family),
-          format.has_tensor_inputs};
+  if (layout == ModelLayout::transformers && tp > 1)
+    refuse("tp is {}, but must be 1 for the transformers layout", tp);
+  if (layout == ModelLayout::transformers && format.weights != Weights::plain)
+    refuse("quantization_config is for FP8, but the transformers layout is for 16-bit weights");
+  return {read_dtype(config, root), Rank(config, format.weights, tp, layout).layers(family),
+          format.has_tensor_inputs, layout};
 }
 
 }  // namespace tilejit::model

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "tilejit/manifest.hpp"
 #include "tilejit/tensor.hpp"
 
 namespace tilejit::model {
@@ -41,10 +42,14 @@ struct Model {
   /// Whether the input of an FP8 layer has one scale, such as a static one from the checkpoint.
   /// Otherwise each token has its own, or for `fp8_block` each `kScaleBlock` of its elements.
   bool has_tensor_inputs = false;
+
+  ModelLayout layout = ModelLayout::engine;
 };
 
-/// The linear layers that one of `tp` ranks holds, as serving engines lay them out, from the text
-/// of a Hugging Face `config.json`. Refuses whatever it would have to guess.
-Model read_model(std::string_view text, int tp);
+ModelLayout layout_named(std::string_view name);
+
+/// The linear layers that one of `tp` ranks holds, from the text of a Hugging Face `config.json`.
+/// Refuses whatever it would have to guess.
+Model read_model(std::string_view text, int tp, ModelLayout layout = ModelLayout::engine);
 
 }  // namespace tilejit::model

@@ -77,7 +77,7 @@ std::vector<Problem> problems_of(const Model& model, const Layer& layer, int64_t
     problems.emplace_back(Quantize{model.dtype, scaling_of(model, layer.weights)});
   if (const auto moe = moe_of(model, layer)) problems.emplace_back(*moe, Range{1, max_tokens});
   const Range m = {1, max_tokens * (layer.routing ? layer.routing->top_k : 1)};
-  problems.emplace_back(plain_gemm(model, layer), m);
+  if (model.layout == ModelLayout::engine) problems.emplace_back(plain_gemm(model, layer), m);
   problems.emplace_back(fused_gemm(model, layer), m);
   return problems;
 }

@@ -6,7 +6,7 @@
 #include <span>
 #include <string>
 
-#include "tilejit/export.hpp"
+#include "tilejit/export.h"
 #include "tilejit/tensor.hpp"
 
 namespace tilejit {

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "tilejit/export.hpp"
+#include "tilejit/export.h"
 #include "tilejit/tensor.hpp"
 
 namespace tilejit {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "tilejit/coord.hpp"
-#include "tilejit/export.hpp"
+#include "tilejit/export.h"
 #include "tilejit/layout.hpp"
 
 namespace tilejit {

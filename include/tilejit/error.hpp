@@ -3,7 +3,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "tilejit/export.hpp"
+#include "tilejit/export.h"
 
 namespace tilejit {
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <variant>
 
-#include "tilejit/export.hpp"
+#include "tilejit/export.h"
 #include "tilejit/operand.hpp"
 #include "tilejit/tensor.hpp"
 

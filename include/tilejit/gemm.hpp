@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "tilejit/export.hpp"
+#include "tilejit/export.h"
 #include "tilejit/operand.hpp"
 #include "tilejit/tensor.hpp"
 

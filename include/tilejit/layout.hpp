@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "tilejit/export.hpp"
+#include "tilejit/export.h"
 
 namespace tilejit {
 

@@ -6,15 +6,22 @@
 #include <string_view>
 #include <vector>
 
-#include "tilejit/export.hpp"
+#include "tilejit/export.h"
 #include "tilejit/problem.hpp"
 
 namespace tilejit {
+
+/// How a model's layers are laid out.
+enum class ModelLayout {
+  engine,        ///< Merged, as serving engines have them.
+  transformers,  ///< As `tilejit.torch.accelerate` calls them.
+};
 
 /// How a model is served.
 struct ModelOptions {
   int tp = 1;                 ///< The number of tensor-parallel ranks.
   int64_t max_tokens = 8192;  ///< The largest M.
+  ModelLayout layout = ModelLayout::engine;
 };
 
 /// Problems to warm or preload.

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <variant>
 
-#include "tilejit/export.hpp"
+#include "tilejit/export.h"
 #include "tilejit/tensor.hpp"
 
 namespace tilejit {

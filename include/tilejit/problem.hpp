@@ -6,7 +6,7 @@
 #include <string_view>
 #include <utility>
 
-#include "tilejit/export.hpp"
+#include "tilejit/export.h"
 #include "tilejit/gemm.hpp"
 #include "tilejit/launch.hpp"
 #include "tilejit/operand.hpp"

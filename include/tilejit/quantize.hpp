@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tilejit/export.hpp"
+#include "tilejit/export.h"
 #include "tilejit/gemm.hpp"
 #include "tilejit/tensor.hpp"
 

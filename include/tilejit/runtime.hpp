@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "tilejit/copy.hpp"
-#include "tilejit/export.hpp"
+#include "tilejit/export.h"
 #include "tilejit/fill.hpp"
 #include "tilejit/gemm.hpp"
 #include "tilejit/launch.hpp"
@@ -147,6 +147,9 @@ class TILEJIT_API Runtime {
 
   /// Loads those kernels into the current context, as `Plan::prepare` does for one problem.
   PreloadReport preload(const Manifest& manifest) const;
+
+  /// Why the target cannot do a problem, or nothing if it can. It compiles nothing.
+  std::optional<std::string> why_unsupported(const Problem& problem) const;
 
   /// The complete CUDA source of the kernel chosen for a problem of one size.
   std::string emit(const Problem& problem) const;

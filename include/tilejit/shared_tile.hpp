@@ -2,7 +2,7 @@
 
 #include "tilejit/coord.hpp"
 #include "tilejit/distribution.hpp"
-#include "tilejit/export.hpp"
+#include "tilejit/export.h"
 #include "tilejit/layout.hpp"
 #include "tilejit/tensor.hpp"
 

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "tilejit/export.hpp"
+#include "tilejit/export.h"
 #include "tilejit/tensor.hpp"
 
 namespace tilejit {

@@ -6,7 +6,7 @@
 #include <span>
 #include <string_view>
 
-#include "tilejit/export.hpp"
+#include "tilejit/export.h"
 
 namespace tilejit {
 

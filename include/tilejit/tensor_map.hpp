@@ -6,7 +6,7 @@
 #include <string>
 
 #include "tilejit/coord.hpp"
-#include "tilejit/export.hpp"
+#include "tilejit/export.h"
 #include "tilejit/shared_tile.hpp"
 #include "tilejit/tensor.hpp"
 

@@ -35,6 +35,16 @@ TEST_F(Command, EmitPrintsOneCompleteKernelForTheTarget) {
   EXPECT_EQ(tilejit(emit + " >/dev/full").status, 1);
 }
 
+TEST_F(Command, EveryOpIsExplainedByAKernelThatNamesIt) {
+  for (const std::string problem : {"copy dtype=u8", "fill dtype=u8", "scan dtype=i32",
+                                    "sort dtype=u8", "quantize dtype=f16"}) {
+    const Outcome explained = tilejit("explain --json " + problem);
+    ASSERT_EQ(explained.status, 0) << problem << ": " << explained.err;
+    EXPECT_THAT(explained.json()["kernel"].get<std::string>(),
+                testing::StartsWith("tilejit_" + problem.substr(0, problem.find(' '))));
+  }
+}
+
 TEST_F(Command, ExplainGivesTheKernelAndItsRivals) {
   const auto report = tilejit("explain gemm m=512 n=4096 k=4096 dtype=bf16 --json").json();
   EXPECT_GT(report["registers"], 64);

@@ -1,23 +1,92 @@
-// A libcuda.so.1 for CUDA $MOCK_DRIVER_VERSION, whose functions all succeed and do nothing.
+// A libcuda.so.1 for CUDA $MOCK_DRIVER_VERSION, with two Hopper GPUs of 114 SMs. It runs nothing,
+// and prints each launch. Like the real one, it cannot be used in a fork of a process that has
+// initialised it.
 
 #include <cuda.h>
+#include <unistd.h>
 
+#include <bit>
 #include <cstdio>
 #include <cstring>
+#include <map>
 #include <string>
+#include <vector>
 
 #include "runtime/environment.hpp"
 
 namespace {
 
-CUresult succeed() { return CUDA_SUCCESS; }
+pid_t initialised_by = 0;
+
+/// The primary context of device d is d + 1. It is never destroyed, since hosts launch as they
+/// exit.
+thread_local auto& contexts = *new std::vector<uintptr_t>;
+
+CUresult if_initialised() {
+  return initialised_by == getpid() ? CUDA_SUCCESS : CUDA_ERROR_NOT_INITIALIZED;
+}
+
+template <class T, class Value>
+CUresult answer(T* place, Value value) {
+  *place = value;
+  return if_initialised();
+}
+
+CUresult attribute(int* value, CUdevice_attribute which) {
+  return answer(value, which == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR ? 9
+                       : which == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT   ? 114
+                                                                             : 0);
+}
+
+CUresult primary_context(uintptr_t* context, CUdevice device) {
+  return answer(context, device + 1);
+}
+
+CUresult current_context(uintptr_t* context) {
+  return answer(context, contexts.empty() ? 0 : contexts.back());
+}
+
+CUresult stream_context(CUstream, uintptr_t* context) { return current_context(context); }
+
+CUresult current_device(CUdevice* device) {
+  return contexts.empty() ? CUDA_ERROR_INVALID_CONTEXT
+                          : answer(device, static_cast<int>(contexts.back()) - 1);
+}
+
+CUresult push(uintptr_t context) {
+  contexts.push_back(context);
+  return if_initialised();
+}
+
+CUresult pop() {
+  contexts.pop_back();
+  return if_initialised();
+}
+
+CUresult get_kernel(const char** kernel, CUlibrary, const char* name) {
+  return answer(kernel, strdup(name));
+}
+
+CUresult launch(const CUlaunchConfig* config, const char* kernel) {
+  std::printf("launched %s on device %zu in stream %zu\n", kernel, contexts.back() - 1,
+              std::bit_cast<uintptr_t>(config->hStream));
+  return std::fflush(stdout) == 0 ? if_initialised() : CUDA_ERROR_UNKNOWN;
+}
+
+template <class Function>
+void* address_of(Function* function) {
+  return reinterpret_cast<void*>(function);
+}
 
 }  // namespace
 
 // NOLINTBEGIN(readability-identifier-naming,readability-inconsistent-declaration-parameter-name)
 CUresult cuInit(unsigned) {
-  std::puts("driver initialised");
-  return CUDA_SUCCESS;
+  if (initialised_by == 0) {
+    initialised_by = getpid();
+    std::puts("driver initialised");
+  }
+  return if_initialised();
 }
 
 CUresult cuDriverGetVersion(int* version) {
@@ -25,11 +94,23 @@ CUresult cuDriverGetVersion(int* version) {
   return CUDA_SUCCESS;
 }
 
+CUresult cuDeviceGetCount(int* count) { return answer(count, 2); }
+
 CUresult cuGetProcAddress(const char* name, void** function, int, cuuint64_t,
                           CUdriverProcAddressQueryResult*) {
-  *function = std::strcmp(name, "cuDriverGetVersion") == 0
-                  ? reinterpret_cast<void*>(cuDriverGetVersion)
-                  : reinterpret_cast<void*>(succeed);
+  const std::map<std::string, void*> functions = {
+      {"cuDriverGetVersion", address_of(cuDriverGetVersion)},
+      {"cuDeviceGetCount", address_of(cuDeviceGetCount)},
+      {"cuDeviceGetAttribute", address_of(attribute)},
+      {"cuDevicePrimaryCtxRetain", address_of(primary_context)},
+      {"cuCtxGetCurrent", address_of(current_context)},
+      {"cuCtxGetDevice", address_of(current_device)},
+      {"cuCtxPushCurrent", address_of(push)},
+      {"cuCtxPopCurrent", address_of(pop)},
+      {"cuStreamGetCtx", address_of(stream_context)},
+      {"cuLibraryGetKernel", address_of(get_kernel)},
+      {"cuLaunchKernelEx", address_of(launch)}};
+  *function = functions.contains(name) ? functions.at(name) : address_of(if_initialised);
   return CUDA_SUCCESS;
 }
 // NOLINTEND(readability-identifier-naming,readability-inconsistent-declaration-parameter-name)

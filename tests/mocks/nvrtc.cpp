@@ -1,10 +1,12 @@
 // An NVRTC of version $MOCK_NVRTC_VERSION, which makes the same few bytes of any source. If
-// $MOCK_NVRTC_SIGNAL is set, it raises that signal in the middle of a compile.
+// $MOCK_NVRTC_SIGNAL is set, it raises that signal in the middle of a compile. A compile also waits
+// until the pipe $MOCK_NVRTC_GATE, if there is one, is closed.
 
 #include <nvrtc.h>
 
 #include <csignal>
 #include <cstdio>
+#include <fstream>
 #include <string>
 #include <string_view>
 
@@ -37,6 +39,7 @@ nvrtcResult nvrtcVersion(int* major, int* minor) {
 }
 
 nvrtcResult nvrtcCompileProgram(nvrtcProgram, int, const char* const*) {
+  std::ifstream(tilejit::environment("MOCK_NVRTC_GATE")).ignore(1);
   const std::string signal = tilejit::environment("MOCK_NVRTC_SIGNAL");
   return signal.empty() || std::raise(std::stoi(signal)) == 0 ? NVRTC_SUCCESS
                                                               : NVRTC_ERROR_INTERNAL_ERROR;

@@ -37,6 +37,22 @@ TEST(ModelManifest, HoldsEachProblemOnceBothPlainAndFused) {
              entry(4096, 4096, "bf16,epilogue:silu(gate) * up"), entry(128256, 4096, "bf16")}));
 }
 
+TEST(ModelManifest, TheTransformersLayoutMergesAndPadsNothing) {
+  const auto layers = [](const Keys& keys, int tp = 1) {
+    Lines lines;
+    for (const Layer& layer : read_model(text_of(keys), tp, ModelLayout::transformers).layers)
+      lines.push_back(fmt::format("{}x{}{}", layer.n, layer.k, layer.routing ? " routed" : ""));
+    return lines;
+  };
+  EXPECT_EQ(layers(llama({{"vocab_size", "32001"}})),
+            (Lines{"4096x4096", "1024x4096", "4096x4096", "14336x4096", "28672x4096", "4096x14336",
+                   "32001x4096"}));
+  EXPECT_THAT(layers(deepseek()), testing::IsSupersetOf({"1536x7168", "576x7168", "2048x7168"}));
+  EXPECT_THAT([&] { layers(llama(), 2); }, is_refused("tp is 2", "transformers"));
+  EXPECT_THAT([&] { layers(quantised(kBlockFp8)); }, is_refused("FP8", "16-bit"));
+  EXPECT_THAT([] { layout_named("vllm"); }, is_refused("\"vllm\"", "engine or transformers"));
+}
+
 TEST(ModelManifest, BlockScalesAreMadeByQuantizeAndByTheGatedGemm) {
   const std::string block = "e4m3,scaling:block";
   EXPECT_EQ(problems(quantised(kBlockFp8)),

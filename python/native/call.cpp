@@ -1,0 +1,170 @@
+#include "python/native/call.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include <nanobind/stl/string_view.h>
+
+#include "codegen/call.hpp"
+#include "codegen/gemm/operands.hpp"
+#include "codegen/refuse.hpp"
+#include "codegen/views.hpp"
+#include "runtime/context.hpp"
+
+namespace tilejit::python {
+namespace {
+
+bool is_view(nb::handle value) {
+  return nb::isinstance<nb::tuple>(value) && nb::len(value) == 2 && nb::hasattr(value, "dtype");
+}
+
+/// The tensor in a `View`, or else the value itself.
+nb::handle unwrapped(nb::handle value) {
+  return is_view(value) ? nb::handle(nb::borrow<nb::tuple>(value)[0]) : value;
+}
+
+/// NumPy's scalars count, and tensors of one element do not.
+bool is_number(nb::handle value, Framework framework) {
+  return framework == Framework::other && PyNumber_Check(value.ptr()) != 0 &&
+         !nb::hasattr(value, "__dlpack_device__");
+}
+
+Scalar scalar_of(std::string_view name, nb::handle value) {
+  if (PyIndex_Check(value.ptr()) == 0) {
+    const nb::object number = nb::handle(reinterpret_cast<PyObject*>(&PyComplex_Type))(value);
+    return Scalar::Complex{PyComplex_RealAsDouble(number.ptr()),
+                           PyComplex_ImagAsDouble(number.ptr())};
+  }
+  const nb::int_ whole(value);
+  const nb::object magnitude = whole.attr("__abs__")();
+  if (nb::cast<int>(magnitude.attr("bit_length")()) > 128)
+    refuse("{} has more than 128 bits", name);
+  return Scalar::Integer{whole < nb::int_(0), nb::cast<uint64_t>(magnitude >> nb::int_(64)),
+                         PyLong_AsUnsignedLongLongMask(magnitude.ptr())};
+}
+
+Tensor reinterpreted(std::string_view name, const Tensor& tensor, nb::handle dtype_name) {
+  const DType dtype = parse_dtype(nb::str(dtype_name).c_str());
+  if (size_of(dtype) != size_of(tensor.dtype())) {
+    refuse("{} is {}, and cannot be viewed as {}, whose elements have another size", name,
+           name_of(tensor.dtype()), name_of(dtype));
+  }
+  return {tensor.data(), dtype, tensor.extents(), tensor.strides()};
+}
+
+/// Gives an operand of the epilogue the kind that broadcasting it against `out` implies, and the
+/// shape that the kind wants.
+EpilogueOperand::Kind fit(Operand& operand, const Gemm& problem) {
+  using enum EpilogueOperand::Kind;
+  auto* tensor = std::get_if<Tensor>(&operand.value);
+  if (tensor == nullptr || tensor->rank() == 0) return scalar;
+  const bool has_rows = extent_at(*tensor, 1) != 1;
+  const bool has_columns = extent_at(*tensor, 0) != 1 || problem.n == 1;
+  if (tensor->rank() == 1) return has_columns ? row : scalar;
+  // [1, N] stays a matrix, or M = 1 would need kernels of its own.
+  if (tensor->rank() > 3 || (has_columns && (has_rows || tensor->rank() == 2))) return matrix;
+  const int kept = has_columns ? 0 : 1;
+  const std::array extents = {extent_at(*tensor, 2), extent_at(*tensor, kept)};
+  const std::array strides = {stride_at(*tensor, 2), stride_at(*tensor, kept)};
+  *tensor = Tensor(tensor->data(), tensor->dtype(), extents, strides);
+  return has_columns ? row : column;
+}
+
+}  // namespace
+
+Call::Call(const nb::dict& operands, std::optional<uintptr_t> stream) {
+  Framework leader = Framework::other;
+  std::string_view first;
+  for (const auto [key, given] : operands) {
+    const nb::handle value = unwrapped(given);
+    if (value.is_none()) continue;
+    const Framework framework = framework_of(value);
+    if (is_number(value, framework)) continue;
+    const auto name = nb::cast<std::string_view>(key);
+    const int device = device_of(name, value, framework);
+    if (!device_) std::tie(device_, first) = std::pair{device, name};
+    if (device != device_) {
+      refuse("{} is on cuda:{} and {} is on cuda:{}, but a call's tensors must be on one device",
+             first, device_.value_or(0), name, device);
+    }
+    leader = std::min(leader, framework);
+  }
+  stream_ = stream ? std::bit_cast<Stream>(*stream) : current_stream(leader, device_.value_or(0));
+  is_in_torch_stream_ = !stream && leader == Framework::torch;
+  for (const auto [key, value] : operands) {
+    if (value.is_none()) continue;
+    owners_.push_back(nb::borrow(key));
+    add(nb::cast<std::string_view>(key), value);
+  }
+}
+
+void Call::add(std::string_view name, nb::handle value) {
+  const nb::handle inner = unwrapped(value);
+  const Framework framework = framework_of(inner);
+  if (is_number(inner, framework)) {
+    operands_.push_back({name, scalar_of(name, inner)});
+    return;
+  }
+  auto [view, owner] = borrow(name, inner, framework, stream_);
+  operands_.push_back({name, is_view(value) ? reinterpreted(name, view, value[1]) : view});
+  owners_.push_back(std::move(owner));
+}
+
+bool Call::has(std::string_view name) const { return tilejit::Call{{}, operands()}.has(name); }
+
+const Tensor& Call::tensor(std::string_view op, std::string_view name) const {
+  return tilejit::Call{op, operands()}.tensor(name);
+}
+
+template <class Args>
+bool Call::add_workspace(const Plan<Args>& plan, const Args& args) {
+  if (!is_in_torch_stream_ || has("workspace")) return false;
+  const int64_t bytes = plan.workspace_bytes(args);
+  if (bytes > 0) add("workspace", torch_bytes(bytes, device_.value_or(0)));
+  return bytes > 0;
+}
+
+template <class Args>
+void Call::launch(const Plan<Args>& plan, const Args& args, const LaunchOptions& options) const {
+  const nb::gil_scoped_release release;
+  std::optional<ContextScope> context;
+  if (device_) context.emplace(*device_);
+  plan.run(args, stream_, options);
+}
+
+void Call::run(const Plan<Operands>& plan, const LaunchOptions& options) {
+  add_workspace(plan, operands());
+  launch(plan, operands(), options);
+}
+
+void Call::gemm(const Runtime& runtime, const std::string& epilogue, const LaunchOptions& options) {
+  const tilejit::Call call = {"gemm", operands()};
+  GemmArgs args = {call.tensor("a"), call.tensor("b"), call.tensor("out")};
+  llvm::SmallVector<Operand, 8> of_epilogue;
+  for (const Operand& operand : call.operands) {
+    const auto field =
+        std::ranges::find(gemm::kTensorFields, operand.name, &gemm::TensorField::name);
+    if (field != gemm::kTensorFields.end()) {
+      args.*field->member = call.tensor(operand.name);
+    } else if (operand.name == "expected_rows") {
+      args.expected_rows = call.integer(operand.name);
+    } else {
+      of_epilogue.push_back(operand);
+    }
+  }
+  Gemm problem = gemm::infer_problem(args);
+  problem.epilogue = epilogue;
+  for (Operand& operand : of_epilogue) {
+    EpilogueOperand stated = {std::string(operand.name), fit(operand, problem)};
+    const auto* given = std::get_if<Tensor>(&operand.value);
+    if (given != nullptr && given->dtype() != gemm::dtype_of(stated, problem))
+      stated.dtype = given->dtype();
+    problem.operands.push_back(std::move(stated));
+  }
+  args.operands = Operands(of_epilogue.data(), of_epilogue.size());
+  const Plan<GemmArgs> plan = runtime.plan(problem);
+  if (add_workspace(plan, args)) args.workspace = tensor("gemm", "workspace");
+  launch(plan, args, options);
+}
+
+}  // namespace tilejit::python

@@ -1,0 +1,38 @@
+#pragma once
+
+// What tilejit needs of PyTorch, CuPy and DLPack. It asks through Python, so one build serves every
+// version of them, and it never imports one that the program has not.
+
+#include <string_view>
+
+#include <nanobind/nanobind.h>
+
+#include "tilejit/launch.hpp"
+#include "tilejit/tensor.hpp"
+
+namespace tilejit::python {
+
+namespace nb = nanobind;
+
+/// The first that a call has a tensor of gives its stream.
+enum class Framework { torch, cupy, other };
+
+Framework framework_of(nb::handle tensor);
+
+/// Refuses what is no tensor, or is not on a GPU.
+int device_of(std::string_view name, nb::handle tensor, Framework framework);
+
+Stream current_stream(Framework framework, int device);
+
+/// A view that may be used in `stream` while `owner` lives.
+struct Borrowed {
+  Tensor tensor;
+  nb::object owner;
+};
+
+Borrowed borrow(std::string_view name, nb::handle tensor, Framework framework, Stream stream);
+
+/// Bytes from PyTorch's allocator, for use in its current stream.
+nb::object torch_bytes(int64_t count, int device);
+
+}  // namespace tilejit::python

@@ -1,0 +1,154 @@
+// Whatever may compile, load or log lets go of the GIL, which the callbacks take from any thread.
+
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/function.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include "codegen/model/layers.hpp"
+#include "python/native/bindings.hpp"
+#include "python/native/call.hpp"
+#include "runtime/cache_settings.hpp"
+#include "runtime/context.hpp"
+
+namespace tilejit::python {
+namespace {
+
+namespace fs = std::filesystem;
+using Released = nb::call_guard<nb::gil_scoped_release>;
+using Device = std::optional<int>;
+
+template <class Work>
+auto on_device(Device device, Work work) {
+  std::optional<ContextScope> context;
+  if (device) context.emplace(*device);
+  return work();
+}
+
+std::vector<std::string> texts_of(const std::vector<Problem>& problems) {
+  std::vector<std::string> texts;
+  texts.reserve(problems.size());
+  for (const Problem& problem : problems) texts.push_back(problem.json());
+  return texts;
+}
+
+/// A log callback has nobody to raise to.
+auto logging_to(std::function<void(int, std::string_view)> log) {
+  return [log = std::move(log)](LogLevel level, std::string_view message) {
+    try {
+      log(static_cast<int>(level), message);
+    } catch (nb::python_error& error) {
+      const nb::gil_scoped_acquire acquire;
+      error.discard_as_unraisable("tilejit's log callback");
+    }
+  };
+}
+
+void make_runtime(Runtime* place, const fs::path& cache_dir, const std::string& target,
+                  const std::vector<fs::path>& cache_layers, std::optional<int64_t> max_cache_bytes,
+                  const std::optional<std::string>& on_miss, const fs::path& record,
+                  const std::function<void(int, std::string_view)>& log) {
+  RuntimeOptions options = {.cache_dir = cache_dir,
+                            .target = target,
+                            .log = logging_to(log),
+                            .cache_layers = cache_layers,
+                            .max_cache_bytes = max_cache_bytes,
+                            .record = record};
+  if (on_miss) options.on_miss = parse_on_miss("on_miss", *on_miss);
+  new (place) Runtime(options);
+}
+
+void bind_problems(nb::module_& module) {
+  nb::class_<Problem>(module, "Problem")
+      .def_static("from_json", [](std::string_view text) { return Problem::from_json(text); })
+      .def_static("from_words",
+                  [](const std::vector<std::string>& words) { return Problem::from_words(words); })
+      .def("json", &Problem::json);
+  nb::class_<Manifest>(module, "Manifest")
+      .def_static("from_json", [](std::string_view text) { return Manifest::from_json(text); })
+      .def_static("from_file", &Manifest::from_file)
+      .def_static("from_model",
+                  [](const fs::path& path, int tp, int64_t max_tokens, std::string_view layout) {
+                    return Manifest::from_model(path,
+                                                {tp, max_tokens, model::layout_named(layout)});
+                  })
+      .def("json", &Manifest::json)
+      .def_ro("problems", &Manifest::problems)
+      .def_ro("refused", &Manifest::refused);
+}
+
+void bind_calls(nb::module_& module) {
+  nb::class_<Plan<Operands>>(module, "Plan")
+      .def(
+          "prepare",
+          [](const Plan<Operands>& plan, std::optional<std::pair<int64_t, int64_t>> sizes,
+             Device device) {
+            on_device(device, [&] {
+              sizes ? plan.prepare({sizes->first, sizes->second}) : plan.prepare();
+            });
+          },
+          nb::arg("sizes").none(), nb::arg("device").none(), Released())
+      .def("workspace_bytes", [](const Plan<Operands>& plan, const Call& call) {
+        return plan.workspace_bytes(call.operands());
+      });
+  nb::class_<Call>(module, "Call")
+      .def(nb::init<const nb::dict&, std::optional<uintptr_t>>(), nb::arg("operands"),
+           nb::arg("stream").none())
+      .def("has", &Call::has)
+      .def("dtype", [](const Call& call, std::string_view op,
+                       std::string_view name) { return name_of(call.tensor(op, name).dtype()); })
+      .def("shape",
+           [](const Call& call, std::string_view op, std::string_view name) {
+             const auto extents = call.tensor(op, name).extents();
+             return std::vector(extents.begin(), extents.end());
+           })
+      .def("run",
+           [](Call& call, const Plan<Operands>& plan, int sm_budget, bool overlap,
+              bool constant_weights) { call.run(plan, {sm_budget, overlap, constant_weights}); })
+      .def("gemm", [](Call& call, const Runtime& runtime, const std::string& epilogue,
+                      int sm_budget, bool overlap, bool constant_weights) {
+        call.gemm(runtime, epilogue, {sm_budget, overlap, constant_weights});
+      });
+}
+
+}  // namespace
+
+void bind_runtime(nb::module_& module) {
+  bind_problems(module);
+  bind_calls(module);
+  nb::class_<Runtime>(module, "Runtime")
+      .def("__init__", make_runtime, nb::arg("cache_dir"), nb::arg("target"),
+           nb::arg("cache_layers"), nb::arg("max_cache_bytes").none(), nb::arg("on_miss").none(),
+           nb::arg("record"), nb::arg("log"))
+      .def("plan", &Runtime::plan<Problem>)
+      .def(
+          "warm",
+          [](const Runtime& runtime, const Manifest& manifest, const Progress& progress) {
+            const auto [kernels, compiled, cached, seconds, failures] =
+                runtime.warm(manifest, progress);
+            return std::tuple{kernels, compiled, cached, seconds, failures};
+          },
+          Released())
+      .def(
+          "preload",
+          [](const Runtime& runtime, const Manifest& manifest, Device device) {
+            const PreloadReport report =
+                on_device(device, [&] { return runtime.preload(manifest); });
+            return std::pair{texts_of(report.missing), report.failures};
+          },
+          nb::arg("manifest"), nb::arg("device").none(), Released())
+      .def("why_unsupported", &Runtime::why_unsupported, Released())
+      .def("emit", &Runtime::emit, Released())
+      .def("explain", &Runtime::explain, Released())
+      .def("info", &Runtime::info, Released())
+      .def("counters", [](const Runtime& runtime) {
+        const auto [compiles, hits, loads, seconds] = runtime.counters();
+        return std::tuple{compiles, hits, loads, seconds};
+      });
+}
+
+}  // namespace tilejit::python

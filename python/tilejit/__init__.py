@@ -1,0 +1,48 @@
+"""Generates, compiles, caches and launches GPU kernels.
+
+The ops take any CUDA tensor that has `__dlpack__`, and write to outputs that the caller owns:
+
+    tilejit.gemm(x, weight, out)  # out = x @ weight.T
+
+`tilejit.layout` has layouts and tile distributions, and `tilejit.torch` speeds up PyTorch models.
+"""
+
+from tilejit import layout
+from tilejit._native import Error
+from tilejit._native import version as __version__
+from tilejit._ops import copy, fill, gemm, moe, quantize, scan, sort
+from tilejit._problems import Manifest
+from tilejit._runtime import (
+    Counters,
+    Options,
+    Plan,
+    PreloadReport,
+    Runtime,
+    View,
+    WarmReport,
+    default_runtime,
+    set_default_runtime,
+)
+
+__all__ = [
+    "Counters",
+    "Error",
+    "Manifest",
+    "Options",
+    "Plan",
+    "PreloadReport",
+    "Runtime",
+    "View",
+    "WarmReport",
+    "__version__",
+    "copy",
+    "default_runtime",
+    "fill",
+    "gemm",
+    "layout",
+    "moe",
+    "quantize",
+    "scan",
+    "set_default_runtime",
+    "sort",
+]

@@ -1,0 +1,209 @@
+"""One-shot calls, which take the problem from the tensors."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Literal
+
+from tilejit._native import Error
+from tilejit._runtime import DEFAULT, Operand, Options, Runtime, Tensor, launch
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+def gemm(
+    a: Tensor,
+    b: Tensor,
+    out: Tensor,
+    *,
+    epilogue: str = "",
+    operands: Mapping[str, Operand] | None = None,
+    a_scales: Tensor | None = None,
+    b_scales: Tensor | None = None,
+    out_scales: Tensor | None = None,
+    b_up: Tensor | None = None,
+    b_up_scales: Tensor | None = None,
+    offsets: Tensor | None = None,
+    counts: Tensor | None = None,
+    expected_rows: int | None = None,
+    workspace: Tensor | None = None,
+    runtime: Runtime | None = None,
+    **options: Unpack[Options],
+) -> None:
+    """`out = a @ b.T`, for `a` [M, K], `b` [N, K] and `out` [M, N], or batches of them.
+
+    `epilogue` is such as "gelu(acc * alpha + bias) + residual", and `operands` gives its names.
+    Each is a number, or a tensor of shape [], [N], [M, 1] or [M, N]. "silu(gate) * up" is of the
+    products with `b` and `b_up`. FP8 needs the scales. With `offsets` or `counts`, `b` has a matrix
+    for each group of rows.
+    """
+    named: dict[str, object] = {
+        "a": a,
+        "b": b,
+        "out": out,
+        "a_scales": a_scales,
+        "b_scales": b_scales,
+        "out_scales": out_scales,
+        "b_up": b_up,
+        "b_up_scales": b_up_scales,
+        "offsets": offsets,
+        "counts": counts,
+        "expected_rows": expected_rows,
+        "workspace": workspace,
+    }
+    if operands:
+        for name, value in operands.items():
+            if name in named:
+                raise Error(f"gemm: an operand's name is {name}, which is taken; choose another")
+            named[name] = value
+    launch(runtime or DEFAULT, ("gemm", epilogue), named, **options)
+
+
+def copy(
+    src: Tensor, dst: Tensor, *, runtime: Runtime | None = None, **options: Unpack[Options]
+) -> None:
+    """Copies between any two strided tensors, broadcasting `src` and converting its dtype."""
+    launch(runtime or DEFAULT, ("copy",), {"src": src, "dst": dst}, **options)
+
+
+def scan(
+    x: Tensor,
+    out: Tensor,
+    *,
+    initial: float | None = None,
+    combine: Literal["sum", "product", "min", "max", "custom"] = "sum",
+    body: str | None = None,
+    accumulator: str | None = None,
+    workspace: Tensor | None = None,
+    runtime: Runtime | None = None,
+    **options: Unpack[Options],
+) -> None:
+    """Scans an array, or each row of a matrix. With `initial` the scan is exclusive.
+
+    `out` may be `x`. For "custom", `body` is the CUDA body of an associative `T combine(T a, T b)`.
+    """
+    words = ["scan", f"combine={combine}"]
+    if body is not None:
+        words.append(f"body={body}")
+    if accumulator is not None:
+        words.append(f"accumulator={accumulator}")
+    operands = {"in": x, "out": out, "initial": initial, "workspace": workspace}
+    launch(runtime or DEFAULT, words, operands, **options)
+
+
+def sort(
+    keys: Tensor,
+    out_keys: Tensor | None = None,
+    *,
+    values: Tensor | None = None,
+    out_values: Tensor | None = None,
+    starts: Tensor | None = None,
+    descending: bool = False,
+    max_key: int | None = None,
+    workspace: Tensor | None = None,
+    runtime: Runtime | None = None,
+    **options: Unpack[Options],
+) -> None:
+    """A stable radix sort. With no `values`, `out_values` gets each key's old index.
+
+    With `max_key`, only its bits are sorted, and `starts` may get where each key's run starts.
+    """
+    words = ["sort", "descending=true" if descending else "descending=false"]
+    if max_key is not None:
+        # `index` makes a constant of a number that is being traced.
+        words.append(f"max_key={operator.index(max_key)}")
+    operands = {
+        "keys": keys,
+        "out_keys": out_keys,
+        "values": values,
+        "out_values": out_values,
+        "starts": starts,
+        "workspace": workspace,
+    }
+    launch(runtime or DEFAULT, words, operands, **options)
+
+
+def fill(
+    out: Tensor,
+    pattern: Literal["uniform", "normal", "cyclic", "constant"],
+    *,
+    seed: int | None = None,
+    min: float | None = None,
+    max: float | None = None,
+    mean: float | None = None,
+    stddev: float | None = None,
+    n: int | None = None,
+    value: complex | None = None,
+    runtime: Runtime | None = None,
+    **options: Unpack[Options],
+) -> None:
+    """Fills a tensor, each of whose elements depends only on the pattern and its index.
+
+    "uniform" takes `seed`, `min` and `max`; "normal" takes `seed`, `mean` and `stddev`; "cyclic"
+    takes `n`; and "constant" takes `value`.
+    """
+    operands = {
+        "out": out,
+        "seed": seed,
+        "min": min,
+        "max": max,
+        "mean": mean,
+        "stddev": stddev,
+        "n": n,
+        "value": value,
+    }
+    launch(runtime or DEFAULT, ("fill", f"pattern={pattern}"), operands, **options)
+
+
+def quantize(
+    x: Tensor,
+    out: Tensor,
+    scales: Tensor,
+    *,
+    scaling: Literal["block", "row"] = "block",
+    runtime: Runtime | None = None,
+    **options: Unpack[Options],
+) -> None:
+    """Makes the e4m3 `a` and f32 `a_scales` of an FP8 GEMM, per 128 columns or per row."""
+    operands = {"in": x, "out": out, "scales": scales}
+    launch(runtime or DEFAULT, ("quantize", f"scaling={scaling}"), operands, **options)
+
+
+def moe(
+    tokens: Tensor,
+    expert_ids: Tensor,
+    router_weights: Tensor,
+    gate: Tensor,
+    up: Tensor,
+    down: Tensor,
+    out: Tensor,
+    *,
+    activation: str = "silu(gate) * up",
+    gate_scales: Tensor | None = None,
+    up_scales: Tensor | None = None,
+    down_scales: Tensor | None = None,
+    workspace: Tensor | None = None,
+    runtime: Runtime | None = None,
+    **options: Unpack[Options],
+) -> None:
+    """A mixture-of-experts layer, from `tokens` [T, hidden] and a router's [T, top_k] choices.
+
+    `gate` and `up` are [experts, intermediate, hidden], and `down` is [experts, hidden,
+    intermediate]. e4m3 weights need their block scales. An id of -1 is skipped.
+    """
+    operands = {
+        "tokens": tokens,
+        "expert_ids": expert_ids,
+        "router_weights": router_weights,
+        "gate": gate,
+        "up": up,
+        "down": down,
+        "out": out,
+        "gate_scales": gate_scales,
+        "up_scales": up_scales,
+        "down_scales": down_scales,
+        "workspace": workspace,
+    }
+    launch(runtime or DEFAULT, ("moe", f"activation={activation}"), operands, **options)

@@ -1,0 +1,77 @@
+#include "runtime/present_gpu.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+
+#include <llvm/ADT/ScopeExit.h>
+#include <llvm/Support/Errno.h>
+
+#include "runtime/driver.hpp"
+#include "runtime/shared_library.hpp"
+
+namespace tilejit {
+namespace {
+
+using Answer = std::optional<Target>;
+
+/// The driver takes seconds to start on a machine with many GPUs.
+constexpr int kAnswerMilliseconds = 30'000;
+
+Answer ask_driver() {
+  try {
+    return target_of(default_device());
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::unavailable) throw;
+    return std::nullopt;
+  }
+}
+
+[[noreturn]] void answer_and_exit(int pipe) {
+  try {
+    const Answer answer = ask_driver();
+    _exit(write(pipe, &answer, sizeof(answer)) == sizeof(answer) ? 0 : 1);
+  } catch (...) {
+    _exit(1);
+  }
+}
+
+/// If no child can answer, the right target matters more than a later fork.
+Answer ask_child() {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) return ask_driver();
+  const pid_t child = fork();
+  if (child == 0) answer_and_exit(ends[1]);
+  close(ends[1]);
+  const auto clean_up = llvm::make_scope_exit([&] {
+    close(ends[0]);
+    if (child > 0) llvm::sys::RetryAfterSignal(-1, waitpid, child, nullptr, 0);
+  });
+  if (child < 0) return ask_driver();
+
+  pollfd readable = {ends[0], POLLIN, 0};
+  if (llvm::sys::RetryAfterSignal(-1, poll, &readable, 1, kAnswerMilliseconds) != 1) {
+    kill(child, SIGKILL);
+    return ask_driver();
+  }
+  Answer answer;
+  return read(ends[0], &answer, sizeof(answer)) == sizeof(answer) ? answer : ask_driver();
+}
+
+}  // namespace
+
+std::optional<Target> present_gpu() {
+  const SharedLibrary library("libcuda.so.1");
+  if (!library) return std::nullopt;
+  int count = 0;
+  const auto device_count = library.function<PFN_cuDeviceGetCount_v2000>("cuDeviceGetCount");
+  if (device_count(&count) != CUDA_ERROR_NOT_INITIALIZED) return ask_driver();
+  static const Answer answer = ask_child();
+  return answer;
+}
+
+}  // namespace tilejit

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <optional>
+
+#include "codegen/target.hpp"
+
+namespace tilejit {
+
+/// The GPU that a launch would go to, if there is one. Asking does not initialise the driver in
+/// this process, whose forked children could then never use it.
+std::optional<Target> present_gpu();
+
+}  // namespace tilejit
