@@ -53,8 +53,11 @@ Answer ask_child() {
   });
   if (child < 0) return ask_driver();
 
-  pollfd readable = {ends[0], POLLIN, 0};
-  if (llvm::sys::RetryAfterSignal(-1, poll, &readable, 1, kAnswerMilliseconds) != 1) {
+  const auto wait_for_answer = [&] {
+ pollfd readable = {ends[0], POLLIN, 0};
+ return poll(&readable, 1, kAnswerMilliseconds);
+};
+  if (llvm::sys::RetryAfterSignal(-1, wait_for_answer) != 1) {
     kill(child, SIGKILL);
     return ask_driver();
   }

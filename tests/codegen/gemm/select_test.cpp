@@ -65,7 +65,7 @@ TEST(GemmSelector, EveryLaunchOfASeededSweepIsLegalAndWasListed) {
   Seeded random(1);
   const std::vector<Variant> variants = every_variant();
   for (int i = 0; i < 6000 && !HasFailure(); ++i) {
-    const Variant variant = variants[i % variants.size()];
+    const Variant& variant = variants[i % variants.size()];
     const Gemm problem = {random.size(200000),
                           random.size(30000),
                           variant.dtype,
