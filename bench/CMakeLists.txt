@@ -1,6 +1,3 @@
-add_executable(tilejit-calibrate calibrate.cpp)
-target_link_libraries(tilejit-calibrate PRIVATE tilejit_harness)
-
 find_library(TILEJIT_CUBLASLT cublasLt HINTS "${TILEJIT_CUDA_INCLUDE_DIR}/.." PATH_SUFFIXES lib64 lib)
 find_library(TILEJIT_CUDART cudart HINTS "${TILEJIT_CUDA_INCLUDE_DIR}/.." PATH_SUFFIXES lib64 lib)
 find_program(TILEJIT_NVCC nvcc HINTS "${TILEJIT_CUDA_INCLUDE_DIR}/../bin")

@@ -6,8 +6,10 @@
 #include <nlohmann/json.hpp>
 
 #include "bench/harness/report.hpp"
+#include "bench/harness/scratch.hpp"
 #include "bench/turns.hpp"
 #include "codegen/refuse.hpp"
+#include "runtime/cache_settings.hpp"
 #include "tilejit/runtime.hpp"
 
 namespace tilejit::bench {
@@ -31,6 +33,9 @@ Json heading_of(const Runtime& runtime, const SizedGemm& gemm) {
                  : Json{{"groups", problem.groups},
                         {"rows", is_sorted ? gemm.m / problem.groups : gemm.m}};
   const Json choice = Json::parse(runtime.explain(stated(gemm)));
+  if (choice["tuned"] == true)
+    refuse("{} has a tuning record; set TILEJIT_CACHE_DIR to a folder with none",
+           stated(gemm).json());
   row.update({{"n", problem.n},
               {"k", problem.k},
               {"tile", choice["tile"]},
@@ -38,20 +43,21 @@ Json heading_of(const Runtime& runtime, const SizedGemm& gemm) {
   return row;
 }
 
-Json run_contest(const Runtime& runtime, const SizedGemm& gemm,
+Json run_contest(const Runtime& runtime, const Runtime* tuned, const SizedGemm& gemm,
                  std::initializer_list<AddPeers> peers, const Settings& settings) {
   const auto data = harness::GemmData::for_timing(gemm.problem, gemm.m);
-  const Plan<GemmArgs> plan = runtime.plan(gemm.problem);
   Peers all;
-  for (const Mode& mode : kModes) {
-    const auto call = [&](const GemmArgs& args) {
+  const auto enter = [&](const Runtime& from, const Mode& mode) {
+    const auto call = [plan = from.plan(gemm.problem), mode](const GemmArgs& args) {
       plan.run(args, harness::Gpu::get().stream, mode.options);
     };
     if (const auto wrong = data.check(call)) {
       fail(ErrorCode::driver_failed, "{}, {}: {}", stated(gemm).json(), mode.name, *wrong);
     }
     all.contenders.push_back({mode.name, call});
-  }
+  };
+  for (const Mode& mode : kModes) enter(runtime, mode);
+  if (tuned != nullptr) enter(*tuned, {"tuned", kModes.front().options});
   for (const AddPeers add : peers) add(data, all);
 
   std::vector<Timed> timed;
@@ -107,8 +113,19 @@ Json run_contests(const std::vector<SizedGemm>& gemms, std::initializer_list<Add
   for (const SizedGemm& gemm : gemms) manifest.problems.push_back(stated(gemm));
   runtime.warm(manifest);
 
+  const harness::ScratchFolder records;
+  const Runtime tuned({.cache_dir = records.path(), .cache_layers = {cache_settings({}).folder}});
+  if (settings.candidates > 0) {
+    const TuneReport report =
+        tuned.tune(manifest, {.candidates = settings.candidates, .constant_weights = true});
+    if (!report.failures.empty()) fail(ErrorCode::driver_failed, "{}", report.failures.front());
+  }
+
   Json rows = Json::array();
-  for (const SizedGemm& gemm : gemms) rows.push_back(run_contest(runtime, gemm, peers, settings));
+  for (const SizedGemm& gemm : gemms) {
+    rows.push_back(
+        run_contest(runtime, settings.candidates > 0 ? &tuned : nullptr, gemm, peers, settings));
+  }
   return rows;
 }
 

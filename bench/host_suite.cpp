@@ -14,7 +14,6 @@ namespace tilejit::bench {
 namespace {
 
 using harness::Gpu;
-using harness::median;
 using harness::rounded;
 
 /// The host's time for one call, in a burst too short to fill the launch queue.

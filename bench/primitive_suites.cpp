@@ -34,7 +34,7 @@ class Cold {
   Json report(const Json& rows) const {
     return {{"shapes", rows},
             {"kernels", seconds_.size()},
-            {"median_compile_seconds", harness::rounded(harness::median(seconds_))}};
+            {"median_compile_seconds", harness::rounded(median(seconds_))}};
   }
 
  private:

@@ -18,12 +18,15 @@ inline constexpr std::array<Layer, 4> kLlamaLayers = {
 
 struct Settings {
   int rounds = 3;
+  unsigned seed = 1;
+  int candidates = 0;  ///< If not zero, GEMMs are also timed once they are tuned among this many.
 };
 
 // Each suite returns its report. docs/performance.md gives the method.
 Json decode_suite(const Settings& settings);
 Json mid_suite(const Settings& settings);
 Json large_suite(const Settings& settings);
+Json wide_suite(const Settings& settings);
 Json fp8_decode_suite(const Settings& settings);
 Json fp8_mid_suite(const Settings& settings);
 Json fp8_large_suite(const Settings& settings);

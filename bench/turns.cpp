@@ -32,8 +32,8 @@ Json time_in_turn(const std::vector<Timed>& entries, const Settings& settings) {
   Json medians = Json::object();
   for (size_t i = 0; i < entries.size(); ++i) {
     const std::string key = entries[i].name + "_us";
-    const double median = harness::rounded(harness::median(times[i]));
-    medians[key] = std::min(medians.value(key, HUGE_VAL), median);
+    const double middle = harness::rounded(median(times[i]));
+    medians[key] = std::min(medians.value(key, HUGE_VAL), middle);
   }
   return medians;
 }

@@ -85,7 +85,7 @@ Json with_entries(int count) {
   const cache::Survey found = cache::survey(folder.path());
   for (const cache::InputFolder& input : found.inputs) read(input.entries.at(0).key);
   return {{"entries", count},
-          {"lookup_us", rounded(harness::median(lookups))},
+          {"lookup_us", rounded(median(lookups))},
           {"ls_ms", rounded(1e3 * stopwatch.seconds())}};
 }
 

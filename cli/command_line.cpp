@@ -65,9 +65,17 @@ void add_kernel_commands(CLI::App& app, Call& call) {
     sub->add_option("--layout", arguments.layout,
                     "engine (default), or transformers for what tilejit.torch calls")
         ->needs(model);
+    return sub;
   };
   with_manifest("warm", warm,
                 "Compile every kernel that a problem, a manifest or a model can need");
+  CLI::App* tuner =
+      with_manifest("tune", tune, "Time candidates on the GPU, and record the winners");
+  tuner->add_option("--seconds", arguments.tuning.seconds,
+                    "The time budget; run again to go on (default: none)");
+  tuner->add_option("--candidates", arguments.tuning.candidates,
+                    "How many to time for each size (default: 8)");
+  tuner->add_flag("--constant-weights", arguments.tuning.constant_weights, "Declare b constant");
   with_manifest("manifest", manifest, "Print a model's problems as a manifest");
 }
 

@@ -22,6 +22,7 @@ struct Arguments {
   std::string model;
   ModelOptions serving;
   std::string layout = "engine";
+  TuneOptions tuning;
 
   std::string input;  ///< The file or the spec that a command reads.
   std::string svg;
@@ -51,6 +52,7 @@ int emit(const Arguments& arguments);
 int explain(const Arguments& arguments);
 int run(const Arguments& arguments);
 int warm(const Arguments& arguments);
+int tune(const Arguments& arguments);
 int manifest(const Arguments& arguments);
 int layout(const Arguments& arguments);
 int tile_show(const Arguments& arguments);

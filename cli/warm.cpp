@@ -8,15 +8,19 @@
 #include "cli/commands.hpp"
 #include "cli/problems.hpp"
 #include "codegen/refuse.hpp"
+#include "runtime/reports.hpp"
 
 namespace tilejit::cli {
 namespace {
 
-void draw_bar(int64_t done, int64_t total) {
-  constexpr int kWidth = 40;
-  const std::string filled(kWidth * done / total, '#');
-  fmt::print(stderr, "\r[{:<{}}] {}/{} kernels{}", filled, kWidth, done, total,
-             done == total ? "\r\033[K" : "");
+/// None unless there is a terminal to draw it on.
+Progress bar_of(std::string_view things) {
+  if (isatty(STDERR_FILENO) == 0) return nullptr;
+  return [things](int64_t done, int64_t total) {
+    constexpr int kWidth = 40;
+    const std::string filled(kWidth * done / total, '#');
+    fmt::print(stderr, "\r[{:<{}}] {}/{} {}", filled, kWidth, done, total, things);
+  };
 }
 
 int report_failures(const std::vector<std::string>& failures) {
@@ -24,21 +28,29 @@ int report_failures(const std::vector<std::string>& failures) {
   return failures.empty() ? 0 : 1;
 }
 
+template <class Report>
+int summarise(const Manifest& wanted, const Report& report, bool as_json) {
+  if (isatty(STDERR_FILENO) != 0) fmt::print(stderr, "\r\033[K");
+  Json summary = {{"problems", wanted.problems.size() + wanted.refused.size()},
+                  {"failed", report.failures.size()}};
+  summary.update(to_json(report));
+  summary.erase("failures");
+  const int status = report_failures(report.failures);
+  harness::print_report(summary, as_json);
+  return status;
+}
+
 }  // namespace
 
 int warm(const Arguments& arguments) {
   const Manifest wanted = manifest_of(arguments);
-  const WarmReport report =
-      make_runtime(arguments).warm(wanted, isatty(STDERR_FILENO) != 0 ? draw_bar : nullptr);
-  const int status = report_failures(report.failures);
-  harness::print_report({{"problems", wanted.problems.size() + wanted.refused.size()},
-                         {"failed", report.failures.size()},
-                         {"kernels", report.kernels},
-                         {"compiled", report.compiled},
-                         {"cached", report.cached},
-                         {"seconds", harness::rounded(report.seconds)}},
-                        arguments.json);
-  return status;
+  return summarise(wanted, make_runtime(arguments).warm(wanted, bar_of("kernels")), arguments.json);
+}
+
+int tune(const Arguments& arguments) {
+  const Manifest wanted = manifest_of(arguments);
+  return summarise(wanted, make_runtime(arguments).tune(wanted, arguments.tuning, bar_of("sizes")),
+                   arguments.json);
 }
 
 int manifest(const Arguments& arguments) {

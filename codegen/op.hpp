@@ -62,6 +62,9 @@ struct Launch {
 
 using Launcher = llvm::function_ref<void(const Launch&)>;
 
+class Tunable;
+using TunableVisitor = llvm::function_ref<void(Tunable&, Range sizes)>;
+
 /// The closed set of kernels that one problem has on one target, numbered from 0.
 class KernelSet {
  public:
@@ -85,6 +88,9 @@ class KernelSet {
   /// The kernel for the problem's one size with well-aligned operands. Adds the reasons to
   /// `report`.
   virtual int explain(Json& report) const = 0;
+
+  /// Visits each part that can be tuned, with the sizes that calls of these sizes give it.
+  virtual void visit_tunable(Range /*sizes*/, TunableVisitor /*visit*/) {}
 };
 
 /// What `Plan::prepare` asks for when it is given no sizes and the problem states none.
@@ -117,7 +123,8 @@ class Op {
   /// do. It must not allocate.
   virtual int64_t check(const Call& call) const = 0;
 
-  /// What a call with operands of these shapes needs, on any GPU. It looks at no address.
+  /// What a call with operands of these shapes, or a smaller one, needs on any GPU. It looks at no
+  /// address.
   virtual int64_t workspace_bytes(const Call& /*call*/) const { return 0; }
 
   virtual std::unique_ptr<KernelSet> kernels(const Target& target) const = 0;

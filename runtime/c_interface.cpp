@@ -13,6 +13,7 @@
 #include "codegen/op.hpp"
 #include "codegen/refuse.hpp"
 #include "runtime/cache_settings.hpp"
+#include "runtime/reports.hpp"
 #include "tilejit/tilejit.h"
 
 // NOLINTBEGIN(readability-identifier-naming)
@@ -95,6 +96,14 @@ ModelOptions model_options(const Json& object) {
   return {fields.small_integer("tp", defaults.tp),
           fields.integer("max_tokens", defaults.max_tokens),
           model::layout_named(fields.text("layout", "engine"))};
+}
+
+TuneOptions tune_options(const Json& object) {
+  const Fields fields(object, "options", {"seconds", "candidates", "constant_weights"});
+  TuneOptions options = {.candidates = fields.small_integer("candidates", TuneOptions().candidates),
+                         .constant_weights = fields.flag("constant_weights")};
+  if (fields.has("seconds")) options.seconds = double(fields.integer("seconds"));
+  return options;
 }
 
 Manifest manifest_of(const char* text) {
@@ -240,13 +249,7 @@ tilejit_status tilejit_warm(const tilejit_runtime* runtime, const char* manifest
     if (report != nullptr) *report = nullptr;
     const tilejit::WarmReport done =
         given(runtime, "runtime")->runtime.warm(tilejit::c::manifest_of(manifest));
-    if (report != nullptr) {
-      *report = copy_of(tilejit::to_text({{"kernels", done.kernels},
-                                          {"compiled", done.compiled},
-                                          {"cached", done.cached},
-                                          {"seconds", done.seconds},
-                                          {"failures", done.failures}}));
-    }
+    if (report != nullptr) *report = copy_of(tilejit::to_text(tilejit::to_json(done)));
     tilejit::c::refuse_any(done.failures);
   });
 }
@@ -269,6 +272,19 @@ tilejit_status tilejit_preload(const tilejit_runtime* runtime, const char* manif
                     "with this release for this GPU\n{}",
                     missing);
     }
+  });
+}
+
+tilejit_status tilejit_tune(const tilejit_runtime* runtime, const char* manifest,
+                            const char* options, char** report) {
+  return status_of([&] {
+    if (report != nullptr) *report = nullptr;
+    const tilejit::TuneReport done =
+        given(runtime, "runtime")
+            ->runtime.tune(tilejit::c::manifest_of(manifest),
+                           tilejit::c::tune_options(tilejit::c::object_of(options)));
+    if (report != nullptr) *report = copy_of(tilejit::to_text(tilejit::to_json(done)));
+    tilejit::c::refuse_any(done.failures);
   });
 }
 

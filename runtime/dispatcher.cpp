@@ -34,10 +34,10 @@ Dispatcher::Dispatcher(std::shared_ptr<Engine> engine, std::unique_ptr<Op> op,
 
 const Dispatcher::OnDevice& Dispatcher::on_device(CUdevice device) {
   return devices_.get(device, [&] {
-    const Target target = target_of(device);
-    std::unique_ptr<KernelSet> set = op_->kernels(target);
+    const Card card = card_of(device);
+    std::unique_ptr<KernelSet> set = engine_->tuning().kernels_of(*op_, card);
     std::vector<std::atomic<CUkernel>> kernels(set->size());
-    return OnDevice{device, target, std::move(set), std::move(kernels)};
+    return OnDevice{device, card.target, std::move(set), std::move(kernels)};
   });
 }
 

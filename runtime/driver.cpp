@@ -99,6 +99,8 @@ Target target_of(CUdevice device) {
   return target;
 }
 
+Card card_of(CUdevice device) { return {target_of(device), device_name(device)}; }
+
 CUdevice default_device() {
   CUdevice device = 0;
   return driver().current_device.unchecked(&device) == CUDA_SUCCESS ? device : 0;

@@ -75,8 +75,15 @@ int driver_version();
 /// Prints such a number as "13.0".
 std::string cuda_version_text(int version);
 
-std::string device_name(CUdevice device);
 Target target_of(CUdevice device);
+
+struct Card {
+  Target target;
+  std::string name{};  ///< As the driver gives it. Empty for any card of that target.
+};
+
+Card card_of(CUdevice device);
+std::string device_name(CUdevice device);
 
 /// The device of the current context, or else the first.
 CUdevice default_device();

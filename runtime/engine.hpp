@@ -18,6 +18,7 @@
 #include "runtime/driver.hpp"
 #include "runtime/log.hpp"
 #include "runtime/once_map.hpp"
+#include "runtime/tuning_records.hpp"
 #include "tilejit/runtime.hpp"
 
 namespace tilejit {
@@ -63,6 +64,8 @@ class Engine {
   Json describe_cache() const;
 
   const Log& log() const { return log_; }
+
+  TuningRecords tuning() const { return {settings_, log_}; }
 
   Counters counters() const;
 

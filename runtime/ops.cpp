@@ -59,7 +59,7 @@ class Key {
 
 Key key_of(const Gemm& p) {
   Key key("gemm", p.n, p.k, p.dtype, gemm::out_dtype_of(p), p.a_major, p.b_major, p.sm_budget,
-          p.b_dtype.value_or(p.dtype), p.scaling, p.epilogue, p.grouping, p.groups);
+          p.b_dtype.value_or(p.dtype), p.scaling, p.epilogue, p.grouping, p.groups, p.split_k);
   for (const auto& [name, kind, dtype] : p.operands) key.append(name, kind, dtype);
   return key;
 }

@@ -11,20 +11,25 @@
 #include <llvm/ADT/ScopeExit.h>
 #include <llvm/Support/Errno.h>
 
-#include "runtime/driver.hpp"
 #include "runtime/shared_library.hpp"
 
 namespace tilejit {
 namespace {
 
-using Answer = std::optional<Target>;
+using Answer = std::optional<Card>;
+
+/// An answer as it goes through a pipe. With no GPU it is all zeros.
+struct Message {
+  Target target;
+  std::array<char, 256> name{};
+};
 
 /// The driver takes seconds to start on a machine with many GPUs.
 constexpr int kAnswerMilliseconds = 30'000;
 
 Answer ask_driver() {
   try {
-    return target_of(default_device());
+    return card_of(default_device());
   } catch (const Error& error) {
     if (error.code() != ErrorCode::unavailable) throw;
     return std::nullopt;
@@ -33,8 +38,10 @@ Answer ask_driver() {
 
 [[noreturn]] void answer_and_exit(int pipe) {
   try {
-    const Answer answer = ask_driver();
-    _exit(write(pipe, &answer, sizeof(answer)) == sizeof(answer) ? 0 : 1);
+    const Card card = ask_driver().value_or(Card{});
+    Message message = {card.target};
+    card.name.copy(message.name.data(), message.name.size() - 1);
+    _exit(write(pipe, &message, sizeof(message)) == sizeof(message) ? 0 : 1);
   } catch (...) {
     _exit(1);
   }
@@ -54,26 +61,27 @@ Answer ask_child() {
   if (child < 0) return ask_driver();
 
   const auto wait_for_answer = [&] {
- pollfd readable = {ends[0], POLLIN, 0};
- return poll(&readable, 1, kAnswerMilliseconds);
-};
+    pollfd readable = {ends[0], POLLIN, 0};
+    return poll(&readable, 1, kAnswerMilliseconds);
+  };
   if (llvm::sys::RetryAfterSignal(-1, wait_for_answer) != 1) {
     kill(child, SIGKILL);
     return ask_driver();
   }
-  Answer answer;
-  return read(ends[0], &answer, sizeof(answer)) == sizeof(answer) ? answer : ask_driver();
+  Message message;
+  if (read(ends[0], &message, sizeof(message)) != sizeof(message)) return ask_driver();
+  return message.target.sm == 0 ? Answer() : Card{message.target, message.name.data()};
 }
 
 }  // namespace
 
-std::optional<Target> present_gpu() {
+std::optional<Card> present_gpu() {
   const SharedLibrary library("libcuda.so.1");
   if (!library) return std::nullopt;
   int count = 0;
   const auto device_count = library.function<PFN_cuDeviceGetCount_v2000>("cuDeviceGetCount");
   if (device_count(&count) != CUDA_ERROR_NOT_INITIALIZED) return ask_driver();
-  static const Answer answer = ask_child();
+  static const Answer& answer = *new Answer(ask_child());
   return answer;
 }
 

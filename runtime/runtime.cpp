@@ -53,8 +53,19 @@ std::unique_ptr<Op> open_problem(const Problem& problem) {
   return op;
 }
 
-Target Runtime::State::target() const {
-  return named_target ? *named_target : present_gpu().value_or(kDefaultTarget);
+std::string failure_of(const Problem& problem, llvm::function_ref<void()> work) {
+  try {
+    work();
+    return "";
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::invalid_argument && error.code() != ErrorCode::compile_failed)
+      throw;
+    return fmt::format("{:.120}: {}", problem.json(), error.what());
+  }
+}
+
+Card Runtime::State::card() const {
+  return named_target ? Card{*named_target} : present_gpu().value_or(Card{kDefaultTarget});
 }
 
 const std::shared_ptr<Dispatcher>& Runtime::State::dispatcher(std::unique_ptr<Op> op) {
@@ -77,7 +88,7 @@ Runtime::Runtime(const RuntimeOptions& options) : state_(std::make_shared<State>
 std::optional<std::string> Runtime::why_unsupported(const Problem& problem) const {
   try {
     const std::unique_ptr<Op> op = open_problem(problem);
-    const auto set = op->kernels(state_->target());
+    const auto set = op->kernels(state_->card().target);
     for (const int kernel : set->needed_for(op->sizes())) set->emit(kernel);
     return std::nullopt;
   } catch (const Error& error) {
@@ -87,14 +98,15 @@ std::optional<std::string> Runtime::why_unsupported(const Problem& problem) cons
 }
 
 std::string Runtime::emit(const Problem& problem) const {
-  const auto set = open_problem(problem)->kernels(state_->target());
+  const auto set = state_->engine->tuning().kernels_of(*open_problem(problem), state_->card());
   Json unused;
   return set->emit(set->explain(unused)).text;
 }
 
 std::string Runtime::explain(const Problem& problem) const {
-  const Target target = state_->target();
-  const auto set = open_problem(problem)->kernels(target);
+  const Card card = state_->card();
+  const Target& target = card.target;
+  const auto set = state_->engine->tuning().kernels_of(*open_problem(problem), card);
   Json reasons = Json::object();
   const KernelSource source = set->emit(set->explain(reasons));
   Json report = {{"problem", parse_json(problem.json())},
@@ -109,7 +121,7 @@ std::string Runtime::info() const {
   return to_text({{"version", TILEJIT_VERSION},
                   {"driver", found_or_why_not(describe_driver)},
                   {"nvrtc", found_or_why_not(describe_nvrtc)},
-                  {"target", describe(state_->target())},
+                  {"target", describe(state_->card().target)},
                   {"cache", state_->engine->describe_cache()}});
 }
 

@@ -13,6 +13,9 @@ namespace tilejit {
 /// The problem's op, with its files read.
 std::unique_ptr<Op> open_problem(const Problem& problem);
 
+/// Runs `work`, and returns why it failed if that was the fault of this problem alone.
+std::string failure_of(const Problem& problem, llvm::function_ref<void()> work);
+
 struct Runtime::State {
   std::shared_ptr<Engine> engine;
   std::shared_ptr<const Recorder> recorder;  ///< Null unless recording.
@@ -25,8 +28,8 @@ struct Runtime::State {
   /// The same dispatchers, under the bytes of a struct's fields, which cost a call nothing to make.
   OnceMap<std::string, std::shared_ptr<Dispatcher>> by_fields{};
 
-  /// The target of work that needs no GPU.
-  Target target() const;
+  /// What work that needs no GPU is for.
+  Card card() const;
 };
 
 }  // namespace tilejit

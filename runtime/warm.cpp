@@ -14,33 +14,20 @@
 namespace tilejit {
 namespace {
 
-/// Runs `work`, and returns why it failed if that was the fault of this problem alone.
-template <class Work>
-std::string failure_of(const Problem& problem, Work work) {
-  try {
-    work();
-    return "";
-  } catch (const Error& error) {
-    if (error.code() != ErrorCode::invalid_argument && error.code() != ErrorCode::compile_failed)
-      throw;
-    return fmt::format("{:.120}: {}", problem.json(), error.what());
-  }
-}
-
 struct Job {
   KernelSource source;
   size_t problem;  ///< The first that needs it.
 };
 
 /// The distinct kernels of the problems. Notes the failure of each that has none.
-std::vector<Job> jobs_of(const std::vector<Problem>& problems, const Target& target,
-                         std::vector<std::string>& failures) {
+std::vector<Job> jobs_of(const std::vector<Problem>& problems, const Card& card,
+                         const TuningRecords& tuning, std::vector<std::string>& failures) {
   std::mutex mutex;
   std::map<std::string, Job> distinct;
   parallel_for(problems.size(), [&](size_t i) {
     failures[i] = failure_of(problems[i], [&] {
       const std::unique_ptr<Op> op = open_problem(problems[i]);
-      const std::unique_ptr<KernelSet> set = op->kernels(target);
+      const std::unique_ptr<KernelSet> set = tuning.kernels_of(*op, card);
       for (const int kernel : set->needed_for(op->sizes())) {
         const KernelSource source = set->emit(kernel);
         const std::string everything = source.with_headers();
@@ -60,9 +47,11 @@ std::vector<Job> jobs_of(const std::vector<Problem>& problems, const Target& tar
 
 WarmReport Runtime::warm(const Manifest& manifest, const Progress& progress) const {
   const Stopwatch stopwatch;
-  const Target target = state_->target();
+  const Card card = state_->card();
+  const Target& target = card.target;
   std::vector<std::string> failures(manifest.problems.size());
-  const std::vector<Job> jobs = jobs_of(manifest.problems, target, failures);
+  const std::vector<Job> jobs =
+      jobs_of(manifest.problems, card, state_->engine->tuning(), failures);
 
   WarmReport report = {.kernels = std::ssize(jobs), .failures = manifest.refused};
   std::mutex mutex;

@@ -45,6 +45,7 @@ tilejit_tests(fuzz sanitized_codegen)
 
 add_subdirectory(mocks)
 target_link_libraries(runtime_tests PRIVATE tilejit_mocks)
+target_link_libraries(cli_tests PRIVATE tilejit_mocks)
 
 # The sanitizer of older compilers cannot start where addresses are widely randomised.
 execute_process(COMMAND setarch -R true RESULT_VARIABLE setarch_failed OUTPUT_QUIET ERROR_QUIET)

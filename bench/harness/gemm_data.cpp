@@ -213,7 +213,8 @@ void GemmData::route(const std::vector<int32_t>& table) {
 }
 
 double GemmData::microseconds(const GemmCall& call, int replays) const {
-  return rotating_microseconds(copies_, [&](int copy) { call(args(copy)); }, replays);
+  return rotating_microseconds(
+      Gpu::get().stream, copies_, [&](int copy) { call(args(copy)); }, replays);
 }
 
 std::optional<std::string> GemmData::check(const GemmCall& call) const {

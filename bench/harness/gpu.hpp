@@ -10,30 +10,14 @@
 #include <string>
 #include <vector>
 
-#include "runtime/driver.hpp"
+#include "runtime/timing.hpp"
 #include "tilejit/launch.hpp"
 
 namespace tilejit::harness {
 
-struct Cuda {
+struct Cuda : TimingDriver {
   TILEJIT_DRIVER_FUNCTION(set_context, cuCtxSetCurrent, 4000);
-  TILEJIT_DRIVER_FUNCTION(allocate, cuMemAlloc, 3020);
   TILEJIT_DRIVER_FUNCTION(allocate_managed, cuMemAllocManaged, 6000);
-  TILEJIT_DRIVER_FUNCTION(free, cuMemFree, 3020);
-  TILEJIT_DRIVER_FUNCTION(set_bytes, cuMemsetD8Async, 3020);
-  TILEJIT_DRIVER_FUNCTION(copy, cuMemcpyAsync, 4000);
-  TILEJIT_DRIVER_FUNCTION(create_stream, cuStreamCreate, 2000);
-  TILEJIT_DRIVER_FUNCTION(sync_stream, cuStreamSynchronize, 2000);
-  TILEJIT_DRIVER_FUNCTION(create_event, cuEventCreate, 2000);
-  TILEJIT_DRIVER_FUNCTION(destroy_event, cuEventDestroy, 4000);
-  TILEJIT_DRIVER_FUNCTION(record_event, cuEventRecord, 2000);
-  TILEJIT_DRIVER_FUNCTION(elapsed, cuEventElapsedTime, 2000);
-  TILEJIT_DRIVER_FUNCTION(begin_capture, cuStreamBeginCapture, 10010);
-  TILEJIT_DRIVER_FUNCTION(end_capture, cuStreamEndCapture, 10000);
-  TILEJIT_DRIVER_FUNCTION(instantiate, cuGraphInstantiateWithFlags, 11040);
-  TILEJIT_DRIVER_FUNCTION(launch_graph, cuGraphLaunch, 10000);
-  TILEJIT_DRIVER_FUNCTION(destroy_graph, cuGraphDestroy, 10000);
-  TILEJIT_DRIVER_FUNCTION(destroy_executable, cuGraphExecDestroy, 10000);
   TILEJIT_DRIVER_FUNCTION(launch_kernel, cuLaunchKernel, 4000);
 };
 
@@ -60,7 +44,10 @@ class Gpu {
 /// Device memory. Every method is ordered in the GPU's stream.
 class Buffer {
  public:
-  explicit Buffer(size_t bytes);
+  explicit Buffer(size_t bytes) : size_(bytes) {
+    if (bytes > 0) Gpu::get();
+    data_ = device_memory(bytes);
+  }
 
   std::byte* data() const { return data_.get(); }
   size_t size() const { return size_; }
@@ -80,7 +67,9 @@ class Buffer {
   }
 
   /// Between host and device in either direction, and waits for it.
-  static void copy(void* to, const void* from, size_t bytes);
+  static void copy(void* to, const void* from, size_t bytes) {
+    copy_and_wait(to, from, bytes, Gpu::get().stream);
+  }
 
  private:
   std::shared_ptr<std::byte> data_;
@@ -114,29 +103,13 @@ class Kernel {
 };
 
 /// What a function queues in the GPU's stream, captured.
-class Graph {
+class Graph : public StreamGraph {
  public:
-  explicit Graph(const std::function<void()>& queue);
-
-  void replay() const;
-
-  /// The median time of `replays` replays, after one that is not timed.
-  double microseconds(int replays) const;
-
- private:
-  std::shared_ptr<CUgraphExec_st> executable_;
+  explicit Graph(const std::function<void()>& queue) : StreamGraph(Gpu::get().stream, queue) {}
 };
 
-/// How many copies of operands this large to go round, so that L2 does not help.
-int copies_to_rotate(int64_t bytes);
-
-/// The median time of one call in a graph of at least 10 that goes round that many copies. `call`
-/// gets the number of the copy to use.
-double rotating_microseconds(int copies, const std::function<void(int)>& call, int replays = 5);
-
-/// That time for a kernel that only reads half of `bytes` and writes the other half.
+/// The time, as `rotating_microseconds` takes it, of a kernel that only reads half of `bytes` and
+/// writes the other half.
 double stream_microseconds(int64_t bytes);
-
-double median(std::vector<double> values);
 
 }  // namespace tilejit::harness

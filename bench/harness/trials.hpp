@@ -20,7 +20,7 @@ struct Trial {
   std::function<std::optional<std::string>(const Call&)> check;
 
   double microseconds(const Call& call) const {
-    return rotating_microseconds(copies, [&](int copy) { call(args(copy)); });
+    return rotating_microseconds(Gpu::get().stream, copies, [&](int copy) { call(args(copy)); });
   }
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <string>
 #include <string_view>
 
@@ -25,6 +26,8 @@ struct Tile {
 
 /// Which operand, if any, the two blocks of a cluster have in common.
 enum class Pairing { none, share_a, share_b };
+
+inline constexpr std::array kPairings = {Pairing::none, Pairing::share_a, Pairing::share_b};
 
 /// The sizes of one call, and the SMs that it may use. Groups count as a batch of typical ones.
 struct Work {

@@ -1,4 +1,4 @@
-// The cost model. Its constants were fitted by least squares to `tilejit-calibrate` on an H100, as
+// The cost model. Its constants were fitted by least squares to timings on an H100, as
 // docs/performance.md describes. They describe the machine, and no shape appears among them.
 
 #include "codegen/gemm/cost.hpp"
@@ -14,6 +14,7 @@ namespace {
 constexpr double kCyclesPerMicrosecond = 1760;
 constexpr double kMemoryBytesPerMicrosecond = 3.32e6;
 constexpr double kL2BytesPerMicrosecond = 13.7e6;
+constexpr double kSmBytesPerCycle = 64;
 
 /// A wgmma takes as long as its arithmetic, or as reading its operands at 128 bytes a cycle.
 double wgmma_cycles(double wide) { return std::max(wide / 2, (64 + wide) / 4); }
@@ -75,7 +76,10 @@ double l2_microseconds(const Footprint& kernel, const Schedule& schedule, const 
       a_rows * (schedule.pairing == Pairing::share_a ? kShared : 1) +
       kernel.matrices * tile.n * (schedule.pairing == Pairing::share_b ? kShared : 1);
   const auto tiles = double(schedule.units * schedule.cluster());
-  return tiles * rows * double(work.k) * kernel.element_bytes / kL2BytesPerMicrosecond;
+  // However idle the others are, an SM takes in only so much.
+  return rows * double(work.k) * kernel.element_bytes *
+         std::max(tiles / kL2BytesPerMicrosecond,
+                  double(schedule.waves) / kSmBytesPerCycle / kCyclesPerMicrosecond);
 }
 
 double memory_microseconds(const Footprint& kernel, const Schedule& schedule, const Work& work) {
@@ -127,6 +131,11 @@ Estimate estimate(const Footprint& kernel, const Schedule& schedule, const Work&
   return {launch_microseconds(schedule, work) + busy, longest == mma  ? "tensor cores"
                                                       : longest == l2 ? "L2"
                                                                       : "memory"};
+}
+
+// Not fitted: a launch, one trip to L2, and the bytes at the speed of memory.
+double summing_microseconds(int64_t sums) {
+  return 1.5 + 4 * double(sums) / kMemoryBytesPerMicrosecond;
 }
 
 }  // namespace tilejit::gemm

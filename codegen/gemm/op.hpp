@@ -17,7 +17,7 @@ namespace tilejit::gemm {
 
 std::unique_ptr<Op> read(const Json& object);
 
-/// The op with the selector overruled, for tests and for calibrating the cost model: every call
+/// The op with the selector overruled, for tests and for the tuner: every call
 /// gets this tile and pairing.
 std::unique_ptr<Op> make_pinned_op(const Gemm& problem, const Tile& tile, Pairing pairing);
 

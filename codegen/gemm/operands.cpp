@@ -212,7 +212,6 @@ int64_t check_call(const Gemm& problem, const Variant& variant, const Call& call
   check_count("out", out, problem, out);
   if (variant.is_grouped()) check_routing(problem, call);
   check_tables(problem, variant, call);
-  call.check_workspace(0);
   check_overlaps(problem, call, out);
   return is_empty(out) ? 0 : m;
 }

@@ -125,6 +125,14 @@ void check_extent(std::string_view name, int64_t extent) {
   }
 }
 
+Range checked_range(Range m) {
+  if (m == kEverySize) return {0, kMaxExtent};
+  check_extent("m", m.first);
+  check_extent("m", m.last);
+  if (m.first > m.last) refuse("gemm: m is {}..{}, but a range must ascend", m.first, m.last);
+  return m;
+}
+
 void check_problem(const Gemm& problem) {
   check_extent("n", problem.n);
   check_extent("k", problem.k);
@@ -153,7 +161,7 @@ Fields fields_of(const Json& object) {
   return {object,
           "gemm",
           {"op", "m", "n", "k", "dtype", "out_dtype", "a_major", "b_major", "batch", "sm_budget",
-           "b_dtype", "scaling", "epilogue", "operands", "grouping", "groups"}};
+           "b_dtype", "scaling", "epilogue", "operands", "grouping", "groups", "split_k"}};
 }
 
 Gemm problem_of(const Json& object) {
@@ -167,7 +175,8 @@ Gemm problem_of(const Json& object) {
                   .scaling = static_cast<Scaling>(fields.choice("scaling", kScalings, 0)),
                   .epilogue = fields.text("epilogue", ""),
                   .grouping = static_cast<Grouping>(fields.choice("grouping", kGroupings, 0)),
-                  .groups = fields.integer("groups", 0)};
+                  .groups = fields.integer("groups", 0),
+                  .split_k = fields.flag("split_k")};
   if (fields.has("out_dtype")) problem.out_dtype = fields.dtype("out_dtype");
   if (fields.has("b_dtype")) problem.b_dtype = fields.dtype("b_dtype");
   const std::string operands = fields.text("operands", "");
@@ -199,6 +208,7 @@ Json entry_of(const Gemm& problem, Range m) {
     object["grouping"] = kGroupings.at(static_cast<size_t>(problem.grouping));
     object["groups"] = problem.groups;
   }
+  if (problem.split_k) object["split_k"] = true;
   return object;
 }
 

@@ -30,6 +30,9 @@ void check_problem(const Gemm& problem);
 /// Refuses a size outside 0 to `kMaxExtent`.
 void check_extent(std::string_view name, int64_t extent);
 
+/// Refuses a range of M that descends or passes those limits, unless it stands for every size.
+Range checked_range(Range m);
+
 /// Refuses sizes at which a matrix, or the whole output, would pass the limit on a tensor's bytes.
 void check_spans(const Gemm& problem, int64_t batch, int64_t m);
 

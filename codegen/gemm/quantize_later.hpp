@@ -1,24 +1,16 @@
 #pragma once
 
-// A tile that quantises its own output is 128 columns wide, and with few rows there are too few
-// such tiles to fill the GPU. Then narrow tiles write f32, and a second launch quantises that, to
-// the same bits.
+// An FP8 output needs tiles as wide as a scale covers, and at small M those would leave most SMs
+// idle. There the GEMM writes f32 to a workspace, and a second launch quantises it to the same
+// bits.
 
-#include <memory>
-
-#include "codegen/op.hpp"
-#include "tilejit/gemm.hpp"
+#include "codegen/gemm/kernels.hpp"
 
 namespace tilejit::gemm {
 
-Gemm with_f32_output(Gemm problem);
-
-/// The workspace of a call, which is none if it has enough rows for one launch.
+/// It also serves calls with fewer rows.
 int64_t bytes_to_quantize_later(const Call& call);
 
-/// The kernels for every M. `m` is what the problem is explained for.
-std::unique_ptr<KernelSet> quantizing_later(std::unique_ptr<KernelSet> fused,
-                                            std::unique_ptr<KernelSet> in_f32, Range m,
-                                            const Target& target);
+std::unique_ptr<KernelSet> quantizing_later(const Statement& statement, const Target& target);
 
 }  // namespace tilejit::gemm

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <ranges>
 #include <set>
 #include <tuple>
 
@@ -36,9 +37,9 @@ void for_each_candidate(const std::vector<Footprint>& kernels, const Indices& in
                         const Work& work, Path path, Visit visit) {
   for (const int index : indices) {
     const Footprint& kernel = kernels[index];
-    if ((kernel.tile.family == Family::general) != (path == Path::general)) continue;
+    if (path_of(kernel.tile) != path) continue;
     if (kernel.tile.family == Family::small_m && work.m > kernel.tile.m) continue;
-    for (const Pairing pairing : {Pairing::none, Pairing::share_a, Pairing::share_b}) {
+    for (const Pairing pairing : kPairings) {
       if (!kernel.allows(pairing) || !is_worth_trying(kernel.tile, pairing, work)) continue;
       const Schedule schedule = make_schedule(kernel, pairing, work);
       visit(Candidate{{index, schedule}, estimate(kernel, schedule, work)});
@@ -64,10 +65,11 @@ int within_budget(int sms, int budget) { return budget > 0 ? std::min(sms, budge
 
 }  // namespace
 
-Selector::Selector(const Gemm& problem, const Target& target)
-    : Selector(problem, variant_of(problem), target) {}
+Selector::Selector(const Gemm& problem, const Target& target, int64_t usual_batch)
+    : Selector(problem, variant_of(problem), target, usual_batch) {}
 
-Selector::Selector(const Gemm& problem, const Variant& variant, const Target& target)
+Selector::Selector(const Gemm& problem, const Variant& variant, const Target& target,
+                   int64_t usual_batch)
     : kernels_(catalog(variant)),
       n_(problem.n),
       k_(problem.k),
@@ -75,7 +77,7 @@ Selector::Selector(const Gemm& problem, const Variant& variant, const Target& ta
       sms_(within_budget(target.sm_count, problem.sm_budget)),
       grouping_(problem.grouping),
       groups_(problem.groups),
-      plain_batch_(std::clamp<int64_t>(problem.groups, 1, kFewGroups)),
+      plain_batch_(variant.is_grouped() ? std::min(problem.groups, kFewGroups) : usual_batch),
       has_hopper_(target.is_hopper() && problem.k > 0),
       needs_hopper_(variant.needs_hopper()) {
   if (needs_hopper_ && !target.is_hopper()) {
@@ -98,8 +100,8 @@ Work Selector::work(int64_t batch, int64_t m, int sm_budget, int64_t expected_ro
                        sm_budget);
 }
 
-int Selector::bucket_of(int64_t m) {
-  const int64_t bucket = m <= 64 ? ceil_div(m, 8) - 1 : ceil_div(m, 64) + 6;
+int Selector::bucket_of(int64_t rows) {
+  const int64_t bucket = rows <= 64 ? ceil_div(rows, 8) - 1 : ceil_div(rows, 64) + 6;
   return static_cast<int>(std::min<int64_t>(bucket, kBuckets - 1));
 }
 
@@ -121,13 +123,25 @@ Selector::Finalists Selector::finalists(int bucket, Path path) const {
 
 Choice Selector::select(const Work& work, Path path) const {
   const Finalists best = finalists(bucket_of(work.m), path);
-  if (work.batch == plain_batch_ && work.sms == sms_) {
-    const Footprint& kernel = kernels_[best.plain];
-    auto pairing = Pairing{best.plain_pairing};
-    if (!is_worth_trying(kernel.tile, pairing, work)) pairing = Pairing::none;
-    return {best.plain, make_schedule(kernel, pairing, work)};
-  }
+  if (work.batch == plain_batch_ && work.sms == sms_)
+    return choice_of(best.plain, Pairing{best.plain_pairing}, work);
   return fastest(kernels_, std::array<int, 2>{best.plain, best.plentiful}, work, path);
+}
+
+Choice Selector::choice_of(int kernel, Pairing pairing, const Work& work) const {
+  if (!is_worth_trying(kernels_[kernel].tile, pairing, work)) pairing = Pairing::none;
+  return {kernel, make_schedule(kernels_[kernel], pairing, work)};
+}
+
+bool Selector::is_usual(const Work& work) const {
+  return work.sms == sms_ && (grouping_ != Grouping::none || work.batch == plain_batch_);
+}
+
+Range Selector::sizes_like(int64_t m) const {
+  const auto sizes = std::views::iota(1, static_cast<int>(kMaxExtent) + 1);
+  const auto bucket = [&](int64_t size) { return bucket_of(work(1, size).m); };
+  const auto alike = std::ranges::equal_range(sizes, bucket(m), {}, bucket);
+  return {alike.front(), alike.back()};
 }
 
 std::vector<int> Selector::needed_for(Range m) const {

@@ -14,6 +14,10 @@ namespace tilejit::gemm {
 
 enum class Path { hopper, general };
 
+inline Path path_of(const Tile& tile) {
+  return tile.family == Family::general ? Path::general : Path::hopper;
+}
+
 struct Choice {
   int kernel = 0;  ///< An index into the catalog.
   Schedule schedule;
@@ -32,8 +36,9 @@ struct Candidate {
 /// which is what closes the set of kernels.
 class Selector {
  public:
-  /// Refuses FP8 on a target that has no kernels for it.
-  Selector(const Gemm& problem, const Target& target);
+  /// Refuses FP8 on a target that has no kernels for it. `usual_batch` takes the place of
+  /// one matrix.
+  Selector(const Gemm& problem, const Target& target, int64_t usual_batch = 1);
 
   const std::vector<Footprint>& kernels() const { return kernels_; }
 
@@ -48,6 +53,17 @@ class Selector {
 
   /// Allocates nothing, and consults the cost model only once for a plain call's bucket.
   Choice select(const Work& work, Path path) const;
+
+  /// With no pairing if the work is too small for that one.
+  Choice choice_of(int kernel, Pairing pairing, const Work& work) const;
+
+  /// Whether the work has all the problem's SMs, and groups or the usual batch.
+  bool is_usual(const Work& work) const;
+
+  /// The values of a call's M that are in the bucket of this one.
+  Range sizes_like(int64_t m) const;
+
+  static int bucket_of(int64_t rows);
 
   /// Every kernel that `select` can return for these values of M, in ascending order.
   std::vector<int> needed_for(Range m) const;
@@ -66,11 +82,10 @@ class Selector {
   /// Eight buckets of 8 rows, then buckets of 64. Past the last, the best tile no longer changes.
   static constexpr int kBuckets = 8 + 32768 / 64 - 1;
 
-  Selector(const Gemm& problem, const Variant& variant, const Target& target);
+  Selector(const Gemm& problem, const Variant& variant, const Target& target, int64_t usual_batch);
 
   Work work_of_shape(int64_t batch, int64_t m, int sm_budget = 0) const;
   Finalists finalists(int bucket, Path path) const;
-  static int bucket_of(int64_t m);
 
   const std::vector<Footprint>& kernels_;
   int64_t n_;
@@ -79,7 +94,7 @@ class Selector {
   int sms_;
   Grouping grouping_;
   int64_t groups_;
-  int64_t plain_batch_;  ///< One matrix, or the few groups that one token goes to.
+  int64_t plain_batch_;  ///< The usual one, or the few groups that one token goes to.
   bool has_hopper_;
   bool needs_hopper_;
   mutable std::array<std::array<std::atomic<Finalists>, kBuckets>, 2> finalists_{};

@@ -2,9 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
+#include "codegen/composed_kernels.hpp"
 #include "codegen/fields.hpp"
 #include "codegen/gemm/op.hpp"
-#include "codegen/kernel_sets.hpp"
 #include "codegen/moe/operands.hpp"
 #include "codegen/moe/routing.hpp"
 #include "codegen/moe/steps.hpp"
@@ -36,26 +36,24 @@ Fields fields_of(const Json& object) {
            "activation"}};
 }
 
-class MoeKernels : public KernelSet {
+class MoeKernels : public ComposedKernels {
  public:
   /// There is a part for each `Step`.
-  MoeKernels(Moe problem, Range tokens, KernelSets parts)
-      : problem_(std::move(problem)), tokens_(tokens), parts_(std::move(parts)) {}
-
-  int size() const override { return parts_.size(); }
-
-  std::vector<int> needed_for(Range tokens) const override {
-    const Range slots = slots_of(problem_, within_limits(problem_, tokens));
-    return slots.last == 0 ? std::vector<int>() : parts_.needed_for(slots);
+  MoeKernels(Moe problem, Range tokens, const Op& gated, const Op& down, const Target& target)
+      : problem_(std::move(problem)), tokens_(tokens) {
+    add_part(make_op(sort_of(problem_, DType::i32))->kernels(target));
+    add_part(make_op(sort_of(problem_, DType::i64))->kernels(target));
+    add_part(gather_kernel(problem_));
+    add_part(gated.kernels(target));
+    add_part(down.kernels(target));
+    add_part(combine_kernel(problem_));
   }
-
-  KernelSource emit(int kernel) const override { return parts_.emit(kernel); }
 
   void bind(const Call& call, Launcher launch) const override {
     const char* workspace = call.workspace(workspace_bytes(problem_, tokens_of(problem_, call)));
     for_each_step(
         problem_, call, reinterpret_cast<uintptr_t>(workspace),
-        [&](Step step, const Call& part) { parts_.bind(static_cast<int>(step), part, launch); });
+        [&](Step step, const Call& part) { bind_part(static_cast<int>(step), part, launch); });
   }
 
   int explain(Json& report) const override {
@@ -63,17 +61,24 @@ class MoeKernels : public KernelSet {
       refuse("moe: tokens is {}, but must be one count of 1 or more, since that picks the kernels",
              to_text(to_json(tokens_)));
     }
-    const int gated = parts_.explain(static_cast<int>(Step::gated), report);
+    const int gated = explain_part(static_cast<int>(Step::gated), report);
     Json down;
-    report["down_kernel"] = emit(parts_.explain(static_cast<int>(Step::down), down)).name;
+    report["down_kernel"] = emit(explain_part(static_cast<int>(Step::down), down)).name;
     report["workspace_bytes"] = workspace_bytes(problem_, tokens_.first);
     return gated;
   }
 
  private:
+  std::vector<Share> shares_of(Range tokens) const override {
+    const Range slots = slots_of(problem_, within_limits(problem_, tokens));
+    std::vector<Share> shares;
+    for (int part = 0; slots.last > 0 && part <= static_cast<int>(Step::combine); ++part)
+      shares.push_back({part, slots});
+    return shares;
+  }
+
   Moe problem_;
   Range tokens_;
-  KernelSets parts_;
 };
 
 class MoeOp : public Op {
@@ -121,14 +126,7 @@ class MoeOp : public Op {
       refuse("moe: weight_dtype is e4m3, which needs a Hopper GPU (sm_90a), but the target is {}",
              target.architecture());
     }
-    KernelSets parts;
-    parts.add(make_op(sort_of(problem_, DType::i32))->kernels(target));
-    parts.add(make_op(sort_of(problem_, DType::i64))->kernels(target));
-    parts.add(gather_kernel(problem_));
-    parts.add(gated_->kernels(target));
-    parts.add(down_->kernels(target));
-    parts.add(combine_kernel(problem_));
-    return std::make_unique<MoeKernels>(problem_, tokens_, std::move(parts));
+    return std::make_unique<MoeKernels>(problem_, tokens_, *gated_, *down_, target);
   }
 
  private:

@@ -62,7 +62,7 @@ struct TILEJIT_API GemmArgs {
   std::optional<int64_t> expected_rows = std::nullopt;
 
   Operands operands{};  ///< The epilogue's. This is a view, which must outlive the call.
-  Tensor workspace{};   ///< Only an FP8 `out` needs any. Default: from the stream's pool.
+  Tensor workspace{};   ///< For an FP8 `out` or `split_k`. Default: from the stream's pool.
 };
 
 /// What is fixed about `out = a · bᵀ` from one call to the next. M and the batch count are not.
@@ -91,6 +91,10 @@ struct TILEJIT_API Gemm {
 
   Grouping grouping = Grouping::none;
   int64_t groups = 0;
+
+  /// Lets K be split among SMs where that is faster, as it is for a narrow N. Results are still the
+  /// same on every run, but a row's bits then depend on M.
+  bool split_k = false;
 };
 
 }  // namespace tilejit

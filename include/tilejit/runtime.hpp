@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <limits>
 #include <memory>
 #include <optional>
 #include <string>
@@ -81,7 +82,25 @@ struct PreloadReport {
   std::vector<std::string> failures{};
 };
 
-/// Told how many kernels are done, of how many, from any thread but one call at a time.
+struct TuneOptions {
+  /// Once this much time has passed, nothing more is started.
+  double seconds = std::numeric_limits<double>::infinity();
+
+  int candidates = 8;             ///< To time for each bucket of sizes, the default among them.
+  bool constant_weights = false;  ///< As the calls will be made; see `LaunchOptions`.
+};
+
+/// The counts are of buckets of sizes.
+struct TuneReport {
+  int64_t timed = 0;
+  int64_t improved = 0;   ///< Of those timed.
+  int64_t known = 0;      ///< They had a record already.
+  int64_t remaining = 0;  ///< For another run to time.
+  double seconds = 0;
+  std::vector<std::string> failures{};
+};
+
+/// Told how many kernels or buckets are done, of how many, from any thread but one call at a time.
 using Progress = std::function<void(int64_t done, int64_t total)>;
 
 /// One problem's kernels. Plans are cheap to copy, safe to share between threads, and may outlive
@@ -96,8 +115,8 @@ class TILEJIT_API Plan {
   /// The same for the sizes that a `Problem` states, or for every size if the plan is of a struct.
   void prepare() const { prepare(sizes_); }
 
-  /// The workspace that a call with operands of these shapes needs. It needs no GPU, and the
-  /// tensors no memory.
+  /// The workspace for a call with operands of these shapes, or with fewer rows. It needs no GPU,
+  /// and the tensors no memory.
   int64_t workspace_bytes(const Args& args) const;
 
   /// Queues the work on `stream`. For a prepared size this never compiles, loads, allocates or
@@ -147,6 +166,11 @@ class TILEJIT_API Runtime {
 
   /// Loads those kernels into the current context, as `Plan::prepare` does for one problem.
   PreloadReport preload(const Manifest& manifest) const;
+
+  /// Times the best candidates for each problem in the current context, and keeps a record with the
+  /// cache. A runtime reads a problem's records when it first uses that problem.
+  TuneReport tune(const Manifest& manifest, const TuneOptions& options = {},
+                  const Progress& progress = {}) const;
 
   /// Why the target cannot do a problem, or nothing if it can. It compiles nothing.
   std::optional<std::string> why_unsupported(const Problem& problem) const;

@@ -84,6 +84,12 @@ TILEJIT_API tilejit_status tilejit_warm(const tilejit_runtime* runtime, const ch
 TILEJIT_API tilejit_status tilejit_preload(const tilejit_runtime* runtime, const char* manifest,
                                            char** report);
 
+/// Times candidates on the current GPU, and keeps records with the cache. `options` is null, or an
+/// object such as `{"seconds":60,"candidates":8,"constant_weights":true}`. The rest is as for
+/// `tilejit_warm`.
+TILEJIT_API tilejit_status tilejit_tune(const tilejit_runtime* runtime, const char* manifest,
+                                        const char* options, char** report);
+
 // ---- Plans ----
 
 typedef struct tilejit_plan tilejit_plan;

@@ -137,7 +137,8 @@ void Call::run(const Plan<Operands>& plan, const LaunchOptions& options) {
   launch(plan, operands(), options);
 }
 
-void Call::gemm(const Runtime& runtime, const std::string& epilogue, const LaunchOptions& options) {
+void Call::gemm(const Runtime& runtime, const std::string& epilogue, bool split_k,
+                const LaunchOptions& options) {
   const tilejit::Call call = {"gemm", operands()};
   GemmArgs args = {call.tensor("a"), call.tensor("b"), call.tensor("out")};
   llvm::SmallVector<Operand, 8> of_epilogue;
@@ -154,6 +155,7 @@ void Call::gemm(const Runtime& runtime, const std::string& epilogue, const Launc
   }
   Gemm problem = gemm::infer_problem(args);
   problem.epilogue = epilogue;
+  problem.split_k = split_k;
   for (Operand& operand : of_epilogue) {
     EpilogueOperand stated = {std::string(operand.name), fit(operand, problem)};
     const auto* given = std::get_if<Tensor>(&operand.value);

@@ -109,9 +109,9 @@ void bind_calls(nb::module_& module) {
       .def("run",
            [](Call& call, const Plan<Operands>& plan, int sm_budget, bool overlap,
               bool constant_weights) { call.run(plan, {sm_budget, overlap, constant_weights}); })
-      .def("gemm", [](Call& call, const Runtime& runtime, const std::string& epilogue,
+      .def("gemm", [](Call& call, const Runtime& runtime, const std::string& epilogue, bool split_k,
                       int sm_budget, bool overlap, bool constant_weights) {
-        call.gemm(runtime, epilogue, {sm_budget, overlap, constant_weights});
+        call.gemm(runtime, epilogue, split_k, {sm_budget, overlap, constant_weights});
       });
 }
 
@@ -141,6 +141,18 @@ void bind_runtime(nb::module_& module) {
             return std::pair{texts_of(report.missing), report.failures};
           },
           nb::arg("manifest"), nb::arg("device").none(), Released())
+      .def(
+          "tune",
+          [](const Runtime& runtime, const Manifest& manifest, double budget, int candidates,
+             bool constant_weights, const Progress& progress, Device device) {
+            const auto [timed, improved, known, remaining, seconds, failures] =
+                on_device(device, [&] {
+                  return runtime.tune(manifest, {budget, candidates, constant_weights}, progress);
+                });
+            return std::tuple{timed, improved, known, remaining, seconds, failures};
+          },
+          nb::arg("manifest"), nb::arg("seconds"), nb::arg("candidates"),
+          nb::arg("constant_weights"), nb::arg("progress"), nb::arg("device").none(), Released())
       .def("why_unsupported", &Runtime::why_unsupported, Released())
       .def("emit", &Runtime::emit, Released())
       .def("explain", &Runtime::explain, Released())

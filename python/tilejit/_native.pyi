@@ -47,6 +47,7 @@ class Call:
         self,
         runtime: Runtime,
         epilogue: str,
+        split_k: bool,
         sm_budget: int,
         overlap: bool,
         constant_weights: bool,
@@ -69,6 +70,15 @@ class Runtime:
         self, manifest: Manifest, progress: Callable[[int, int], object], /
     ) -> tuple[int, int, int, float, list[str]]: ...
     def preload(self, manifest: Manifest, device: int | None) -> tuple[list[str], list[str]]: ...
+    def tune(
+        self,
+        manifest: Manifest,
+        seconds: float,
+        candidates: int,
+        constant_weights: bool,
+        progress: Callable[[int, int], object],
+        device: int | None,
+    ) -> tuple[int, int, int, int, float, list[str]]: ...
     def why_unsupported(self, problem: Problem, /) -> str | None: ...
     def emit(self, problem: Problem, /) -> str: ...
     def explain(self, problem: Problem, /) -> str: ...

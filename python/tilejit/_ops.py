@@ -28,6 +28,7 @@ def gemm(
     offsets: Tensor | None = None,
     counts: Tensor | None = None,
     expected_rows: int | None = None,
+    split_k: bool = False,
     workspace: Tensor | None = None,
     runtime: Runtime | None = None,
     **options: Unpack[Options],
@@ -37,7 +38,7 @@ def gemm(
     `epilogue` is such as "gelu(acc * alpha + bias) + residual", and `operands` gives its names.
     Each is a number, or a tensor of shape [], [N], [M, 1] or [M, N]. "silu(gate) * up" is of the
     products with `b` and `b_up`. FP8 needs the scales. With `offsets` or `counts`, `b` has a matrix
-    for each group of rows.
+    for each group of rows. `split_k` speeds up a narrow N, and lets a row's bits depend on M.
     """
     named: dict[str, object] = {
         "a": a,
@@ -58,7 +59,8 @@ def gemm(
             if name in named:
                 raise Error(f"gemm: an operand's name is {name}, which is taken; choose another")
             named[name] = value
-    launch(runtime or DEFAULT, ("gemm", epilogue), named, **options)
+    words = ("gemm", epilogue, "split_k") if split_k else ("gemm", epilogue)
+    launch(runtime or DEFAULT, words, named, **options)
 
 
 def copy(

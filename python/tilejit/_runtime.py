@@ -6,6 +6,7 @@ import dataclasses
 import itertools
 import json
 import logging
+import math
 import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypeAlias, TypedDict
@@ -83,6 +84,19 @@ class PreloadReport:
 
     missing: list[dict[str, Any]]
     """Problems with a kernel that was not cached. It is compiled now, unless compiling is off."""
+    failures: list[str]
+
+
+@dataclasses.dataclass(frozen=True)
+class TuneReport:
+    """What `Runtime.tune` did. The counts are of buckets of sizes."""
+
+    timed: int
+    improved: int
+    known: int
+    """They had a record already."""
+    remaining: int
+    seconds: float
     failures: list[str]
 
 
@@ -207,6 +221,10 @@ def _manifest_of(problems: Problems) -> _native.Manifest:
     return (problems if isinstance(problems, Manifest) else Manifest(problems))._native
 
 
+def _no_progress(done: int, total: int) -> None:
+    """Being called at all lets Python notice an interrupt."""
+
+
 def _log(level: int, message: str) -> None:
     _LOG.log(_LEVELS[level], message)
 
@@ -254,8 +272,27 @@ class Runtime(Launcher):
         A bad problem is reported, and the rest go on. `progress` is told how many kernels are done,
         of how many.
         """
-        # Even a function that does nothing lets Python notice an interrupt.
-        return WarmReport(*self._native.warm(_manifest_of(problems), progress or (lambda *_: None)))
+        return WarmReport(*self._native.warm(_manifest_of(problems), progress or _no_progress))
+
+    def tune(
+        self,
+        problems: Problems,
+        progress: Callable[[int, int], object] | None = None,
+        *,
+        seconds: float = math.inf,
+        candidates: int = 8,
+        constant_weights: bool = False,
+        device: int | None = None,
+    ) -> TuneReport:
+        """Times the best candidates for each problem on a GPU, and keeps records with the cache.
+
+        It starts nothing more after `seconds`, and another call goes on from there. A runtime reads
+        a problem's records when it first uses that problem.
+        """
+        manifest, tell = _manifest_of(problems), progress or _no_progress
+        return TuneReport(
+            *self._native.tune(manifest, seconds, candidates, constant_weights, tell, device)
+        )
 
     def preload(self, problems: Problems, *, device: int | None = None) -> PreloadReport:
         """Loads those kernels onto a device, by default the current one."""
@@ -290,7 +327,7 @@ class Runtime(Launcher):
         self, words: Sequence[str], call: _native.Call, choices: tuple[int, bool, bool]
     ) -> None:
         if words[0] == "gemm":
-            call.gemm(self._native, words[1], *choices)
+            call.gemm(self._native, words[1], "split_k" in words[2:], *choices)
             return
         key = (*words, *_told_by_tensors(words[0], call))
         if key not in self._plans:

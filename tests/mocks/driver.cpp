@@ -1,6 +1,10 @@
 // A libcuda.so.1 for CUDA $MOCK_DRIVER_VERSION, with two Hopper GPUs of 114 SMs. It runs nothing,
 // and prints each launch. Like the real one, it cannot be used in a fork of a process that has
 // initialised it.
+//
+// For the tuner: the card's name ends in $MOCK_CARD. A GEMM takes twice as long unless its name
+// holds $MOCK_FAST, and its output differs if its name holds $MOCK_WRONG. $MOCK_QUIET stops the
+// printing.
 
 #include <cuda.h>
 #include <unistd.h>
@@ -10,6 +14,7 @@
 #include <cstring>
 #include <map>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "runtime/environment.hpp"
@@ -21,6 +26,17 @@ pid_t initialised_by = 0;
 /// The primary context of device d is d + 1. It is never destroyed, since hosts launch as they
 /// exit.
 thread_local auto& contexts = *new std::vector<uintptr_t>;
+
+constexpr uintptr_t kFirstAddress = uintptr_t{1} << 56;
+
+thread_local const char* last_gemm = "";
+
+bool last_gemm_is(const char* variable) {
+  const std::string part = tilejit::environment(variable);
+  return !part.empty() && std::strstr(last_gemm, part.c_str()) != nullptr;
+}
+
+bool is_quiet() { return !tilejit::environment("MOCK_QUIET").empty(); }
 
 CUresult if_initialised() {
   return initialised_by == getpid() ? CUDA_SUCCESS : CUDA_ERROR_NOT_INITIALIZED;
@@ -68,9 +84,31 @@ CUresult get_kernel(const char** kernel, CUlibrary, const char* name) {
 }
 
 CUresult launch(const CUlaunchConfig* config, const char* kernel) {
+  if (std::strstr(kernel, "gemm") != nullptr) last_gemm = kernel;
+  if (is_quiet()) return if_initialised();
   std::printf("launched %s on device %zu in stream %zu\n", kernel, contexts.back() - 1,
               std::bit_cast<uintptr_t>(config->hStream));
   return std::fflush(stdout) == 0 ? if_initialised() : CUDA_ERROR_UNKNOWN;
+}
+
+CUresult name_of(char* name, int size) {
+  return answer(name + ("Mock " + tilejit::environment("MOCK_CARD")).copy(name, size - 1), '\0');
+}
+
+CUresult allocate(uintptr_t* address, size_t bytes) {
+  static uintptr_t next = kFirstAddress;
+  if (bytes > size_t{80} << 30) return CUDA_ERROR_OUT_OF_MEMORY;
+  return answer(address, std::exchange(next, next + (bytes | 511) + 1));
+}
+
+CUresult copy(char* to, const char*, size_t bytes) {
+  if (std::bit_cast<uintptr_t>(to) < kFirstAddress)
+    std::memset(to, last_gemm_is("MOCK_WRONG") ? 1 : 0, bytes);
+  return if_initialised();
+}
+
+CUresult elapsed(float* milliseconds) {
+  return answer(milliseconds, last_gemm_is("MOCK_FAST") ? 1.0F : 2.0F);
 }
 
 template <class Function>
@@ -84,7 +122,7 @@ void* address_of(Function* function) {
 CUresult cuInit(unsigned) {
   if (initialised_by == 0) {
     initialised_by = getpid();
-    std::puts("driver initialised");
+    if (!is_quiet()) std::puts("driver initialised");
   }
   return if_initialised();
 }
@@ -103,6 +141,11 @@ CUresult cuGetProcAddress(const char* name, void** function, int, cuuint64_t,
       {"cuDeviceGetCount", address_of(cuDeviceGetCount)},
       {"cuDeviceGetAttribute", address_of(attribute)},
       {"cuDevicePrimaryCtxRetain", address_of(primary_context)},
+      {"cuDeviceGetName", address_of(name_of)},
+      {"cuMemAlloc", address_of(allocate)},
+      {"cuMemAllocAsync", address_of(allocate)},
+      {"cuMemcpyAsync", address_of(copy)},
+      {"cuEventElapsedTime", address_of(elapsed)},
       {"cuCtxGetCurrent", address_of(current_context)},
       {"cuCtxGetDevice", address_of(current_device)},
       {"cuCtxPushCurrent", address_of(push)},

@@ -112,10 +112,10 @@ TEST(GemmFeatures, EveryCallOfASeededSweepGetsKernelsThatWereListed) {
     ASSERT_EQ(call.checking()(), m);
     const auto kernels = make_op(problem)->kernels(kDefaultTarget);
     const auto launches = call.launches(*kernels);
-    const bool is_quantized_later = problem.out_dtype == e4m3 && problem.groups == 0 && m <= 128;
-    EXPECT_EQ(launches.size(), is_quantized_later ? 2 : 1);
+    const bool may_quantize_later = problem.out_dtype == e4m3 && problem.groups == 0;
+    EXPECT_EQ(launches.size(), may_quantize_later && m <= 128 ? 2 : 1);
     EXPECT_EQ(make_op(problem)->workspace_bytes(call.call()),
-              is_quantized_later ? 4 * m * problem.n : 0);
+              may_quantize_later ? 4 * std::min<int64_t>(m, 128) * problem.n : 0);
     for (const auto& [kernel, params] : launches) {
       EXPECT_THAT(kernels->needed_for({m, m}), testing::Contains(kernel));
       EXPECT_THAT(kernels->needed_for({1, m + 5}), testing::Contains(kernel));

@@ -156,6 +156,25 @@ def test_bad_arguments_are_named_and_launch_nothing(change, message, capfd):
     assert launches(capfd) == []
 
 
+def test_a_call_gets_the_tuners_winner(tmp_path, monkeypatch, capfd):
+    runtime = tilejit.Runtime(cache_dir=tmp_path)
+    problem = {"op": "gemm", "m": 8, "n": 8192, "k": 8192, "dtype": "bf16"}
+    tiles = [candidate["tile"] for candidate in runtime.explain(problem)["fastest_by_model"]]
+    winner = next(tile for tile in tiles if tile != tiles[0])
+    monkeypatch.setenv("MOCK_FAST", winner)
+    assert runtime.tune(problem, candidates=6).improved == 1
+    launches(capfd)
+    tensors = (Tensor("bf16", rows, 8192) for rows in (5, 8192, 5))
+    tilejit.gemm(*tensors, runtime=runtime)
+    assert launches(capfd)[0][0] == f"tilejit_gemm_bf16_{winner}"
+
+
+def test_a_split_k_takes_two_launches(capfd):
+    tensors = Tensor("f16", 8, 7168), Tensor("f16", 64, 7168), Tensor("f16", 8, 64)
+    tilejit.gemm(*tensors, split_k=True)
+    assert ["sum_parts" in kernel for kernel, _, _ in launches(capfd)] == [False, True]
+
+
 def test_a_misspelt_option_is_an_error():
     with pytest.raises(TypeError, match="overlapp"):
         tilejit.gemm(*gemm_tensors(), overlapp=False)

@@ -1,0 +1,210 @@
+#include "codegen/gemm/split_k.hpp"
+
+#include <deque>
+
+#include <nlohmann/json.hpp>
+
+#include "codegen/arithmetic.hpp"
+#include "codegen/composed_kernels.hpp"
+#include "codegen/gemm/emit.hpp"
+#include "codegen/gemm/operands.hpp"
+#include "codegen/gemm/select.hpp"
+#include "codegen/gemm/tables.hpp"
+#include "codegen/views.hpp"
+
+namespace tilejit::gemm {
+namespace {
+
+/// Each part starts on a line of 128 bytes.
+constexpr int64_t kPartRun = 64;
+
+/// The parts' sums must stay in L2 for the second launch.
+constexpr int64_t kMostSums = 1 << 22;
+constexpr int64_t kMostRowsToSplit = 4096;
+
+Gemm part_of(const Gemm& whole, int count) {
+  return {whole.n,       whole.k / count, whole.dtype,    DType::f32,
+          whole.a_major, whole.b_major,   whole.sm_budget};
+}
+
+/// A matrix as the batch of its parts.
+Tensor in_parts(const Tensor& matrix, int count) {
+  const int64_t depth = extent_at(matrix, 0) / count;
+  return {matrix.data(),
+          matrix.dtype(),
+          {count, extent_at(matrix, 1), depth},
+          {depth * stride_at(matrix, 0), stride_at(matrix, 1), stride_at(matrix, 0)}};
+}
+
+/// How many parts each M gets. That fixes a result's bits, so it depends on the problem alone, and
+/// not on the GPU, the call's options or tuning.
+class Splits {
+ public:
+  explicit Splits(const Gemm& problem) : n_(problem.n) {
+    ways_.emplace_back(problem, 1);
+    for (int count = 2; count <= kMostParts; ++count) {
+      if (problem.k % (count * kPartRun) == 0) ways_.emplace_back(part_of(problem, count), count);
+    }
+  }
+
+  int ways() const { return static_cast<int>(ways_.size()); }
+  int count_of(int way) const { return ways_[way].count; }
+
+  /// Way 0 leaves K whole.
+  int way_for(int64_t m) const {
+    if (m > kMostRowsToSplit) return 0;
+    std::atomic<int8_t>& memo = ways_plus_one_.at(Selector::bucket_of(m));
+    if (memo == 0) memo = static_cast<int8_t>(1 + fastest_way(sizes_like(m).last));
+    return memo - 1;
+  }
+
+  Range sizes_like(int64_t m) const {
+    return m > kMostRowsToSplit ? Range{kMostRowsToSplit + 1, kMaxExtent}
+                                : ways_.front().selector.sizes_like(m);
+  }
+
+ private:
+  struct Way {
+    Way(const Gemm& problem, int parts) : count(parts), selector(problem, kDefaultTarget, parts) {}
+
+    int count;
+    Selector selector;
+  };
+
+  int fastest_way(int64_t m) const {
+    const auto microseconds = [&](const Way& way) {
+      const int64_t sums = way.count * m * n_;
+      if (way.count > 1 && sums > kMostSums) return HUGE_VAL;
+      const Work work = way.selector.work(way.count, m);
+      const Choice choice = way.selector.select(work, Path::hopper);
+      return estimate(way.selector.kernels()[choice.kernel], choice.schedule, work).microseconds +
+             (way.count > 1 ? summing_microseconds(sums) : 0);
+    };
+    return static_cast<int>(std::ranges::min_element(ways_, {}, microseconds) - ways_.begin());
+  }
+
+  int64_t n_;
+  std::deque<Way> ways_;
+  mutable std::array<std::atomic<int8_t>, kMostRowsToSplit / 64 + 8> ways_plus_one_{};
+};
+
+/// The second launch. Its call has the operands of the whole, with the parts' sums as `a`.
+class SummingKernel : public KernelSet {
+ public:
+  explicit SummingKernel(Statement statement) : statement_(std::move(statement)) {}
+
+  int size() const override { return 1; }
+  KernelSource emit(int /*kernel*/) const override { return emit_summing(statement_.variant); }
+  int explain(Json& /*report*/) const override { return 0; }
+
+  void bind(const Call& call, Launcher launch) const override {
+    constexpr Tile kTile = kSummingTile;
+    const Tensor& sums = call.tensor("a");
+    const Tensor& out = call.tensor("out");
+    GemmParams params = {};
+    params.a = {sums.data(), stride_at(sums, 1), stride_at(sums, 2)};
+    params.out = {out.data(), stride_at(out, 1), 0};
+    params.m = static_cast<int>(extent_at(out, 1));
+    params.n = static_cast<int>(extent_at(out, 0));
+    params.k = static_cast<int>(extent_at(sums, 2));
+    const unsigned rows = ceil_div(params.m, kTile.m);
+    const unsigned columns = ceil_div(params.n, kTile.n);
+    params.grid = {rows,  columns, rows * columns, 1, (rows - 1) * kTile.m, (columns - 1) * kTile.n,
+                   false, false};
+    bind_tables(statement_.problem, statement_.variant, call, params);
+    const int budget = statement_.problem.sm_budget;
+    const int blocks = call.blocks_for(params.grid.count);
+    const void* argument = &params;
+    launch({.blocks = budget > 0 ? std::min(blocks, budget) : blocks,
+            .threads = kTile.m * kTile.n,
+            .overlap = call.options.overlap,
+            .arguments = argument});
+  }
+
+ private:
+  Statement statement_;
+};
+
+/// It has a part for each way, and then the summing kernel.
+class SplittingK : public ComposedKernels {
+ public:
+  SplittingK(Statement statement, const Target& target)
+      : splits_(statement.problem), m_(statement.m), batch_(statement.batch) {
+    statement.problem.split_k = false;
+    add_part(make_kernels(statement, target));
+    for (int way = 1; way < splits_.ways(); ++way) {
+      const int count = splits_.count_of(way);
+      add_part(make_kernels({part_of(statement.problem, count), m_, count, count}, target));
+    }
+    add_part(std::make_unique<SummingKernel>(statement));
+  }
+
+  void bind(const Call& call, Launcher launch) const override {
+    const Tensor& out = call.tensor("out");
+    const int way = way_for(extent_at(out, 2), extent_at(out, 1));
+    if (way == 0) {
+      bind_part(0, call, launch);
+      return;
+    }
+    const int count = splits_.count_of(way);
+    const Tensor sums(call.workspace(bytes_to_split(call)), DType::f32,
+                      {count, extent_at(out, 1), extent_at(out, 0)});
+    bind_part(way,
+              {call.op,
+               Operands{{"a", in_parts(call.tensor("a"), count)},
+                        {"b", in_parts(call.tensor("b"), count)},
+                        {"out", sums}},
+               call.options},
+              launch);
+    OperandList operands = {{"a", sums}};
+    operands.append(call.operands.begin(), call.operands.end());
+    bind_part(splits_.ways(), {call.op, {operands.data(), operands.size()}, call.options}, launch);
+  }
+
+  int explain(Json& report) const override {
+    const int way = m_.first > 0 ? way_for(batch_, m_.first) : 0;
+    const int kernel = explain_part(way, report);
+    report["parts_of_k"] = splits_.count_of(way);
+    if (way != 0) report["then"] = emit(size() - 1).name;
+    return kernel;
+  }
+
+ private:
+  int way_for(int64_t batch, int64_t m) const { return batch == 1 ? splits_.way_for(m) : 0; }
+
+  std::vector<Share> shares_of(Range m) const override {
+    m = checked_range(m);
+    std::vector<Share> shares = {{0, m}};  // For batches.
+    for (int64_t first = std::max<int64_t>(m.first, 1), last = 0; first <= m.last;
+         first = last + 1) {
+      last = std::min(splits_.sizes_like(first).last, m.last);
+      if (const int way = splits_.way_for(first); way != 0)
+        shares.insert(shares.end(), {{way, {first, last}}, {splits_.ways(), {}}});
+    }
+    return shares;
+  }
+
+  Splits splits_;
+  Range m_;
+  int64_t batch_;
+};
+
+}  // namespace
+
+bool can_split(const Statement& statement) {
+  const Variant& variant = statement.variant;
+  return !variant.needs_hopper() && !variant.is_grouped() && variant.matrices == 1 &&
+         statement.problem.n > 0 && statement.problem.k > 0 && !statement.pin;
+}
+
+int64_t bytes_to_split(const Call& call) {
+  const Tensor& out = call.tensor("out");
+  check_extents(call.op, "out", out);
+  return std::min(kMostParts * element_count(out), kMostSums) * size_of(DType::f32);
+}
+
+std::unique_ptr<KernelSet> splitting_k(const Statement& statement, const Target& target) {
+  return std::make_unique<SplittingK>(statement, target);
+}
+
+}  // namespace tilejit::gemm
