@@ -64,6 +64,7 @@ class FillKernels : public KernelSet {
     const int kernel = walk.kernel == copy::Kernel::runs ? 0 : 1;
     FillParams params = checked_params(call, statement_.dtype, statement_.kind);
     params.walk = params_of(walk, run_of(kernel), 1);
+    params.is_packed = params.walk.rank == 1 && is_packed(out);
     const int64_t turns = ceil_div(params.walk.units, kThreads * kDepth);
     const bool is_random = statement_.kind == Kind::uniform || statement_.kind == Kind::normal;
     launch({.kernel = kernel,

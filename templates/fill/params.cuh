@@ -13,4 +13,5 @@ struct FillParams {
   // element.
   unsigned long long first[2];
   unsigned long long second[2];
+  bool is_packed;
 };
