@@ -123,8 +123,8 @@ class Op {
   /// do. It must not allocate.
   virtual int64_t check(const Call& call) const = 0;
 
-  /// What a call with operands of these shapes, or a smaller one, needs on any GPU. It looks at no
-  /// address.
+  /// What a call with operands of these shapes, or with fewer rows, needs on any GPU. It looks at
+  /// no address.
   virtual int64_t workspace_bytes(const Call& /*call*/) const { return 0; }
 
   virtual std::unique_ptr<KernelSet> kernels(const Target& target) const = 0;
