@@ -86,13 +86,15 @@ def test_threads_share_a_runtime(tmp_path):
 
 def test_importing_and_warming_leave_cuda_and_frameworks_alone(tmp_path, mock_driver):
     program = f"""
-import sys, tilejit
+import ctypes, sys, tilejit
 assert "libcuda" not in open("/proc/self/maps").read()
 assert not sys.modules.keys() & {{"torch", "cupy", "numpy"}}
 print(tilejit.Runtime().explain({QUANTIZE})["target"]["sms"])
+print(ctypes.CDLL("libcuda.so.1").cuDeviceGetCount(ctypes.byref(ctypes.c_int())))
 """
     variables = {"LD_LIBRARY_PATH": str(mock_driver.parent), "TILEJIT_CACHE_DIR": str(tmp_path)}
-    assert output_of(sys.executable, "-c", program, **variables) == "114\n"
+    # The mock's number of SMs, and CUDA_ERROR_NOT_INITIALIZED.
+    assert output_of(sys.executable, "-c", program, MOCK_QUIET="1", **variables) == "114\n3\n"
 
 
 def test_the_module_and_the_command_find_nvrtc_in_nvidias_package(tmp_path):
