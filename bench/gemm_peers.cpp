@@ -13,7 +13,8 @@ using harness::GemmData;
 
 /// Adds each heuristic that can run. `run` makes a whole call with one, and `check` checks that.
 template <class Run, class Check>
-void add_heuristics(Scaling scaling, const GemmArgs& product, Peers& peers, const Run& run, const Check& check) {
+void add_heuristics(Scaling scaling, const GemmArgs& product, Peers& peers, const Run& run,
+                    const Check& check) {
   std::shared_ptr<const CublasLtGemm> peer;
   try {
     peer = std::make_shared<CublasLtGemm>(scaling, product);

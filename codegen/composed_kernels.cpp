@@ -21,8 +21,9 @@ std::vector<int> ComposedKernels::needed_for(Range sizes) const {
 }
 
 void ComposedKernels::visit_tunable(Range sizes, TunableVisitor visit) {
-  for (const Share& share : shares_of(sizes))
-    parts_[share.part].kernels->visit_tunable(share.sizes, visit);
+  for (const Share& share : shares_of(sizes)) {
+    if (share.takes_records) parts_[share.part].kernels->visit_tunable(share.sizes, visit);
+  }
 }
 
 KernelSource ComposedKernels::emit(int kernel) const {

@@ -22,6 +22,7 @@ class ComposedKernels : public KernelSet {
   struct Share {
     int part;
     Range sizes;
+    bool takes_records = true;
   };
 
   /// The parts that calls of these sizes can use, and the sizes of their own that they then have.

@@ -37,6 +37,9 @@ class Tunable {
   /// The sizes that share their choice with this one.
   virtual Range bucket_of(int64_t size) const = 0;
 
+  /// The size to time that bucket at, if calls may be as large: this one or a larger one of it.
+  virtual int64_t usual_size(int64_t size) const = 0;
+
   /// The choice that is made with no record, and then the next best by the model.
   virtual std::vector<Contender> contenders(int64_t size, int count) const = 0;
 

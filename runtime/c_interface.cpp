@@ -102,7 +102,10 @@ TuneOptions tune_options(const Json& object) {
   const Fields fields(object, "options", {"seconds", "candidates", "constant_weights"});
   TuneOptions options = {.candidates = fields.small_integer("candidates", TuneOptions().candidates),
                          .constant_weights = fields.flag("constant_weights")};
-  if (fields.has("seconds")) options.seconds = double(fields.integer("seconds"));
+  if (fields.has("seconds")) {
+    if (!fields.at("seconds").is_number()) fields.reject("seconds", "a number");
+    options.seconds = fields.at("seconds");
+  }
   return options;
 }
 

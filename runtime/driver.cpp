@@ -73,6 +73,14 @@ int driver_version() {
   return version;
 }
 
+int installed_driver_version() {
+  int version = 0;
+  if (const SharedLibrary library("libcuda.so.1"); library) {
+    library.function<PFN_cuDriverGetVersion_v2020>("cuDriverGetVersion")(&version);
+  }
+  return version;
+}
+
 std::string cuda_version_text(int version) {
   return fmt::format("{}.{}", version / 1000, version % 1000 / 10);
 }

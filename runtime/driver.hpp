@@ -72,6 +72,9 @@ const Driver& driver();
 /// The CUDA version that the driver supports, as 1000 × major + 10 × minor.
 int driver_version();
 
+/// The same without initialising the driver, or zero if there is none.
+int installed_driver_version();
+
 /// Prints such a number as "13.0".
 std::string cuda_version_text(int version);
 

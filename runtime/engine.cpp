@@ -22,15 +22,6 @@ bool has_nvrtc() {
   }
 }
 
-/// Zero if there is no driver. Unlike `driver_version`, this does not initialise it.
-int installed_driver_version() {
-  int version = 0;
-  if (const SharedLibrary library("libcuda.so.1"); library) {
-    library.function<PFN_cuDriverGetVersion_v2020>("cuDriverGetVersion")(&version);
-  }
-  return version;
-}
-
 bool can_load(int driver, int nvrtc) { return nvrtc / 1000 <= driver / 1000; }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <link.h>
 
 #include <filesystem>
+#include <optional>
 
 #include <fmt/ranges.h>
 #include <llvm/ADT/ScopeExit.h>
@@ -34,12 +35,23 @@ SharedLibrary open_nvrtc() {
     folders.insert(folders.begin() + 1, home + "/lib64/");
   }
   std::vector<std::string> tried;
-  for (const std::string& folder : folders) {
-    for (const char* name : {"libnvrtc.so.13", "libnvrtc.so.12"}) {
-      SharedLibrary library(tried.emplace_back(folder + name));
-      if (library) return library;
+  const auto find = [&](std::initializer_list<const char*> names) -> std::optional<SharedLibrary> {
+    for (const char* name : names) {
+      if (SharedLibrary open(name, RTLD_NOLOAD); open) return open;
     }
+    for (const std::string& folder : folders) {
+      for (const char* name : names) {
+        if (SharedLibrary library(tried.emplace_back(folder + name)); library) return library;
+      }
+    }
+    return std::nullopt;
+  };
+  // Such a driver cannot load what a newer NVRTC builds.
+  if (installed_driver_version() / 1000 == 12) {
+    if (auto library = find({"libnvrtc.so.12"})) return *library;
+    tried.clear();
   }
+  if (auto library = find({"libnvrtc.so.13", "libnvrtc.so.12"})) return *library;
   fail(ErrorCode::unavailable,
        "NVRTC was not found (tried {}); install the CUDA toolkit, {} or newer, or set "
        "TILEJIT_NVRTC to the path of its libnvrtc.so",

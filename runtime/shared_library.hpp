@@ -11,9 +11,10 @@ namespace tilejit {
 /// A library opened at run time and never closed. Its symbols stay out of the global namespace.
 class SharedLibrary {
  public:
-  explicit SharedLibrary(const std::string& name)
-      : name_(name), handle_(dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL)) {
-    if (handle_ == nullptr) failure_ = dlerror();  // NOLINT(concurrency-mt-unsafe): per thread.
+  explicit SharedLibrary(const std::string& name, int flags = 0)
+      : name_(name), handle_(dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL | flags)) {
+    const char* reason = dlerror();  // NOLINT(concurrency-mt-unsafe): per thread.
+    if (handle_ == nullptr && reason != nullptr) failure_ = reason;
   }
 
   explicit operator bool() const { return handle_ != nullptr; }

@@ -33,9 +33,10 @@ struct Point {
 
 /// Powers of two come first, then the sizes half way between them, and so on. So a short budget
 /// covers the whole of every range coarsely.
-std::pair<int, int64_t> urgency_of(const Point& point) {
+std::tuple<int, int64_t, const Problem*> urgency_of(const Point& point) {
   const auto size = static_cast<uint64_t>(point.size);
-  return {static_cast<int>(std::bit_width(size)) - std::countr_zero(size), point.size};
+  return {static_cast<int>(std::bit_width(size)) - std::countr_zero(size), point.size,
+          point.problem};
 }
 
 double to_nanoseconds(double microseconds) { return std::round(microseconds * 1000) / 1000; }
@@ -54,8 +55,7 @@ class Tuner {
           if (!recorded.contains(&part)) recorded[&part] = engine_->tuning().adopt(part, card_);
           for (int64_t first = std::max<int64_t>(sizes.first, 1); first <= sizes.last;) {
             const Range bucket = part.bucket_of(first);
-            // The last bucket has no end.
-            const int64_t size = std::min({bucket.last, sizes.last, 2 * first + 64});
+            const int64_t size = std::min(part.usual_size(first), sizes.last);
             first = bucket.last + 1;
             if (!seen_.emplace(to_text(part.identity()), bucket.first).second) continue;
             if (llvm::is_contained(recorded[&part], bucket)) {
@@ -163,7 +163,7 @@ TuneReport Runtime::tune(const Manifest& manifest, const TuneOptions& options,
   std::vector<Point> points;
   for (const Problem& problem : manifest.problems)
     attempt(problem, [&] { tuner.add_points(problem, points); });
-  std::ranges::stable_sort(points, {}, urgency_of);
+  std::ranges::sort(points, {}, urgency_of);
   // However short the budget, each run gets further.
   for (int64_t done = 0; done < std::ssize(points);) {
     const Point& point = points[done];

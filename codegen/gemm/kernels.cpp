@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "codegen/arithmetic.hpp"
 #include "codegen/gemm/bind.hpp"
 #include "codegen/gemm/emit.hpp"
 #include "codegen/gemm/op.hpp"
@@ -119,6 +120,12 @@ class GemmKernels : public KernelSet, private Tunable {
   }
 
   Range bucket_of(int64_t m) const override { return selector_.sizes_like(m); }
+
+  int64_t usual_size(int64_t m) const override {
+    // The last bucket runs to sizes that no GPU has the memory for.
+    const int64_t last = bucket_of(m).last;
+    return last < kMaxExtent ? last : round_up(m, 64);
+  }
 
   std::vector<Contender> contenders(int64_t m, int count) const override {
     const Work work = selector_.work(statement_.usual_batch, m);

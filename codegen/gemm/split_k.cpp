@@ -174,12 +174,13 @@ class SplittingK : public ComposedKernels {
 
   std::vector<Share> shares_of(Range m) const override {
     m = checked_range(m);
-    std::vector<Share> shares = {{0, m}};  // For batches.
+    std::vector<Share> shares = {{0, m, /*takes_records=*/false}};  // For batches.
     for (int64_t first = std::max<int64_t>(m.first, 1), last = 0; first <= m.last;
          first = last + 1) {
       last = std::min(splits_.sizes_like(first).last, m.last);
-      if (const int way = splits_.way_for(first); way != 0)
-        shares.insert(shares.end(), {{way, {first, last}}, {splits_.ways(), {}}});
+      const int way = splits_.way_for(first);
+      shares.push_back({way, {first, last}});
+      if (way != 0) shares.push_back({splits_.ways(), {}});
     }
     return shares;
   }

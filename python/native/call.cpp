@@ -9,6 +9,7 @@
 #include "codegen/gemm/operands.hpp"
 #include "codegen/refuse.hpp"
 #include "codegen/views.hpp"
+#include "python/native/gil.hpp"
 #include "runtime/context.hpp"
 
 namespace tilejit::python {
@@ -54,20 +55,31 @@ Tensor reinterpreted(std::string_view name, const Tensor& tensor, nb::handle dty
 
 /// Gives an operand of the epilogue the kind that broadcasting it against `out` implies, and the
 /// shape that the kind wants.
-EpilogueOperand::Kind fit(Operand& operand, const Gemm& problem) {
+EpilogueOperand::Kind fit(Operand& operand, const Tensor& out) {
   using enum EpilogueOperand::Kind;
-  auto* tensor = std::get_if<Tensor>(&operand.value);
-  if (tensor == nullptr || tensor->rank() == 0) return scalar;
-  const bool has_rows = extent_at(*tensor, 1) != 1;
-  const bool has_columns = extent_at(*tensor, 0) != 1 || problem.n == 1;
-  if (tensor->rank() == 1) return has_columns ? row : scalar;
-  // [1, N] stays a matrix, or M = 1 would need kernels of its own.
-  if (tensor->rank() > 3 || (has_columns && (has_rows || tensor->rank() == 2))) return matrix;
-  const int kept = has_columns ? 0 : 1;
-  const std::array extents = {extent_at(*tensor, 2), extent_at(*tensor, kept)};
-  const std::array strides = {stride_at(*tensor, 2), stride_at(*tensor, kept)};
-  *tensor = Tensor(tensor->data(), tensor->dtype(), extents, strides);
-  return has_columns ? row : column;
+  auto* given = std::get_if<Tensor>(&operand.value);
+  if (given == nullptr || given->rank() == 0) return scalar;
+  const bool has_rows = extent_at(*given, 1) != 1;
+  const bool has_columns = extent_at(*given, 0) != 1 || extent_at(out, 0) == 1;
+  if (given->rank() == 1) return has_columns ? row : scalar;
+  if (given->rank() > 3 || (has_rows && has_columns)) return matrix;
+
+  const int64_t rows = has_rows ? extent_at(*given, 1) : extent_at(out, 1);
+  const auto keep = [&](int first, int second, int64_t first_extent, int64_t second_extent) {
+    *given = Tensor(given->data(), given->dtype(), {first_extent, second_extent},
+                    {stride_at(*given, first), stride_at(*given, second)});
+  };
+  if (!has_columns) {
+    keep(2, 1, extent_at(*given, 2), rows);
+    return column;
+  }
+  if (given->rank() == 3) {
+    keep(2, 0, extent_at(*given, 2), extent_at(*given, 0));
+    return row;
+  }
+  // [1, N] stays a matrix, or a matrix at M = 1 would need kernels of its own.
+  keep(1, 0, rows, extent_at(*given, 0));
+  return matrix;
 }
 
 }  // namespace
@@ -126,7 +138,7 @@ bool Call::add_workspace(const Plan<Args>& plan, const Args& args) {
 
 template <class Args>
 void Call::launch(const Plan<Args>& plan, const Args& args, const LaunchOptions& options) const {
-  const nb::gil_scoped_release release;
+  const GilReleased released;
   std::optional<ContextScope> context;
   if (device_) context.emplace(*device_);
   plan.run(args, stream_, options);
@@ -157,7 +169,7 @@ void Call::gemm(const Runtime& runtime, const std::string& epilogue, bool split_
   problem.epilogue = epilogue;
   problem.split_k = split_k;
   for (Operand& operand : of_epilogue) {
-    EpilogueOperand stated = {std::string(operand.name), fit(operand, problem)};
+    EpilogueOperand stated = {std::string(operand.name), fit(operand, args.out)};
     const auto* given = std::get_if<Tensor>(&operand.value);
     if (given != nullptr && given->dtype() != gemm::dtype_of(stated, problem))
       stated.dtype = given->dtype();

@@ -12,6 +12,7 @@
 #include "codegen/model/layers.hpp"
 #include "python/native/bindings.hpp"
 #include "python/native/call.hpp"
+#include "python/native/gil.hpp"
 #include "runtime/cache_settings.hpp"
 #include "runtime/context.hpp"
 
@@ -19,7 +20,7 @@ namespace tilejit::python {
 namespace {
 
 namespace fs = std::filesystem;
-using Released = nb::call_guard<nb::gil_scoped_release>;
+using Released = nb::call_guard<GilReleased>;
 using Device = std::optional<int>;
 
 template <class Work>
@@ -36,15 +37,32 @@ std::vector<std::string> texts_of(const std::vector<Problem>& problems) {
   return texts;
 }
 
-/// A log callback has nobody to raise to.
+int raise_pending(void* error) {
+  std::unique_ptr<nb::python_error>(static_cast<nb::python_error*>(error))->restore();
+  return -1;
+}
+
+/// A log callback has nobody to raise to. But a signal's handler may run inside it, and that
+/// interrupt or exit must not be lost, so it is raised when Python code next runs.
 auto logging_to(std::function<void(int, std::string_view)> log) {
   return [log = std::move(log)](LogLevel level, std::string_view message) {
+    const GilHeld held;
     try {
       log(static_cast<int>(level), message);
     } catch (nb::python_error& error) {
-      const nb::gil_scoped_acquire acquire;
-      error.discard_as_unraisable("tilejit's log callback");
+      if (error.matches(PyExc_Exception)) {
+        error.discard_as_unraisable("tilejit's log callback");
+      } else {
+        Py_AddPendingCall(raise_pending, new nb::python_error(std::move(error)));
+      }
     }
+  };
+}
+
+Progress reporting_to(const Progress& progress) {
+  return [&progress](int64_t done, int64_t total) {
+    const GilHeld held;
+    progress(done, total);
   };
 }
 
@@ -129,7 +147,7 @@ void bind_runtime(nb::module_& module) {
           "warm",
           [](const Runtime& runtime, const Manifest& manifest, const Progress& progress) {
             const auto [kernels, compiled, cached, seconds, failures] =
-                runtime.warm(manifest, progress);
+                runtime.warm(manifest, reporting_to(progress));
             return std::tuple{kernels, compiled, cached, seconds, failures};
           },
           Released())
@@ -147,7 +165,8 @@ void bind_runtime(nb::module_& module) {
              bool constant_weights, const Progress& progress, Device device) {
             const auto [timed, improved, known, remaining, seconds, failures] =
                 on_device(device, [&] {
-                  return runtime.tune(manifest, {budget, candidates, constant_weights}, progress);
+                  return runtime.tune(manifest, {budget, candidates, constant_weights},
+                                      reporting_to(progress));
                 });
             return std::tuple{timed, improved, known, remaining, seconds, failures};
           },

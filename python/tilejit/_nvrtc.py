@@ -11,7 +11,7 @@ _LIBRARIES = ("cu13/lib/libnvrtc.so.13", "cuda_nvrtc/lib/libnvrtc.so.12")
 
 @functools.cache
 def open_packaged_nvrtc() -> None:
-    """Opens the newest that is installed, so that the runtime finds it by its name alone."""
+    """Opens each version that is installed, since the runtime prefers one that is open."""
     package = importlib.util.find_spec("nvidia")
     if package is None or os.environ.get("TILEJIT_NVRTC"):
         return
@@ -19,4 +19,4 @@ def open_packaged_nvrtc() -> None:
         for folder in package.submodule_search_locations or ():
             if (path := Path(folder, library)).is_file():
                 ctypes.CDLL(str(path))
-                return
+                break

@@ -135,7 +135,7 @@ TEST_F(Tuning, EveryKindOfGemmIsTimedAlsoInsideOtherOps) {
             1},
            {"gemm" + sizes + "dtype=e4m3 scaling=row grouping=masked groups=3", 1},
            {"gemm m=256 n=4096 k=8200 dtype=e4m3 out_dtype=e4m3", 1},
-           {"gemm m=8 n=256 k=65536 dtype=bf16 split_k=true", 2},
+           {"gemm m=8 n=256 k=65536 dtype=bf16 split_k=true", 1},
            {"moe tokens=2 hidden=2048 intermediate=768 experts=16 top_k=2 dtype=bf16 "
             "weight_dtype=e4m3",
             2},
@@ -144,6 +144,16 @@ TEST_F(Tuning, EveryKindOfGemmIsTimedAlsoInsideOtherOps) {
     ASSERT_EQ(tuned.status, 0) << words << ": " << tuned.err;
     EXPECT_EQ(tuned.json()["timed"], buckets) << words;
   }
+}
+
+TEST_F(Tuning, ABucketIsTimedAtItsLargestSizeUnlessItIsTheLast) {
+  const auto log_of = [&](const std::string& words) {
+    return on_gpu("tune --candidates 2 gemm n=2048 k=2048 dtype=bf16 " + words, "TILEJIT_LOG=debug")
+        .err;
+  };
+  EXPECT_THAT(log_of("m=1..1030 grouping=sorted groups=256"),
+              AllOf(HasSubstr("\"size\":1024,"), HasSubstr("\"size\":1030,")));
+  EXPECT_THAT(log_of("m=32760..1000000000"), HasSubstr("\"size\":32768,"));
 }
 
 TEST_F(Tuning, WhatCannotBeTunedIsNamed) {

@@ -44,8 +44,8 @@ TEST_F(Tuning, ChangesNoBitsAndItsKernelsAreWarmed) {
   const Runtime tuner({.cache_dir = cache.path()});
   const TuneReport report = tuner.tune(manifest, {.candidates = 4});
   EXPECT_THAT(report.failures, testing::IsEmpty());
-  EXPECT_EQ(report.timed, 4);
-  EXPECT_EQ(tuner.tune(manifest).known, 4);
+  EXPECT_EQ(report.timed, 3);
+  EXPECT_EQ(tuner.tune(manifest).known, 3);
   tuner.warm(manifest);
 
   const Runtime serving({.cache_dir = cache.path(), .on_miss = OnMiss::fail});

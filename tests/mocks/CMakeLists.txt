@@ -7,6 +7,7 @@ foreach(mock driver nvrtc faults)
     CXX_VISIBILITY_PRESET default LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 endforeach()
 set_target_properties(mock_driver PROPERTIES OUTPUT_NAME cuda SUFFIX .so.1)
+target_link_options(mock_nvrtc PRIVATE LINKER:-soname,libnvrtc.so.12)
 target_link_options(mock_driver PRIVATE LINKER:-soname,libcuda.so.1)
 
 add_executable(cache_client client.cpp)

@@ -149,6 +149,8 @@ TEST_F(CInterface, BadArgumentsAreNamed) {
   EXPECT_THAT(why(tilejit_plan_create(runtime_, kQuantize, nullptr)), "plan is null");
   EXPECT_THAT(why(tilejit_plan_prepare(nullptr)), "plan is null");
   EXPECT_THAT(why(tilejit_warm(runtime_, "absent.json", &text_)), HasSubstr("absent.json"));
+  EXPECT_THAT(why(tilejit_tune(runtime_, kQuantize, R"({"seconds":-0.5})", &text_)),
+              HasSubstr("seconds is -0.5, but must be above 0"));
   double value = 1;
   EXPECT_THAT(why(tilejit_counter(runtime_, "misses", &value)), HasSubstr("must be compiles"));
   EXPECT_EQ(value, 0);

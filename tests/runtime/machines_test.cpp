@@ -238,6 +238,16 @@ TEST_F(Machine, NeedsNoPathAndNoToolkit) {
               MatchesRegex("compiled [0-9]+\n"));
 }
 
+TEST_F(Machine, AnNvrtcThatIsOpenOrThatSuitsTheDriverComesFirst) {
+  const std::string mock = TILEJIT_MOCKS "/libmock_nvrtc.so";
+  EXPECT_THAT(run("fetch", "MOCK_NVRTC_VERSION=12080 LD_PRELOAD='" + mock + "'"),
+              EndsWith("compiled 12080\n"));
+  fs::create_directory(path("lib64"));
+  fs::copy(mock, path("lib64/libnvrtc.so.12"));
+  EXPECT_THAT(run("load", "MOCK_NVRTC_VERSION=12060 CUDA_HOME=." + driver_for(12080)),
+              ContainsRegex("compiled 12[0-9]+\n"));
+}
+
 TEST_F(Machine, WhatIsMissingOrTooOldIsNamed) {
   EXPECT_THAT(run("fetch", fault("libnvrtc")),
               ContainsRegex("error: NVRTC was not found .*libnvrtc.so.13.*12.4 or newer"));

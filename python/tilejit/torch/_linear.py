@@ -1,6 +1,6 @@
 """Linear layers as functions that return their outputs."""
 
-from typing import Any, Literal, NoReturn
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
@@ -67,11 +67,27 @@ def _(x: Tensor, weight: Tensor, *_: object) -> Tensor:
     return x.new_empty(_shape_of_output(x, weight))
 
 
-def _refuse_backward(*_: object) -> NoReturn:
+# It fails only when it is run, since compiling a forward pass also traces the backward one.
+@torch.library.custom_op("tilejit::no_gradient", mutates_args=())
+def _no_gradient(of_output: Tensor, operand: Tensor) -> Tensor:
     raise Error(_NO_GRADIENTS)
 
 
-_operator.register_autograd(_refuse_backward)
+@_no_gradient.register_fake
+def _(of_output: Tensor, operand: Tensor) -> Tensor:
+    return torch.empty_like(operand)
+
+
+def _keep_operands(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+    ctx.save_for_backward(*inputs[:-1])
+
+
+def _backward(ctx: Any, of_output: Tensor) -> tuple[Tensor | None, ...]:
+    operands = (*ctx.saved_tensors, None)
+    return tuple(None if each is None else _no_gradient(of_output, each) for each in operands)
+
+
+_operator.register_autograd(_backward, setup_context=_keep_operands)
 
 
 def _call(activation: str, *tensors: Any) -> Tensor:

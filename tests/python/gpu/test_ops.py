@@ -43,7 +43,7 @@ def test_gemm(dtype, wrap):
 
 def test_an_epilogues_operands_broadcast():
     a, b, out = integers(33, 64), integers(72, 64), integers(33, 72, dtype=torch.float32)
-    operands = {"alpha": 0.5, "bias": integers(72), "weight": integers(33, 1), "residual": out}
+    operands = {"alpha": 0.5, "bias": integers(1, 72), "weight": integers(33, 1), "residual": out}
     wanted = (a.float() @ b.float().T * 0.5 + operands["bias"]).relu() * operands["weight"] + out
     tilejit.gemm(
         a, b, out, epilogue="relu(acc * alpha + bias) * weight + residual", operands=operands

@@ -73,8 +73,10 @@ def test_a_gradient_is_an_error():
         linear(x, trained).sum().backward()
     with pytest.raises(tilejit.Error, match="inference"):
         gated_linear(x, w, trained).sum().backward()
-    with pytest.raises(Exception, match="inference"):
-        torch.compile(linear, fullgraph=True)(x, trained).sum().backward()
+    out = torch.compile(linear, fullgraph=True)(x, trained)
+    assert torch.equal(out, exact_linear(x, w))
+    with pytest.raises(tilejit.Error, match="inference"):
+        out.sum().backward()
     with forward_ad.dual_level(), pytest.raises(tilejit.Error, match="inference"):
         linear(forward_ad.make_dual(x, x), w)
 
@@ -110,7 +112,9 @@ def test_layers_compile_once_for_every_size(mode):
 def test_an_accelerated_model_needs_only_its_manifest_and_is_as_accurate(family, keys, tmp_path):
     config = transformers.AutoConfig.for_model(family, **SIZES | keys)
     config.save_pretrained(tmp_path)
-    stock = transformers.AutoModelForCausalLM.from_config(config).cuda().eval()
+    # Other kinds of attention take another kernel once they are compiled.
+    stock = transformers.AutoModelForCausalLM.from_config(config, attn_implementation="eager")
+    stock.cuda().eval()
     for name, parameter in stock.named_parameters():
         if name.endswith("bias"):
             parameter.normal_(std=0.1)

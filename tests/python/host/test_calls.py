@@ -48,6 +48,12 @@ def test_an_operands_kind_follows_from_its_shape(recorded, m):
     assert recorded()[0]["operands"] == "p:scalar,q:scalar:f16,r:row,s:column:f32,t:matrix"
 
 
+def test_an_operand_of_one_row_is_broadcast(recorded):
+    operands = {"p": Tensor("bf16", 1, 384), "q": Tensor("bf16", 1, 1)}
+    tilejit.gemm(*gemm_tensors(), epilogue="acc * p + q", operands=operands)
+    assert recorded()[0]["operands"] == "p:matrix,q:column"
+
+
 def test_fp8_and_groups(recorded):
     tilejit.gemm(
         tilejit.View(Tensor("u8", 8, 256), "e4m3"),

@@ -51,6 +51,31 @@ def test_an_exception_in_the_progress_function_ends_a_warm_up(tmp_path):
     assert runtime.counters().compiles <= 16
 
 
+def test_an_interrupt_inside_the_log_is_not_lost(tmp_path, monkeypatch, caplog):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    caplog.set_level(logging.INFO, "tilejit")
+    monkeypatch.setattr(logging.getLogger("tilejit"), "filters", [interrupt])
+    with pytest.raises(KeyboardInterrupt):
+        tilejit.Runtime(cache_dir=tmp_path).explain(QUANTIZE)
+
+
+def test_a_daemon_thread_may_be_calling_at_exit(mock_driver):
+    program = f"""
+import threading, tilejit
+runtime, started = tilejit.Runtime(), threading.Event()
+def serve():
+    while True:
+        runtime.emit({QUANTIZE})
+        started.set()
+threading.Thread(target=serve, daemon=True).start()
+print(started.wait())
+"""
+    variables = {"LD_LIBRARY_PATH": str(mock_driver.parent), "MOCK_QUIET": "1"}
+    assert [output_of(sys.executable, "-c", program, **variables) for _ in "123"] == ["True\n"] * 3
+
+
 # The compile cannot end until another thread has run: NVRTC's mock waits for the end of a pipe.
 def test_other_threads_run_during_a_compile(tmp_path, mock_driver):
     gate = tmp_path / "gate"
