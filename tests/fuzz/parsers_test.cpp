@@ -197,6 +197,21 @@ TEST_F(Fuzz, CopyAndGemmProblems) {
       3000, read_problem);
 }
 
+TEST_F(Fuzz, EpiloguesGroupsAndTheOtherOps) {
+  fuzz({R"x({"op":"gemm","m":16,"n":64,"k":128,"dtype":"e4m3","scaling":"block","out_dtype":"e4m3",
+            "grouping":"sorted","groups":8,"epilogue":"silu(gate * 1.5e-1) * clamp(up, -7, 7)"})x",
+        R"x({"op":"gemm","m":"1..64","n":8,"k":4096,"dtype":"f16","split_k":true,
+            "epilogue":"gelu(acc * s + r) / max(c, 2) - x",
+            "operands":"s:scalar,r:row:f32,c:column,x:matrix"})x",
+        R"x({"op":"moe","tokens":"1..64","hidden":256,"intermediate":128,"experts":8,"top_k":2,
+            "dtype":"bf16","weight_dtype":"e4m3","activation":"relu(gate) * up"})x",
+        R"({"op":"scan","dtype":"i32","out_dtype":"i64","split":1024,"shape":[4,4096]})",
+        R"({"op":"sort","dtype":"u32","value_dtype":"i64","max_key":255,"length":1000})",
+        R"({"op":"fill","dtype":"bf16","pattern":"normal","length":1000})",
+        R"({"op":"quantize","dtype":"f16","scaling":"row","shape":[16,512]})"},
+       3000, read_problem);
+}
+
 TEST_F(Fuzz, CustomProblems) {
   fuzz({R"({"op":"custom","name":"k","body":";","threads":128,"tiles":{
             "A":{"shared":[64,64],"dtype":"bf16","copies":2},
