@@ -3,6 +3,8 @@
 
 #include "cache/files.hpp"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <cerrno>
 #include <fstream>
@@ -41,6 +43,14 @@ std::vector<std::string> names_in(const fs::path& folder) {
   }
   std::ranges::sort(names);
   return names;
+}
+
+void create_privately(const std::filesystem::path& folder) {
+  if (std::error_code ignored;
+      !folder.has_relative_path() || std::filesystem::exists(folder, ignored))
+    return;
+  create_privately(folder.parent_path());
+  mkdir(folder.c_str(), S_IRWXU);
 }
 
 std::string_view destination_of(std::string_view temporary) {

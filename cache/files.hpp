@@ -18,6 +18,10 @@ std::optional<std::string> read_head(const std::filesystem::path& path, size_t c
 /// The names in a folder, sorted. None if it cannot be read.
 std::vector<std::string> names_in(const std::filesystem::path& folder);
 
+/// Creates the folder, and any above it that are missing, for their owner alone. Failures are left
+/// for the write that follows to report.
+void create_privately(const std::filesystem::path& folder);
+
 /// The name that a temporary file of `write_atomically` was to get. Empty for any other name.
 std::string_view destination_of(std::string_view temporary);
 

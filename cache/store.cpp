@@ -15,13 +15,6 @@ constexpr size_t kMaxEntryBytes = 256 << 20;
 /// Pruning can remove an input's folder, or the entry itself, between two steps of a write.
 constexpr int kMostAttempts = 16;
 
-/// Failures are left for the write that follows to report.
-void create_privately(const fs::path& folder) {
-  if (std::error_code ignored; !folder.has_relative_path() || fs::exists(folder, ignored)) return;
-  create_privately(folder.parent_path());
-  mkdir(folder.c_str(), S_IRWXU);
-}
-
 }  // namespace
 
 std::string tool_in(std::string_view name, std::string_view ending) {

@@ -45,6 +45,8 @@ int Target::shared_bytes() const {
   return sm == 80 || sm == 87 ? 163 * 1024 : 99 * 1024;
 }
 
+std::string Target::name() const { return fmt::format("{}:{}", architecture(), sm_count); }
+
 std::string Target::architecture() const {
   return fmt::format("sm_{}{}", sm, is_hopper() ? "a" : "");
 }

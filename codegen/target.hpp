@@ -24,6 +24,9 @@ struct Target {
   /// As NVRTC spells it: "sm_90a" or "sm_80".
   std::string architecture() const;
 
+  /// As `parse_target` reads it, and tuning records hold it: "sm_90a:132".
+  std::string name() const;
+
   friend bool operator==(const Target&, const Target&) = default;
 };
 

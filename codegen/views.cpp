@@ -91,6 +91,12 @@ int64_t stride_at(const Tensor& tensor, int from_end) {
   return extent_at(tensor, from_end) > 1 ? tensor.strides()[tensor.rank() - 1 - from_end] : 0;
 }
 
+bool has_major(const Tensor& tensor, Major major) {
+  const int contiguous = major == Major::row ? 0 : 1;
+  return is_empty(tensor) || extent_at(tensor, contiguous) == 1 ||
+         stride_at(tensor, contiguous) == 1;
+}
+
 bool is_packed(const Tensor& tensor) {
   if (is_empty(tensor)) return true;
   int64_t packed = 1;

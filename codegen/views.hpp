@@ -32,6 +32,9 @@ int64_t extent_at(const Tensor& tensor, int from_end);
 /// Zero for a dimension with one element or none, whose stride does not matter.
 int64_t stride_at(const Tensor& tensor, int from_end);
 
+/// Whether each row, or each column, is contiguous.
+bool has_major(const Tensor& tensor, Major major);
+
 /// Whether the elements lie one after another, in row-major order.
 bool is_packed(const Tensor& tensor);
 

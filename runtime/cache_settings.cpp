@@ -55,7 +55,8 @@ int64_t max_bytes_of(const RuntimeOptions& options) {
 OnMiss on_miss_of(const RuntimeOptions& options) {
   if (options.on_miss) return *options.on_miss;
   const std::string text = environment("TILEJIT_ON_MISS");
-  return text.empty() ? OnMiss::compile : parse_on_miss("TILEJIT_ON_MISS", text);
+  return llvm::StringRef(text).trim().empty() ? OnMiss::compile
+                                              : parse_on_miss("TILEJIT_ON_MISS", text);
 }
 
 /// Zero if `unit`, in lower case, is not one.

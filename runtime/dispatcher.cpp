@@ -44,8 +44,8 @@ const Dispatcher::OnDevice& Dispatcher::on_device(CUdevice device) {
 void Dispatcher::fail_not_cached(Range sizes, const Target& target) const {
   fail(ErrorCode::not_cached,
        "{}: a kernel is not in the cache, and compiling is off; add this entry to the manifest, "
-       "and warm it with this release for --target {}:{}\n{}",
-       name_, target.architecture(), target.sm_count, to_text(op_->entry_for(sizes)));
+       "and warm it with this release for --target {}\n{}",
+       name_, target.name(), to_text(op_->entry_for(sizes)));
 }
 
 bool Dispatcher::load(Range sizes) {

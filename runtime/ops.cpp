@@ -12,6 +12,7 @@
 #include "codegen/gemm/op.hpp"
 #include "codegen/gemm/operands.hpp"
 #include "codegen/moe/op.hpp"
+#include "codegen/moe/operands.hpp"
 #include "codegen/quantize/op.hpp"
 #include "codegen/scan/op.hpp"
 #include "codegen/sort/op.hpp"
@@ -83,6 +84,7 @@ Key key_of(const Moe& p) {
 
 using fill::operands_of;
 using gemm::operands_of;
+using moe::operands_of;
 
 std::array<Operand, 4> operands_of(const ScanArgs& args) {
   return {{{"in", args.in},
@@ -102,20 +104,6 @@ std::array<Operand, 6> operands_of(const SortArgs& args) {
 
 std::array<Operand, 3> operands_of(const QuantizeArgs& args) {
   return {{{"in", args.in}, {"out", args.out}, {"scales", args.scales}}};
-}
-
-std::array<Operand, 11> operands_of(const MoeArgs& args) {
-  return {{{"tokens", args.tokens},
-           {"expert_ids", args.expert_ids},
-           {"router_weights", args.router_weights},
-           {"gate", args.gate},
-           {"up", args.up},
-           {"down", args.down},
-           {"out", args.out},
-           {"gate_scales", args.gate_scales},
-           {"up_scales", args.up_scales},
-           {"down_scales", args.down_scales},
-           {"workspace", args.workspace}}};
 }
 
 Operands operands_of(Operands operands) { return operands; }

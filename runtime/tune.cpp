@@ -145,8 +145,7 @@ TuneReport Runtime::tune(const Manifest& manifest, const TuneOptions& options,
   if (options.candidates < 2 || options.candidates > kMostCandidates)
     refuse("tune: candidates is {}, but must be 2 to {}", options.candidates, kMostCandidates);
   if (const auto& named = state_->named_target; named && *named != target_of(default_device())) {
-    refuse("tune: the target is {}:{}, but only the GPU present can be timed",
-           named->architecture(), named->sm_count);
+    refuse("tune: the target is {}, but only the GPU present can be timed", named->name());
   }
   const Stopwatch stopwatch;
   TuneReport report = {.failures = manifest.refused};

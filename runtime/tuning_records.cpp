@@ -5,7 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "cache/digest.hpp"
+#include "cache/entry.hpp"
 #include "cache/file_lock.hpp"
 #include "cache/files.hpp"
 #include "codegen/fields.hpp"
@@ -20,17 +20,11 @@ namespace fs = std::filesystem;
 constexpr int kTuningVersion = 1;
 constexpr const char* kTuningFolder = "tuning/v1";
 
-std::string target_name(const Target& target) {
-  return fmt::format("{}:{}", target.architecture(), target.sm_count);
+/// Under the tuning folder.
+fs::path file_of(const Tunable& part, const Card& card) {
+  const auto key = cache::Key::of(card.target.name() + ' ' + to_text(part.identity()), card.name);
+  return fs::path(key.input) / (key.tool + ".json");
 }
-
-std::string short_digest(const std::string& text) { return cache::digest(text).substr(0, 32); }
-
-fs::path folder_of(const Tunable& part, const Target& target) {
-  return short_digest(target_name(target) + ' ' + to_text(part.identity()));
-}
-
-std::string file_of(const Card& card) { return short_digest(card.name) + ".json"; }
 
 Json choices_in(const std::string& text) {
   const Json whole = parse_json(text);
@@ -87,10 +81,11 @@ std::vector<Range> TuningRecords::adopt(Tunable& part, const Card& card) const {
       });
     }
   };
+  const fs::path own = file_of(part, card);
   for (const fs::path& root : roots()) {
-    const fs::path folder = root / folder_of(part, card.target);
+    const fs::path folder = root / own.parent_path();
     for (const std::string& name : cache::names_in(folder)) {
-      if (card.name.empty() ? name.ends_with(".json") : name == file_of(card))
+      if (card.name.empty() ? name.ends_with(".json") : name == own.filename())
         or_warn(folder / name, [&] { adopt_file(folder / name); });
     }
   }
@@ -99,11 +94,9 @@ std::vector<Range> TuningRecords::adopt(Tunable& part, const Card& card) const {
 
 void TuningRecords::add(const Tunable& part, const Card& card, const TunedChoice& choice) const {
   if (settings_.folder.empty()) refuse("there is no cache folder: {}", kNoCacheFolder);
-  const fs::path file =
-      settings_.folder / kTuningFolder / folder_of(part, card.target) / file_of(card);
+  const fs::path file = settings_.folder / kTuningFolder / file_of(part, card);
+  if (settings_.is_private) cache::create_privately(settings_.folder);
   std::error_code error;
-  if (fs::create_directories(settings_.folder, error) && settings_.is_private)
-    fs::permissions(settings_.folder, fs::perms::owner_all, error);
   fs::create_directories(file.parent_path(), error);
   const auto lock = cache::FileLock::wait(std::chrono::seconds(5),
                                           [&] { return cache::FileLock(file.string() + ".lock"); });
@@ -120,7 +113,7 @@ void TuningRecords::add(const Tunable& part, const Card& card, const TunedChoice
   }
   std::string heading = to_text({{"version", kTuningVersion},
                                  {"card", card.name},
-                                 {"target", target_name(card.target)},
+                                 {"target", card.target.name()},
                                  {"problem", part.identity()}});
   heading.back() = ',';
   error = cache::write_atomically(

@@ -9,12 +9,6 @@
 namespace tilejit::gemm {
 namespace {
 
-bool has_major(const Tensor& tensor, Major major) {
-  const int contiguous = major == Major::row ? 0 : 1;
-  return is_empty(tensor) || extent_at(tensor, contiguous) == 1 ||
-         stride_at(tensor, contiguous) == 1;
-}
-
 Matrices matrices_of(const Tensor& tensor, Major major) {
   const int along = major == Major::row ? 0 : 1;
   Matrices matrices = {.data = tensor.data(),

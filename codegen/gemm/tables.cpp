@@ -115,7 +115,7 @@ void check_tables(const Gemm& problem, const Variant& variant, const Call& call)
   for (const EpilogueOperand& operand : problem.operands) {
     if (operand.kind != EpilogueOperand::Kind::matrix) continue;
     const Tensor& matrix = call.tensor(operand.name);
-    if (!is_empty(matrix) && problem.n > 1 && stride_at(matrix, 0) != 1) {
+    if (!has_major(matrix, Major::row)) {
       refuse("gemm: {} is {}, but must have a stride of 1 along each row", operand.name,
              describe(matrix));
     }

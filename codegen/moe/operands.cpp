@@ -27,7 +27,7 @@ const Tensor& shaped(const Call& call, std::string_view name, DType dtype, std::
 }
 
 void check_row_major(std::string_view name, const Tensor& tensor) {
-  if (!is_empty(tensor) && extent_at(tensor, 0) > 1 && stride_at(tensor, 0) != 1) {
+  if (!has_major(tensor, Major::row)) {
     refuse("moe: {} is {}, but must have a stride of 1 along each row", name, describe(tensor));
   }
 }
@@ -69,6 +69,20 @@ void check_weights(const Moe& problem, const Call& call) {
 }
 
 }  // namespace
+
+std::array<Operand, 11> operands_of(const MoeArgs& args) {
+  return {{{"tokens", args.tokens},
+           {"expert_ids", args.expert_ids},
+           {"router_weights", args.router_weights},
+           {"gate", args.gate},
+           {"up", args.up},
+           {"down", args.down},
+           {"out", args.out},
+           {"gate_scales", args.gate_scales},
+           {"up_scales", args.up_scales},
+           {"down_scales", args.down_scales},
+           {"workspace", args.workspace}}};
+}
 
 int64_t most_tokens(const Moe& problem) { return gemm::kMaxExtent / problem.top_k; }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "codegen/call.hpp"
 #include "tilejit/moe.hpp"
 
@@ -10,6 +12,8 @@ inline DType weight_dtype_of(const Moe& problem) {
 }
 
 inline bool is_fp8(const Moe& problem) { return problem.weight_dtype == DType::e4m3; }
+
+std::array<Operand, 11> operands_of(const MoeArgs& args);
 
 /// Each token is `top_k` rows of a GEMM.
 int64_t most_tokens(const Moe& problem);

@@ -41,7 +41,7 @@ void check_rows(std::string_view name, const Tensor& tensor) {
     refuse("quantize: {} has rank {}, but must be a matrix or a batch of them (rank 2 or 3)", name,
            tensor.rank());
   }
-  if (!is_empty(tensor) && extent_at(tensor, 0) > 1 && stride_at(tensor, 0) != 1) {
+  if (!has_major(tensor, Major::row)) {
     refuse("quantize: {} is {}, but must have a stride of 1 along each row; copy it first", name,
            describe(tensor));
   }

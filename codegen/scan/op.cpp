@@ -57,8 +57,7 @@ void check_problem(const Scan& problem) {
 
 void check_rows(std::string_view name, const Tensor& tensor) {
   check_extents("scan", name, tensor);
-  if (tensor.rank() < 1 || tensor.rank() > 2 ||
-      (!is_empty(tensor) && extent_at(tensor, 0) > 1 && stride_at(tensor, 0) != 1)) {
+  if (tensor.rank() < 1 || tensor.rank() > 2 || !has_major(tensor, Major::row)) {
     refuse("scan: {} is {}, but must be one array or a matrix, with a stride of 1 along each row",
            name, describe(tensor));
   }

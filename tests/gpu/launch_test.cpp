@@ -36,8 +36,7 @@ TEST_F(Launches, APreparedPlanNeitherCompilesLoadsNorAllocates) {
 TEST_F(Launches, WhatIsWarmedWithNoGpuIsWhatRuns) {
   const harness::ScratchFolder cache;
   const Gemm problem = {.n = 2048, .k = 256};
-  const Target& target = Gpu::get().target;
-  const std::string name = fmt::format("{}:{}", target.architecture(), target.sm_count);
+  const std::string name = Gpu::get().target.name();
   Runtime({.cache_dir = cache.path(), .target = name}).warm({{Problem(problem, {1, 300})}});
   const Runtime serving({.cache_dir = cache.path()});
   serving.plan(problem).prepare({1, 300});

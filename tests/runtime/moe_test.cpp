@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "codegen/moe/op.hpp"
+#include "codegen/moe/operands.hpp"
 #include "codegen/moe/routing.hpp"
 #include "codegen/moe/steps.hpp"
 #include "runtime/nvrtc.hpp"
@@ -39,20 +40,6 @@ class MoeChecks : public testing::Test {
             scales(8),
             scales(9),
             scales(10)};
-  }
-
-  static std::vector<Operand> operands_of(const MoeArgs& args) {
-    return {{"tokens", args.tokens},
-            {"expert_ids", args.expert_ids},
-            {"router_weights", args.router_weights},
-            {"gate", args.gate},
-            {"up", args.up},
-            {"down", args.down},
-            {"out", args.out},
-            {"gate_scales", args.gate_scales},
-            {"up_scales", args.up_scales},
-            {"down_scales", args.down_scales},
-            {"workspace", args.workspace}};
   }
 
   /// A call that is right but for one operand.
@@ -146,7 +133,7 @@ TEST_F(MoeChecks, ACallLaunchesOnlyKernelsThatWereWarmed) {
       args.expert_ids = at(2, tokens == 37 ? DType::i64 : DType::i32, {tokens, 3});
       args.out = args.tokens;
       args.workspace = at(11, DType::u8, {moe::workspace_bytes(problem, tokens)});
-      const std::vector<Operand> operands = operands_of(args);
+      const auto operands = moe::operands_of(args);
       const Call call = {"moe", operands};
       ASSERT_EQ(op->check(call), tokens);
       std::vector<int> launched;
