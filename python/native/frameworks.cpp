@@ -7,6 +7,7 @@
 #include <llvm/ADT/SmallVector.h>
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
 
 #include "codegen/refuse.hpp"
 
@@ -121,7 +122,7 @@ int device_of(std::string_view name, nb::handle tensor, Framework framework) {
     if (tensor.attr(torch()->is_cuda).is(Py_True))
       return nb::cast<int>(tensor.attr(torch()->get_device)());
     refuse("{} is on {}, but must be on a CUDA device; call .cuda()", name,
-           nb::str(tensor.attr("device")).c_str());
+           nb::cast<std::string>(tensor.attr("device").attr("type")));
   }
   if (!nb::hasattr(tensor, "__dlpack_device__")) {
     refuse("{} is of type {}, but must be a number or a tensor that has __dlpack__", name,
