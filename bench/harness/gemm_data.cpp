@@ -52,7 +52,9 @@ double unit_for(int64_t k) { return 1 / std::sqrt(static_cast<double>(std::max<i
 }  // namespace
 
 GemmData GemmData::for_timing(const Gemm& problem, int64_t m, int64_t batch) {
-  return {problem, m, {.batch = batch}, copies_to_rotate(bytes_of_weights(problem, batch))};
+  // However large one copy is, two overlapped readers of it would find it in L2.
+  const int copies = std::max(copies_to_rotate(bytes_of_weights(problem, batch)), 2);
+  return {problem, m, {.batch = batch}, copies};
 }
 
 GemmData::GemmData(Gemm problem, int64_t m, const Arrangement& arrangement, int copies)
