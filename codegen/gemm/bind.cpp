@@ -66,8 +66,8 @@ GemmParams params_of(const Binding& binding) {
   }
   params.stages = schedule.stages;
   params.bytes_per_stage = footprint.stage_bytes;
+  params.early_steps = schedule.early_steps;
   params.prefetch_steps = schedule.prefetch_steps;
-  params.constant_weights = work.constant_weights;
   params.b_is_read_once = schedule.band >= schedule.unit_rows && operands.b.batch >= work.batch;
   params.out_has_map = footprint.out_box && operands.out.suits_tma();
   return params;

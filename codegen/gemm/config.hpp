@@ -50,7 +50,11 @@ struct Schedule {
   int blocks = 0;
   int band = 1;  ///< Rows of units that are walked together.
   int stages = 0;
-  int prefetch_steps = 0;  ///< Stages of b to bring into L2 before the previous kernel has ended.
+
+  /// Before the previous kernel has ended, so many stages of b are loaded, and so many more are
+  /// brought into L2.
+  int early_steps = 0;
+  int prefetch_steps = 0;
 
   int cluster() const { return pairing == Pairing::none ? 1 : 2; }
 };

@@ -62,9 +62,7 @@ class GemmKernels : public KernelSet, private Tunable {
     const int64_t expected_rows = is_masked() ? call.integer("expected_rows", 0) : 0;
     Work work = selector_.work(operands.out.batch, operands.out.lines, call.options.sm_budget,
                                expected_rows);
-    // Which of the groups' weights a block needs is not known until the wait.
-    work.constant_weights =
-        call.options.constant_weights && call.options.overlap && !variant.is_grouped();
+    work.constant_weights = call.options.constant_weights && call.options.overlap;
     const Choice choice =
         choose(operands.out.lines, work, selector_.path(operands.inputs_suit_tma()));
     gemm::bind({statement_.problem, variant, call, operands, work, choice.kernel,

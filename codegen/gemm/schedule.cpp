@@ -11,14 +11,30 @@ namespace {
 constexpr int kBandRows = 2048;
 
 /// Up to this M, time goes to reading b, and a head start on it pays. Above, it delays a.
-constexpr int kMostRowsToPrefetchFor = 128;
+constexpr int kMostRowsToPrefetchFor = 256;
 
-/// About what memory delivers to one SM between two kernels. More queues in front of a.
-constexpr int kPrefetchBytesInRow = 1024;
-constexpr int kPrefetchBytes = 96 * 1024;
-
-/// A ring that cannot fill early is faster short: its first stage does not wait behind the rest.
+/// A small-M ring is faster short: its first stage does not wait behind the rest.
 constexpr int kShortRingBytes = 160 * 1024;
+constexpr int kFewestStages = 4;
+
+/// Memory delivers only so much to an SM between two kernels. Whatever else has been asked for
+/// queues in front of a, and the more work a stage holds, the longer it takes to catch up.
+void plan_head_start(const Footprint& kernel, const Work& work, Schedule& schedule) {
+  constexpr int kMostBytes = 96 * 1024;
+  const int rows = kernel.matrices * kernel.tile.n;
+  const int step_in_row = kernel.tile.k * kernel.element_bytes;
+  int early = schedule.stages;
+  if (work.m <= kMostRowsToPrefetchFor) {
+    const bool is_light = kernel.tile.family == Family::small_m;
+    early =
+        ceil_div(is_light ? std::min(kMostBytes, 3072 * rows) : kMostBytes / 3, rows * step_in_row);
+    const int64_t quarter = schedule.waves * work.k * kernel.element_bytes / 4;
+    schedule.prefetch_steps = static_cast<int>(
+        std::min<int64_t>({kMostBytes / rows, 1024, std::max<int64_t>(quarter, step_in_row)}) /
+        step_in_row);
+  }
+  if (work.constant_weights) schedule.early_steps = std::min(early, schedule.stages);
+}
 
 }  // namespace
 
@@ -40,19 +56,19 @@ Schedule make_schedule(const Footprint& kernel, Pairing pairing, const Work& wor
   }
   schedule.band = static_cast<int>(std::min<int64_t>(kBandRows / unit_m, schedule.unit_rows));
 
-  const bool is_short =
-      tile.family == Family::small_m && !work.constant_weights && !kernel.is_grouped;
-  schedule.stages = is_short ? kernel.stages_within(kShortRingBytes) : kernel.max_stages;
+  schedule.stages = kernel.max_stages;
   if (kernel.is_grouped) {
     // Any group may have more rows than the typical one, and no block knows its weights early.
     schedule.blocks = std::max(schedule.blocks, at_once * schedule.cluster());
     schedule.band =
         static_cast<int>(std::min<int64_t>(kBandRows / unit_m, kMaxExtent / schedule.unit_columns));
-  } else if (work.m <= kMostRowsToPrefetchFor) {
-    const int bytes_in_row =
-        std::min(kPrefetchBytesInRow, kPrefetchBytes / (kernel.matrices * tile.n));
-    schedule.prefetch_steps = bytes_in_row / kernel.element_bytes / tile.k;
+    return schedule;
   }
+  if (tile.family == Family::small_m) {
+    schedule.stages =
+        std::min(std::max(kernel.stages_within(kShortRingBytes), kFewestStages), kernel.max_stages);
+  }
+  plan_head_start(kernel, work, schedule);
   return schedule;
 }
 

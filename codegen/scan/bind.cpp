@@ -88,8 +88,7 @@ void Cut::bind(const Call& call, bool has_tma, Launcher launch) const {
               .blocks = call.blocks_for(params.tiles),
               .threads = tile_.threads,
               .cluster = mode == ScanMode::cluster ? static_cast<int>(params.tiles_per_row) : 1,
-              .shared_bytes =
-                  std::max(tile_.shared_bytes, mode == ScanMode::chained ? kChainedSharedBytes : 0),
+              .shared_bytes = tile_.shared_bytes,
               .overlap = call.options.overlap,
               .arguments = {&params}});
     };

@@ -73,7 +73,7 @@ KernelSource emit(int kernel, const Scan& problem, bool has_tma) {
   out.line("}}");
   out.include("scan/scan.cuh");
   emit_entry(out, name, tile.threads, "ScanParams", "run_scan", /*blocks_on_sm=*/6);
-  return {name, std::move(out).finish(), std::max(tile.shared_bytes, kChainedSharedBytes)};
+  return {name, std::move(out).finish(), tile.shared_bytes};
 }
 
 }  // namespace tilejit::scan

@@ -33,10 +33,6 @@ inline constexpr std::array<Shape, 4> kShapes = {{{32, 1}, {256, 1}, {256, 5}, {
 inline constexpr int kClearKernel = kShapes.size();
 inline constexpr int kClearThreads = 256;
 
-/// Chained tiles wait for each other less with five blocks on a Hopper SM than with the six that
-/// fit.
-inline constexpr int kChainedSharedBytes = 43 << 10;
-
 /// A tile as plain numbers.
 struct Footprint {
   Footprint(const Shape& shape, const Types& types);

@@ -40,29 +40,51 @@ TJ_DEVICE const f32* b_scale_of(const GemmParams& p, OutputTile tile, int matrix
                        u32(min(tile.n + run * kScaleRun, p.n - 1)) / kScaleBlock, block);
 }
 
-TJ_DEVICE void copy_stage_scales(const GemmParams& p, OutputTile tile, int step, int blocks,
-                                 StageScales& to) {
-  constexpr u32 kRuns = StageScales::kRuns;
-  // Past the end of K the scales are zero, like the products.
-  const auto copy = [&](f32& word, const f32* from, int block) {
-    copy_word_async(shared_address(&word), from, StageScales::kBlocks == 1 || block < blocks);
-  };
-#pragma unroll 4
-  for (u32 i = lane_index(); i < StageScales::kBlocks * kTileM; i += 32) {
-    const int block = step * StageScales::kBlocks + i / kTileM;
-    const int row = min(tile.m + int(i % kTileM), p.m - 1);
-    copy(to.a[i / kTileM][i % kTileM],
-         entry_of<f32>(p.a_scales, tile.batch, row, min(block, blocks - 1)), block);
+// One lane's share of a tile's scales, stage after stage: every 32nd word of `a`, and one of `b`.
+// Past the end of M or K they are zero, like the products.
+class ScaleCopies {
+ public:
+  TJ_DEVICE ScaleCopies(const GemmParams& p, OutputTile tile)
+      : p_(p),
+        rows_left_(p.m - tile.m - int(lane_index() % kTileM)),
+        blocks_left_((p.k + kScaleBlock - 1) / kScaleBlock),
+        a_(entry_of<f32>(p.a_scales, tile.batch, p.m - rows_left_, lane_index() / kTileM)),
+        b_(b_scale_of(p, tile, b_matrix(), lane_index() % kRuns, b_block())),
+        b_step_(kBlocks * p.b_scales[b_matrix()].strides[2]) {}
+
+  TJ_DEVICE void copy_next(StageScales& to) {
+    const long long* strides = p_.a_scales.strides;
+#pragma unroll
+    for (int first = 0; first < kBlocks * kTileM; first += 32) {
+      const int row = first % kTileM;
+      const int block = first / kTileM;
+      if (first + 32 > kBlocks * kTileM && lane_index() >= kBlocks * kTileM) break;
+      copy_word_async(shared_address(to.a) + 4 * (first + lane_index()),
+                      a_ + row * strides[1] + block * strides[2],
+                      row < rows_left_ && block + int(lane_index() / kTileM) < blocks_left_);
+    }
+    if (b_block() < kBlocks)
+      copy_word_async(shared_address(to.b) + 4 * lane_index(), b_, b_block() < blocks_left_);
+    a_ += kBlocks * strides[2];
+    b_ += b_step_;
+    blocks_left_ -= kBlocks;
   }
-#pragma unroll 1
-  for (u32 i = lane_index(); i < StageScales::kBlocks * kMatrices * kRuns; i += 32) {
-    const int in_stage = i / kRuns / kMatrices;
-    const int matrix = i / kRuns % kMatrices;
-    const int block = step * StageScales::kBlocks + in_stage;
-    copy(to.b[in_stage][matrix][i % kRuns],
-         b_scale_of(p, tile, matrix, i % kRuns, min(block, blocks - 1)), block);
-  }
-}
+
+ private:
+  static constexpr int kBlocks = StageScales::kBlocks;
+  static constexpr u32 kRuns = StageScales::kRuns;
+  static_assert(kBlocks * kMatrices * kRuns <= 32);
+
+  static TJ_DEVICE int b_matrix() { return int(lane_index() / kRuns % kMatrices); }
+  static TJ_DEVICE int b_block() { return int(lane_index() / kRuns / kMatrices); }
+
+  const GemmParams& p_;
+  int rows_left_;
+  int blocks_left_;
+  const f32* a_;
+  const f32* b_;
+  i64 b_step_;
+};
 
 TJ_DEVICE void copy_scales(const GemmParams& p) {
   const int blocks = (p.k + kScaleBlock - 1) / kScaleBlock;
@@ -75,11 +97,11 @@ TJ_DEVICE void copy_scales(const GemmParams& p) {
   }
   wait_for_previous_kernel();
   for (StageRing ring(p.stages); !walk.done(); walk.next()) {
-    const OutputTile tile = walk.tile();
+    ScaleCopies copies(p, walk.tile());
 #pragma unroll 1
     for (int step = 0; step < step_count(p); ++step, ring.advance()) {
       ring.wait_until_empty();
-      copy_stage_scales(p, tile, step, blocks, StageScales::of(ring));
+      copies.copy_next(StageScales::of(ring));
       ring.full().arrive_after_copies();
     }
   }

@@ -59,10 +59,10 @@ TJ_DEVICE void produce(const GemmParams& p, const GemmMaps& maps) {
   TileWalk walk(p);
   TileLoads loads = {p, maps, walk.tile()};
 
-  // Memory is kept busy while the previous kernel ends: constant weights fill the ring, and the
+  // Memory is kept busy while the previous kernel ends: constant weights enter the ring, and the
   // next of any weights are brought into L2.
   const int steps = step_count(p);
-  int opened = p.constant_weights ? min(steps, p.stages) : 0;
+  int opened = min(steps, p.early_steps);
   if (elect_one()) {
     StageRing early(p.stages);
 #pragma unroll 1

@@ -51,8 +51,8 @@ struct GemmParams {
   // For the Hopper kernels.
   int stages;
   unsigned bytes_per_stage;  // What TMA delivers: less than a stage if M or N is under a tile.
+  int early_steps;
   int prefetch_steps;
-  bool constant_weights;
   bool b_is_read_once;  // By blocks that run at the same time.
   bool out_has_map;
 

@@ -8,14 +8,13 @@
 // starts with two barriers for each stage.
 class StageRing {
  public:
+  static constexpr int kBytes = TileA::bytes + kMatrices * TileB::bytes;  // Of one stage.
+
   TJ_DEVICE explicit StageRing(u32 stages, u32 index = 0) : stages_(stages), index_(index) {}
 
   TJ_DEVICE u32 index() const { return index_; }
 
-  TJ_DEVICE u32 a() const {
-    constexpr int kStageBytes = TileA::bytes + kMatrices * TileB::bytes;
-    return dynamic_shared_memory() + kStagesOffset + index_ * kStageBytes;
-  }
+  TJ_DEVICE u32 a() const { return dynamic_shared_memory() + kStagesOffset + index_ * kBytes; }
   TJ_DEVICE u32 b(int matrix) const { return a() + TileA::bytes + matrix * TileB::bytes; }
 
   // Ends a phase when the stage's bytes have landed.

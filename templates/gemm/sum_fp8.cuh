@@ -41,8 +41,13 @@ TJ_DEVICE void issue_piece(PieceSlots& partial, Piece piece, u64 tall, u64 wide)
 
 TJ_DEVICE void issue_piece(PieceSlots& partial, Piece piece, const StageRing& stage,
                            u32 first_row) {
-  const u64 a = describe<TileA>(stage.a(), kSwapped ? 0 : first_row);
-  const u64 b = describe<TileB>(stage.b(piece.matrix), kSwapped ? first_row : 0);
+  // The tensor cores may be idle by now, so only one addition is left for each stage.
+  const StageRing first(1);
+  const auto moved = [&](u64 descriptor) {
+    return descriptor >> 32 << 32 | (u32(descriptor) + stage.index() * (StageRing::kBytes / 16));
+  };
+  const u64 a = moved(describe<TileA>(first.a(), kSwapped ? 0 : first_row));
+  const u64 b = moved(describe<TileB>(first.b(piece.matrix), kSwapped ? first_row : 0));
   if constexpr (kSwapped) {
     issue_piece<TileB, TileA>(partial, piece, b, a);
   } else {
@@ -50,9 +55,14 @@ TJ_DEVICE void issue_piece(PieceSlots& partial, Piece piece, const StageRing& st
   }
 }
 
+// Whether the wait for the next stage hides behind this one's wgmmas. Those of two warpgroups that
+// share a narrow tile are too short for that.
+constexpr bool kLooksAhead = kSwapped || kTileM == 64 || kMatrices * kTileN > 64;
+
 // Adds the pieces from `first` on. While one warpgroup adds, the other has the tensor cores.
 TJ_DEVICE void add_pieces(const GemmParams& p, Sums& sums, const StageRing& stage, u32 first_row,
-                          int first) {
+                          int first, bool has_next_stage) {
+  const bool is_last = first + kPiecesInFlight == Piece::kInStage;
   PieceSlots partials[kPiecesInFlight];
   PieceSlots scales[kPiecesInFlight];  // Most slots have the same, and so share a register.
   wgmma_begin();
@@ -61,6 +71,13 @@ TJ_DEVICE void add_pieces(const GemmParams& p, Sums& sums, const StageRing& stag
     issue_piece(partials[i], Piece(first + i), stage, first_row);
   }
   wgmma_commit();
+  if constexpr (kLooksAhead) {
+    // Even a wait that is over at once pays: ptxas would put the last wgmma behind the scales'
+    // loads, but moves nothing across a loop.
+    StageRing awaited = stage;
+    if (is_last && has_next_stage) awaited.advance();
+    awaited.wait_until_full();
+  }
 #pragma unroll
   for (int i = 0; i < kPiecesInFlight; ++i) {
     const Piece piece(first + i);
@@ -71,7 +88,7 @@ TJ_DEVICE void add_pieces(const GemmParams& p, Sums& sums, const StageRing& stag
     }
   }
   wgmma_wait<0>();
-  if (first + kPiecesInFlight == Piece::kInStage) release(stage.empty(), is_paired(p.grid));
+  if (is_last) release(stage.empty(), is_paired(p.grid));
 #pragma unroll
   for (int i = 0; i < kPiecesInFlight; ++i) {
     const Piece piece(first + i);
@@ -87,12 +104,13 @@ TJ_DEVICE void add_pieces(const GemmParams& p, Sums& sums, const StageRing& stag
 // Takes one tile's stages from the ring.
 TJ_DEVICE void sum_products(const GemmParams& p, Sums& sums, StageRing& ring, u32 first_row) {
   clear(sums);
+  if (kLooksAhead && p.k > 0) ring.wait_until_full();
 #pragma unroll 1
   for (int step = 0; step < step_count(p); ++step, ring.advance()) {
-    ring.wait_until_full();
+    if (!kLooksAhead) ring.wait_until_full();
 #pragma unroll
     for (int first = 0; first < Piece::kInStage; first += kPiecesInFlight) {
-      add_pieces(p, sums, ring, first_row, first);
+      add_pieces(p, sums, ring, first_row, first, step + 1 < step_count(p));
     }
   }
 }

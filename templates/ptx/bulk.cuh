@@ -12,10 +12,11 @@ TJ_DEVICE void bulk_load(u32 to, const void* from, u32 bytes, Barrier barrier) {
       : "memory");
 }
 
-TJ_DEVICE void bulk_store(void* to, u32 from, u32 bytes) {
-  asm volatile("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], %2;" ::"l"(to), "r"(from),
-               "r"(bytes)
-               : "memory");
+TJ_DEVICE void bulk_store(void* to, u32 from, u32 bytes, u64 policy) {
+  asm volatile(
+      "cp.async.bulk.global.shared::cta.bulk_group.L2::cache_hint [%0], [%1], %2, %3;" ::"l"(to),
+      "r"(from), "r"(bytes), "l"(policy)
+      : "memory");
 }
 
 TJ_DEVICE void bulk_prefetch(const void* from, u32 bytes) {

@@ -41,6 +41,15 @@ TJ_DEVICE Tile find_tile(const ScanParams& p, u32 number) {
           min(count - skipped, kOfWarp)};
 }
 
+// A chain is as slow as its slowest load, so each tile asks L2 for a later one. From much further
+// ahead, that would be pushed out again before its turn.
+constexpr u32 kTilesAhead = 48;
+
+TJ_DEVICE void prefetch_tile(const ScanParams& p, u32 number) {
+  const Tile tile = find_tile(p, number);
+  prefetch_part(tile.in, tile.part_count);
+}
+
 // One for each warp's loads, and one for the totals that a cluster sends.
 TJ_DEVICE Barrier barrier_at(u32 index) {
   __shared__ u64 words[kWarps + 1];
@@ -165,17 +174,16 @@ TJ_DEVICE void scan_tile(const ScanParams& p, const Tile& tile, u32 use) {
   } else {
     scan_stretch<false>(running);
   }
-  stage_out(tile.out, kOutOffset + warp * kOfWarp * sizeof(Out), tile.part_count);
+  stage_out(tile.out, kOutOffset + warp * kOfWarp * sizeof(Out), tile.part_count,
+            p.mode == ScanMode::chained);
 }
 
 TJ_DEVICE void run_scan(const ScanParams& p) {
   __shared__ u32 ticket;
   if constexpr (kHasTma) {
     // A head start pays for a short scan, but slows a long chain.
-    if (p.mode == ScanMode::cluster || p.mode == ScanMode::leave_totals) {
-      const Tile first = find_tile(p, blockIdx.x);
-      prefetch_part(first.in, first.part_count);
-    }
+    if (p.mode == ScanMode::cluster || p.mode == ScanMode::leave_totals)
+      prefetch_tile(p, blockIdx.x);
     if (threadIdx.x <= kWarps) {
       barrier_at(threadIdx.x).init(1);
       publish_barriers();
@@ -193,6 +201,10 @@ TJ_DEVICE void run_scan(const ScanParams& p) {
     if (threadIdx.x == 0)
       ticket = p.mode == ScanMode::chained ? atomicAdd(reinterpret_cast<u32*>(p.state), 1U) : turn;
     __syncthreads();
+    if constexpr (kHasTma) {
+      if (p.mode == ScanMode::chained && ticket + kTilesAhead < p.tiles)
+        prefetch_tile(p, ticket + kTilesAhead);
+    }
     scan_tile(p, find_tile(p, ticket), use);
   }
 }

@@ -52,13 +52,14 @@ TJ_DEVICE void stage_in(u32 offset, const Element* from, u32 count, Barrier barr
 
 // The memory is free again after the next `__syncthreads()`.
 template <class Element>
-TJ_DEVICE void stage_out(Element* to, u32 offset, u32 count) {
+TJ_DEVICE void stage_out(Element* to, u32 offset, u32 count, bool outgrows_l2) {
   const u32 aligned = aligned_part(to, count);
   if constexpr (kHasTma) publish_shared_writes();
   __syncwarp();
   if constexpr (kHasTma) {
     if (aligned > 0 && elect_one()) {
-      bulk_store(to, dynamic_shared_memory() + offset, aligned * sizeof(Element));
+      bulk_store(to, dynamic_shared_memory() + offset, aligned * sizeof(Element),
+                 l2_policy(outgrows_l2));
       commit_tma_stores();
       wait_for_tma_stores<0>();
     }
