@@ -48,9 +48,7 @@ Json run_contest(const Runtime& runtime, const Runtime* tuned, const SizedGemm& 
   const auto data = harness::GemmData::for_timing(gemm.problem, gemm.m);
   Peers all;
   const auto enter = [&](const Runtime& from, const Mode& mode) {
-    const auto call = [plan = from.plan(gemm.problem), mode](const GemmArgs& args) {
-      plan.run(args, harness::Gpu::get().stream, mode.options);
-    };
+    const harness::GemmCall call = data.call_of(from.plan(gemm.problem), mode.options);
     if (const auto wrong = data.check(call)) {
       fail(ErrorCode::driver_failed, "{}, {}: {}", stated(gemm).json(), mode.name, *wrong);
     }

@@ -20,8 +20,7 @@ Json gemm_trial(const Runtime& runtime, const Json& stated, const LaunchOptions&
   const Gemm problem = gemm::problem_of(stated);
   const harness::Gpu& gpu = harness::Gpu::get();
   const auto data = harness::GemmData::for_timing(problem, stated["m"], stated.value("batch", 1));
-  const Plan<GemmArgs> plan = runtime.plan(problem);
-  const auto call = [&](const GemmArgs& args) { plan.run(args, gpu.stream, options); };
+  const harness::GemmCall call = data.call_of(runtime.plan(problem), options);
   Json report = {{"gpu", gpu.name}, {"check", data.check(call).value_or("ok")}};
   const GemmArgs args = data.args();
   if (report["check"] != "ok" || is_empty(args.out)) return report;

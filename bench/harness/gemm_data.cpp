@@ -214,6 +214,14 @@ void GemmData::route(const std::vector<int32_t>& table) {
   reference_.reset();
 }
 
+GemmCall GemmData::call_of(const Plan<GemmArgs>& plan, const LaunchOptions& options) const {
+  const int64_t bytes = plan.workspace_bytes(args());
+  return [=, workspace = Buffer(bytes)](GemmArgs given) {
+    if (bytes > 0) given.workspace = Tensor(workspace.data(), DType::u8, {bytes});
+    plan.run(given, Gpu::get().stream, options);
+  };
+}
+
 double GemmData::microseconds(const GemmCall& call, int replays) const {
   return rotating_microseconds(
       Gpu::get().stream, copies_, [&](int copy) { call(args(copy)); }, replays);

@@ -8,7 +8,7 @@
 
 #include "bench/harness/data.hpp"
 #include "bench/harness/gemm_reference.hpp"
-#include "tilejit/gemm.hpp"
+#include "tilejit/runtime.hpp"
 
 namespace tilejit::harness {
 
@@ -59,6 +59,9 @@ class GemmData {
 
   /// Replaces the offsets or counts.
   void route(const std::vector<int32_t>& table);
+
+  /// The plan's call, with a workspace of its own as an engine would give it.
+  GemmCall call_of(const Plan<GemmArgs>& plan, const LaunchOptions& options) const;
 
   /// The median time of one call in a graph of at least 10 that goes round the weights.
   double microseconds(const GemmCall& call, int replays = 5) const;

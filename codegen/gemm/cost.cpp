@@ -11,104 +11,144 @@
 namespace tilejit::gemm {
 namespace {
 
-constexpr double kCyclesPerMicrosecond = 1760;
-constexpr double kMemoryBytesPerMicrosecond = 3.32e6;
-constexpr double kL2BytesPerMicrosecond = 13.7e6;
-constexpr double kSmBytesPerCycle = 64;
+constexpr double kCyclesPerMicrosecond = 1890;
+constexpr double kMemoryBytesPerMicrosecond = 3.5e6;
+constexpr double kL2BytesPerMicrosecond = 12.6e6;
 
-/// A wgmma takes as long as its arithmetic, or as reading its operands at 128 bytes a cycle.
-double wgmma_cycles(double wide) { return std::max(wide / 2, (64 + wide) / 4); }
+/// One block's wgmmas over one stage, counted in chains that cover a line of 128 bytes.
+struct Chains {
+  double count;
+  double wide;  ///< The N of each wgmma.
+  int warpgroups;
+
+  explicit Chains(const Footprint& kernel) {
+    const Tile& tile = kernel.tile;
+    const bool is_swapped = tile.family == Family::small_m;
+    const int slabs = ceil_div(is_swapped ? tile.n : tile.m, 64);
+    count = slabs * kernel.strips * kernel.matrices * tile.k * kernel.element_bytes / 128.0;
+    wide = double(is_swapped ? tile.m : tile.n) / kernel.strips;
+    warpgroups = std::min(slabs, 2);
+  }
+
+  double arithmetic_cycles() const { return count * 2 * wide; }
+  double reading_cycles() const { return count * (64 + wide); }
+};
+
+int64_t rows_of_a(const Footprint& kernel, const Work& work) {
+  return kernel.is_grouped ? kernel.tile.m : std::min<int64_t>(kernel.tile.m, work.m);
+}
+
+/// The lines of 128 bytes that a tile loads for so much of K.
+double lines_for(int64_t k, const Footprint& kernel, const Work& work) {
+  const int64_t rows = rows_of_a(kernel, work) + kernel.matrices * kernel.tile.n;
+  return double(rows * k * kernel.element_bytes) / 128;
+}
 
 /// The cycles that one block spends on one stage.
-double stage_cycles(const Footprint& kernel) {
-  constexpr double kStageTurnaround = 66;  // Only small-M tiles wait for each stage's wgmmas.
-  constexpr double kRoundOfPieces = 120;
-  constexpr double kPerPromotion = 1.3;
-  constexpr double kPerScale = 6;
-  constexpr double kUnhidden = 0.15;
+double stage_cycles(const Footprint& kernel, const Work& work) {
+  constexpr double kPerLineWritten = 0.19;  // TMA shares shared memory with wgmma.
+  constexpr double kTurnaround = 88;
+  constexpr double kRoundOfPieces = 64;
+  constexpr double kPerScale = 9.2;
 
-  const Tile& tile = kernel.tile;
-  const bool is_swapped = tile.family == Family::small_m;
-  const int slabs = ceil_div(is_swapped ? tile.n : tile.m, 64);
-  const double wide = double(is_swapped ? tile.m : tile.n) / kernel.strips;
-  const double products =
-      slabs * kernel.strips * kernel.matrices * tile.k * kernel.element_bytes / 128.0;
-  const double tensor = products * 4 * wgmma_cycles(wide);
-  if (kernel.element_bytes == 2) return tensor + (is_swapped ? kStageTurnaround : 0);
+  const Chains chains(kernel);
+  const bool is_swapped = kernel.tile.family == Family::small_m;
+  const double tensor =
+      std::max(chains.arithmetic_cycles(),
+               chains.reading_cycles() + kPerLineWritten * lines_for(kernel.tile.k, kernel, work));
+  // Small-M tiles wait for each stage's wgmmas, and a lone warpgroup has no other to fill a gap.
+  if (kernel.element_bytes == 2)
+    return tensor + kTurnaround * (is_swapped ? 1 : chains.warpgroups == 1 ? 0.5 : 0);
 
-  // A warpgroup waits for each round of FP8 pieces and adds them up. A second one fills the gap.
-  const int warpgroups = std::min(slabs, 2);
-  const double scales = !kernel.has_block_scales ? 0
-                        : is_swapped             ? wide / 4
-                                                 : wide / scale_run(tile);
-  const double adding =
-      products / warpgroups *
-      (kRoundOfPieces / kernel.pieces_in_flight + kPerPromotion * wide / 2 + kPerScale * scales);
-  return std::max(tensor + kUnhidden * adding, tensor / warpgroups + adding);
+  const double scales =
+      kernel.has_block_scales ? chains.wide / (is_swapped ? 4 : scale_run(kernel.tile)) : 0;
+  return tensor + chains.count / chains.warpgroups *
+                      (kRoundOfPieces / kernel.pieces_in_flight + kPerScale * scales);
 }
 
 /// The cycles that one block spends on one tile.
 double hopper_tile_cycles(const Footprint& kernel, const Work& work) {
-  constexpr double kEpilogue = 1210;
-  constexpr double kEpiloguePerElement = 0.028;
-  constexpr double kPerLinePastK = 7.4;
+  constexpr double kEpilogue = 840;
+  constexpr double kPerChunk = 77;
+  constexpr double kPerSum = 0.022;
+  constexpr double kPerSumInNarrowestChunks = 0.040;
+  constexpr double kPerLinePastK = 2.5;
 
   const Tile& tile = kernel.tile;
-  const int b_rows = kernel.matrices * tile.n;
-  const auto stages = double(ceil_div(work.k, tile.k));
-  const double lines_past_k = (stages * tile.k - double(work.k)) * kernel.element_bytes / 128 *
-                              double(std::min<int64_t>(tile.m, work.m) + b_rows);
-  return stages * stage_cycles(kernel) + kPerLinePastK * lines_past_k + kEpilogue +
-         kEpiloguePerElement * tile.m * b_rows;
+  const int64_t stages = ceil_div(work.k, tile.k);
+  const bool is_narrow = kernel.out_box && kernel.out_box->width == 16;
+  return double(stages) * stage_cycles(kernel, work) +
+         kPerLinePastK * lines_for(stages * tile.k - work.k, kernel, work) + kEpilogue +
+         kPerChunk * kernel.chunks +
+         (is_narrow ? kPerSumInNarrowestChunks : kPerSum) * tile.m * kernel.matrices * tile.n;
 }
 
 /// Those of groups are launched on every SM, but may not all find a tile.
-int64_t busy_blocks(const Schedule& schedule) {
-  return ceil_div(schedule.units, schedule.waves) * schedule.cluster();
+double busy_blocks(const Schedule& schedule) {
+  return double(ceil_div(schedule.units, schedule.waves) * schedule.cluster());
 }
 
 double l2_microseconds(const Footprint& kernel, const Schedule& schedule, const Work& work) {
-  // L2 merges many of the requests that neighbours make anyway, so multicast saves well under half.
-  constexpr double kShared = 0.85;
-  const Tile& tile = kernel.tile;
-  const double a_rows = double(kernel.is_grouped ? tile.m : std::min<int64_t>(tile.m, work.m));
+  constexpr double kBytesPerWrite = 4.9;
+  constexpr double kOffLine = 1.45;  // For rows that do not start on a line.
+  constexpr double kMulticast = 0.66;
+  // L2 merges many of the requests that blocks make for one tile, until they drift apart.
+  const double unmerged = 0.52 + 0.2 * (1 - 1 / double(schedule.waves));
+  const auto share = [&](Pairing pairing, int64_t readers) {
+    return schedule.pairing == pairing ? kMulticast : unmerged + (1 - unmerged) / double(readers);
+  };
   const double rows =
-      a_rows * (schedule.pairing == Pairing::share_a ? kShared : 1) +
-      kernel.matrices * tile.n * (schedule.pairing == Pairing::share_b ? kShared : 1);
-  const auto tiles = double(schedule.units * schedule.cluster());
-  // However idle the others are, an SM takes in only so much.
-  return rows * double(work.k) * kernel.element_bytes *
-         std::max(tiles / kL2BytesPerMicrosecond,
-                  double(schedule.waves) / kSmBytesPerCycle / kCyclesPerMicrosecond);
+      double(rows_of_a(kernel, work)) * share(Pairing::share_a, schedule.unit_columns) +
+      kernel.matrices * kernel.tile.n * share(Pairing::share_b, schedule.unit_rows);
+  const int64_t in_row = work.k * kernel.element_bytes;
+  const double read = rows * double(in_row) * (in_row % 128 != 0 ? kOffLine : 1) *
+                      double(schedule.units * schedule.cluster());
+  const double written = kBytesPerWrite * double(work.batch) * double(work.m) * double(work.n);
+  return (read + written) / kL2BytesPerMicrosecond;
 }
 
 double memory_microseconds(const Footprint& kernel, const Schedule& schedule, const Work& work) {
-  // An operand that several units read costs more than one pass, and idle SMs leave gaps.
-  constexpr double kRereadA = 1.48;
-  constexpr double kRereadB = 0.27;
-  constexpr double kBytesPerWrite = 3.06;
-  constexpr double kIdle = 0.113;
+  // An operand that several units read costs more than one pass, and so do short pieces of rows.
+  // Idle SMs leave gaps.
+  constexpr double kRereadA = 0.77;
+  const double reread_b = schedule.pairing == Pairing::share_a ? 0.53 : 0.14;
+  constexpr double kBytesPerPiece = 2;
+  constexpr double kBytesPerWrite = 2;
+  constexpr double kIdle = 0.16;
   const auto m = double(work.m);
   const auto n = double(work.n);
   const double a = m * (1 + kRereadA * (1 - 1 / double(schedule.unit_columns)));
-  const double b = kernel.matrices * n * (1 + kRereadB * (1 - 1 / double(schedule.unit_rows)));
+  const double b = kernel.matrices * n * (1 + reread_b * (1 - 1 / double(schedule.unit_rows))) *
+                   (1 + kBytesPerPiece / (kernel.tile.k * kernel.element_bytes));
   const double bytes = double(work.batch) *
                        ((a + b) * double(work.k) * kernel.element_bytes + kBytesPerWrite * m * n);
-  const double idle = double(work.sms) / double(busy_blocks(schedule)) - 1;
+  const double idle = work.sms / busy_blocks(schedule) - 1;
   return bytes / kMemoryBytesPerMicrosecond * (1 + kIdle * idle);
 }
 
-double launch_microseconds(const Schedule& schedule, const Work& work) {
-  // With half of the SMs free, the next kernel sets up on them.
-  const bool is_crowded = 2 * schedule.blocks > work.sms;
-  return 0.78 + (is_crowded ? 0.40 : 0) + (schedule.cluster() > 1 ? 0.31 : 0);
+/// Arithmetic and traffic draw power, which slows the clock.
+double throttled_microseconds(const Footprint& kernel, const Schedule& schedule, const Work& work,
+                              double l2) {
+  const double stages =
+      double(schedule.units * schedule.cluster()) * double(ceil_div(work.k, kernel.tile.k));
+  const Chains chains(kernel);
+  const double cycles = 0.067 * chains.arithmetic_cycles() + 0.03 * chains.reading_cycles();
+  return stages * cycles / work.sms / kCyclesPerMicrosecond + 0.16 * l2;
+}
+
+/// Setting up, and storing the last tile.
+double ends_microseconds(const Footprint& kernel, const Schedule& schedule, const Work& work) {
+  // The next kernel sets up early on the SMs that are free.
+  const double crowded = std::max(2 - double(work.sms) / schedule.blocks, 0.0);
+  return 0.68 + 0.41 * crowded + (schedule.cluster() > 1 ? 0.05 : 0) + 0.022 * schedule.stages +
+         41e-6 * double(rows_of_a(kernel, work) * kernel.tile.n);
 }
 
 Estimate estimate_general(const Footprint& kernel, const Schedule& schedule, const Work& work) {
   constexpr double kLaterWave = 0.69;  // Blocks that share an SM hide each other's stalls.
   const Tile& tile = kernel.tile;
   const int b_rows = kernel.matrices * tile.n;
-  const double per_step = 1.38 * (tile.m + b_rows) + 0.017 * tile.m * b_rows;
+  const double per_step = 1.48 * (tile.m + b_rows) + 0.018 * tile.m * b_rows;
   const auto steps = double(round_up(std::max<int64_t>(work.k, 1), tile.k)) / 16;
   const double waves = 1 + kLaterWave * double(schedule.waves - 1);
   return {1.3 + waves * steps * per_step / kCyclesPerMicrosecond, "instructions"};
@@ -123,19 +163,19 @@ Estimate estimate(const Footprint& kernel, const Schedule& schedule, const Work&
       double(schedule.waves) * hopper_tile_cycles(kernel, work) / kCyclesPerMicrosecond;
   const double l2 = l2_microseconds(kernel, schedule, work);
   const double memory = memory_microseconds(kernel, schedule, work);
-  // The three overlap, but not perfectly: the 4-norm is the longest, plus a little for a close
+  // The three overlap, but not perfectly: the 5-norm is the longest, plus a little for a close
   // second.
-  const auto fourth = [](double x) { return x * x * x * x; };
-  const double busy = std::sqrt(std::sqrt(fourth(mma) + fourth(l2) + fourth(memory)));
+  const auto fifth = [](double x) { return x * x * x * x * x; };
+  const double busy = std::pow(fifth(mma) + fifth(l2) + fifth(memory), 0.2) +
+                      throttled_microseconds(kernel, schedule, work, l2);
   const double longest = std::max({mma, l2, memory});
-  return {launch_microseconds(schedule, work) + busy, longest == mma  ? "tensor cores"
-                                                      : longest == l2 ? "L2"
-                                                                      : "memory"};
+  return {ends_microseconds(kernel, schedule, work) + busy, longest == mma  ? "tensor cores"
+                                                            : longest == l2 ? "L2"
+                                                                            : "memory"};
 }
 
-// Not fitted: a launch, one trip to L2, and the bytes at the speed of memory.
-double summing_microseconds(int64_t sums) {
-  return 1.5 + 4 * double(sums) / kMemoryBytesPerMicrosecond;
+double summing_microseconds(int64_t outputs, int parts) {
+  return 1.5 + double(outputs) * (10e-6 + 1.6e-6 * parts);
 }
 
 }  // namespace tilejit::gemm

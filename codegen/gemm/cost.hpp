@@ -14,7 +14,7 @@ struct Estimate {
 
 Estimate estimate(const Footprint& kernel, const Schedule& schedule, const Work& work);
 
-/// The launch that adds up this many partial sums of a split K.
-double summing_microseconds(int64_t sums);
+/// The launch that adds up the parts of a split K.
+double summing_microseconds(int64_t outputs, int parts);
 
 }  // namespace tilejit::gemm

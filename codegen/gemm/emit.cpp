@@ -59,6 +59,7 @@ void emit_formula(SourceWriter& out, const Variant& variant) {
 void emit_stores(SourceWriter& out, const Specs& specs, const Footprint& footprint) {
   if (!specs.chunk) {
     out.include("gemm/direct_epilogue.cuh");
+    out.line("using Epilogue = DirectEpilogue;");
     return;
   }
   out.gap();
@@ -71,7 +72,8 @@ void emit_stores(SourceWriter& out, const Specs& specs, const Footprint& footpri
     emit_index_map(out, "LinesOut", matrix_addresses(specs.chunk->registers, Major::row));
     out.include("gemm/rounded_chunk.cuh");
   }
-  out.include("gemm/staged_epilogue.cuh");
+  out.include(footprint.holds_chunks ? "gemm/held_epilogue.cuh" : "gemm/staged_epilogue.cuh");
+  out.line("using Epilogue = {}Epilogue;", footprint.holds_chunks ? "Held" : "Staged");
 }
 
 void emit_general(SourceWriter& out, const std::string& name, const Specs& specs,
@@ -103,8 +105,8 @@ void emit_hopper(SourceWriter& out, const std::string& name, const Specs& specs,
              scale_run(footprint.tile));
   }
   out.include(footprint.has_block_scales ? "gemm/block_scales.cuh" : "gemm/no_block_scales.cuh");
-  out.include(sums_fp8 ? "gemm/sum_fp8.cuh" : "gemm/sum_16_bit.cuh");
   emit_stores(out, specs, footprint);
+  out.include(sums_fp8 ? "gemm/sum_fp8.cuh" : "gemm/sum_16_bit.cuh");
   out.include("gemm/hopper.cuh");
   out.line(R"(extern "C" __global__ void __launch_bounds__({}, 1) {}(
     const __grid_constant__ TensorMap a_map, const __grid_constant__ TensorMap b_map,

@@ -17,6 +17,13 @@ constexpr int kMostRowsToPrefetchFor = 256;
 constexpr int kShortRingBytes = 160 * 1024;
 constexpr int kFewestStages = 4;
 
+/// L2 merges the requests of neighbouring blocks, unless they are multicast. So where the order has
+/// little bearing on what L2 holds, neighbours should have the larger unpaired operand in common.
+bool is_better_by_rows(const Work& work, const Schedule& schedule) {
+  if (schedule.waves > 2 || schedule.pairing == Pairing::share_a) return false;
+  return (schedule.pairing == Pairing::share_b ? 4 : 1) * work.m > work.n;
+}
+
 /// Memory delivers only so much to an SM between two kernels. Whatever else has been asked for
 /// queues in front of a, and the more work a stage holds, the longer it takes to catch up.
 void plan_head_start(const Footprint& kernel, const Work& work, Schedule& schedule) {
@@ -55,6 +62,7 @@ Schedule make_schedule(const Footprint& kernel, Pairing pairing, const Work& wor
     schedule.blocks = static_cast<int>(schedule.units);
   }
   schedule.band = static_cast<int>(std::min<int64_t>(kBandRows / unit_m, schedule.unit_rows));
+  if (tile.family == Family::large_m && is_better_by_rows(work, schedule)) schedule.band = 1;
 
   schedule.stages = kernel.max_stages;
   if (kernel.is_grouped) {

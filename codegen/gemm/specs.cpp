@@ -158,14 +158,20 @@ Footprint footprint_of(const Tile& tile, const Variant& variant) {
                          .is_grouped = variant.is_grouped()};
   if (tile.family == Family::general) return footprint;
 
-  if (specs.chunk) footprint.out_box = tma_box(specs.chunk->tile);
+  if (specs.chunk) {
+    footprint.out_box = tma_box(specs.chunk->tile);
+    footprint.chunks = specs.slabs * tile.n / footprint.out_box->width;
+    // FP8 sums leave no registers for it, and narrow chunks are too many.
+    footprint.holds_chunks =
+        !variant.needs_hopper() && footprint.out_box->width == 64 && footprint.chunks > kOutBuffers;
+  }
   if (variant.has_block_scales() || is_fp8(variant.out_dtype))
     footprint.column_run = scale_run(tile);
   lay_out_shared_memory(specs, variant, footprint);
   // Beside producers, two warpgroups get 168 registers a thread, which only plain sums make do
   // with.
-  footprint.lends_registers =
-      tile.family == Family::large_m && footprint.threads == 256 && !variant.is_plain();
+  footprint.lends_registers = tile.family == Family::large_m && footprint.threads == 256 &&
+                              (!variant.is_plain() || footprint.holds_chunks);
   footprint.threads += footprint.lends_registers ? 128 : variant.has_block_scales() ? 64 : 32;
   return footprint;
 }

@@ -58,6 +58,7 @@ struct Footprint {
   int max_stages = 0;
 
   int column_run = 8;  ///< Tiles start at multiples of this many columns.
+  int chunks = 0;      ///< Of each warp's output.
   int element_bytes = 2;
   int matrices = 1;
   int strips = 1;
@@ -65,6 +66,7 @@ struct Footprint {
   bool has_block_scales = false;
   bool is_grouped = false;
   bool lends_registers = false;
+  bool holds_chunks = false;  ///< See templates/gemm/held_epilogue.cuh.
 
   int shared_bytes(int stages) const { return stages_offset + stages * stage_bytes + tail_bytes; }
 

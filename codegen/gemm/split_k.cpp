@@ -15,6 +15,8 @@
 namespace tilejit::gemm {
 namespace {
 
+constexpr int kMostParts = 32;
+
 /// Each part starts on a line of 128 bytes.
 constexpr int64_t kPartRun = 64;
 
@@ -78,7 +80,7 @@ class Splits {
       const Work work = way.selector.work(way.count, m);
       const Choice choice = way.selector.select(work, Path::hopper);
       return estimate(way.selector.kernels()[choice.kernel], choice.schedule, work).microseconds +
-             (way.count > 1 ? summing_microseconds(sums) : 0);
+             (way.count > 1 ? summing_microseconds(m * n_, way.count) : 0);
     };
     return static_cast<int>(std::ranges::min_element(ways_, {}, microseconds) - ways_.begin());
   }

@@ -6,14 +6,16 @@
 #include "ptx/tma.cuh"
 #include "tile/global_access.cuh"
 
-class Epilogue {
+class DirectEpilogue {
  public:
-  TJ_DEVICE Epilogue(const GemmParams& p, const TensorMap& /*out_map*/) : p_(p) {}
+  TJ_DEVICE DirectEpilogue(const GemmParams& p, const TensorMap& /*out_map*/) : p_(p) {}
 
   TJ_DEVICE void store(OutputTile tile, const f32 (&accumulator)[Accumulator::slots]) const {
     store_slots<Accumulator>(output_window(p_, tile), accumulator);
   }
 
+  TJ_DEVICE void after_step(int /*step*/) const {}
+  TJ_DEVICE void flush() const {}
   TJ_DEVICE void finish() const {}
 
  private:

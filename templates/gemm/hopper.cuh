@@ -102,11 +102,13 @@ TJ_DEVICE void consume(const GemmParams& p, const TensorMap& out_map) {
   wait_for_previous_kernel();
   for (TileWalk walk(p); !walk.done(); walk.next()) {
     const OutputTile tile = walk.tile();
-    sum_products(p, sums, ring, first_row);
+    sum_products(p, sums, ring, first_row, epilogue);
+    epilogue.flush();
     if (tile.is_empty()) continue;
     apply_formula(p, tile, sums);
     epilogue.store(tile, sums[0]);
   }
+  epilogue.flush();
   epilogue.finish();
 }
 

@@ -18,9 +18,6 @@ struct GemmTable {
 
 constexpr int kMostOperands = 8;
 
-// That K may be split into.
-[[maybe_unused]] constexpr int kMostParts = 32;
-
 // What one block scale covers, of K and of the rows of b.
 [[maybe_unused]] constexpr int kScaleBlock = 128;
 

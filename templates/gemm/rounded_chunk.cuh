@@ -6,16 +6,26 @@
 #include "number/convert.cuh"
 #include "ptx/shared.cuh"
 
-// A warp rounds one chunk of its rows to 16 bits, and puts it at this offset in shared memory.
-TJ_DEVICE void stage_chunk(const GemmParams& /*p*/, OutputTile /*chunk*/, const f32* values,
-                           u32 buffer) {
+template <int Count>
+TJ_DEVICE void round_pairs(u32 (&words)[Count], const f32* values) {
+#pragma unroll
+  for (int i = 0; i < Count; ++i) words[i] = pack<Out>(values[2 * i], values[2 * i + 1]);
+}
+
+// A warp puts one chunk of its rows at this offset in shared memory.
+TJ_DEVICE void put_chunk(const u32* words, u32 buffer) {
 #pragma unroll
   for (int i = 0; i < LinesOut::slots; ++i) {
-    const f32* v = values + 8 * i;
+    const u32* w = words + 4 * i;
     const u32 line =
         TileOut::offset(LinesOut::row(lane_index(), i), LinesOut::column(lane_index(), i));
-    stmatrix(dynamic_shared_memory() + buffer + line,
-             {pack<Out>(v[0], v[1]), pack<Out>(v[2], v[3]), pack<Out>(v[4], v[5]),
-              pack<Out>(v[6], v[7])});
+    stmatrix(dynamic_shared_memory() + buffer + line, {w[0], w[1], w[2], w[3]});
   }
+}
+
+TJ_DEVICE void stage_chunk(const GemmParams& /*p*/, OutputTile /*chunk*/, const f32* values,
+                           u32 buffer) {
+  u32 words[4 * LinesOut::slots];
+  round_pairs(words, values);
+  put_chunk(words, buffer);
 }

@@ -11,29 +11,37 @@
 #include "tile/run.cuh"
 #include "tile/tma_tile.cuh"
 
-class Epilogue {
+class StagedEpilogue {
  public:
-  TJ_DEVICE Epilogue(const GemmParams& p, const TensorMap& out_map)
+  TJ_DEVICE StagedEpilogue(const GemmParams& p, const TensorMap& out_map)
       : p_(p), map_(out_map), warp_(warp_index()) {}
 
+  template <int Slots = Accumulator::slots>
   TJ_DEVICE void store(OutputTile tile, const f32 (&accumulator)[Accumulator::slots]) {
 #pragma unroll
-    for (int slot = 0; slot < Accumulator::slots; slot += TileOut::rows * TileOut::columns / 32) {
-      OutputTile chunk = tile;
-      chunk.m += Accumulator::row(32 * warp_, slot);
-      chunk.n += Accumulator::column(0, slot);
+    for (int slot = 0; slot < Slots; slot += kSlotsInChunk) {
+      const OutputTile chunk = chunk_of(tile, slot);
       const u32 buffer = take_buffer();
       stage_chunk(p_, chunk, accumulator + slot, buffer);
-      publish_shared_writes();
-      __syncwarp();
       send(buffer, chunk);
     }
   }
 
+  TJ_DEVICE void after_step(int /*step*/) const {}
+  TJ_DEVICE void flush() const {}
+
   // Shared memory must outlive the stores that read it.
   TJ_DEVICE void finish() const { wait_for_tma_stores<0>(); }
 
- private:
+ protected:
+  static constexpr int kSlotsInChunk = TileOut::rows * TileOut::columns / 32;
+
+  TJ_DEVICE OutputTile chunk_of(OutputTile tile, int slot) const {
+    tile.m += Accumulator::row(32 * warp_, slot);
+    tile.n += Accumulator::column(0, slot);
+    return tile;
+  }
+
   TJ_DEVICE u32 take_buffer() {
     wait_for_tma_stores<kOutBuffers - 1>();
     __syncwarp();
@@ -41,6 +49,8 @@ class Epilogue {
   }
 
   TJ_DEVICE void send(u32 buffer, OutputTile chunk) const {
+    publish_shared_writes();
+    __syncwarp();
     // TMA cuts a store off at a multiple of 16 bytes, not at the last column, and knows no groups.
     const bool ends_cleanly = p_.n * sizeof(Out) % 16 == 0 || chunk.n + TileOut::columns <= p_.n;
     const bool is_cut_short = kIsGrouped && chunk.m + TileOut::rows > chunk.m_end;
@@ -55,6 +65,7 @@ class Epilogue {
     commit_tma_stores();
   }
 
+ private:
   // An output that TMA cannot write is no reason to give up the fast main loop.
   template <u32 Length>
   TJ_DEVICE void copy_out(u32 buffer, OutputTile chunk) const {

@@ -1,6 +1,8 @@
 #pragma once
 
 // Products of 16-bit numbers, which the tensor cores sum over all of K.
+//
+// Generated above: Epilogue.
 
 #include "gemm/output_tile.cuh"
 #include "gemm/stage_ring.cuh"
@@ -19,7 +21,8 @@ TJ_DEVICE void start_stage(Sums& sums, const StageRing& stage, u32 first_row, bo
 }
 
 // Takes one tile's stages from the ring.
-TJ_DEVICE void sum_products(const GemmParams& p, Sums& sums, StageRing& ring, u32 first_row) {
+TJ_DEVICE void sum_products(const GemmParams& p, Sums& sums, StageRing& ring, u32 first_row,
+                            Epilogue& epilogue) {
   // Only an FP8 output brings a K of 0 here.
   if constexpr (is_fp8<Out>) clear(sums);
   Barrier previous = {};
@@ -36,6 +39,7 @@ TJ_DEVICE void sum_products(const GemmParams& p, Sums& sums, StageRing& ring, u3
       wgmma_wait<kMatrices>();
       if (step > 0) release(previous, is_paired(p.grid));
       previous = ring.empty();
+      epilogue.after_step(step);
     }
   }
   if constexpr (!kSwapped) {

@@ -3,7 +3,7 @@
 // Products of FP8 numbers. The tensor cores keep too few bits of a long sum, so they sum only 128
 // of K at a time. Each such piece is then scaled, and added to the total in f32.
 //
-// Generated above: kPiecesInFlight, as many as the registers hold; and `piece_scale`.
+// Generated above: kPiecesInFlight, as many as the registers hold; `piece_scale`; and Epilogue.
 
 #include "gemm/output_tile.cuh"
 #include "gemm/stage_ring.cuh"
@@ -102,7 +102,8 @@ TJ_DEVICE void add_pieces(const GemmParams& p, Sums& sums, const StageRing& stag
 }
 
 // Takes one tile's stages from the ring.
-TJ_DEVICE void sum_products(const GemmParams& p, Sums& sums, StageRing& ring, u32 first_row) {
+TJ_DEVICE void sum_products(const GemmParams& p, Sums& sums, StageRing& ring, u32 first_row,
+                            Epilogue& /*holds_nothing*/) {
   clear(sums);
   if (kLooksAhead && p.k > 0) ring.wait_until_full();
 #pragma unroll 1

@@ -9,24 +9,34 @@
 #include "ptx/overlap.cuh"
 #include "tile/global_access.cuh"
 
+TJ_DEVICE f32 sum_of_parts(const GemmParams& p, OutputTile tile) {
+  constexpr int kLoadsInFlight = 8;
+  const int row = min(tile.m + int(Accumulator::row(threadIdx.x, 0)), p.m - 1);
+  const int column = min(tile.n + int(Accumulator::column(threadIdx.x, 0)), p.n - 1);
+  const f32* next = static_cast<const f32*>(p.a.data) + row * p.a.pitch + column;
+  f32 sum = 0;
+#pragma unroll 1
+  for (int left = p.k; left > 0; left -= kLoadsInFlight) {
+    f32 parts[kLoadsInFlight];
+#pragma unroll
+    for (int i = 0; i < kLoadsInFlight; ++i, next += p.a.batch_stride)
+      parts[i] = i < left ? *next : 0;
+#pragma unroll
+    for (const f32 part : parts) sum += part;
+  }
+  return sum;
+}
+
 TJ_DEVICE void sum_parts(const GemmParams& p) {
+  TileWalk walk(p);
+  OutputTile tile = walk.tile();
   wait_for_previous_kernel();
   let_next_kernel_start();
-  for (TileWalk walk(p); !walk.done(); walk.next()) {
-    const OutputTile tile = walk.tile();
-    const int row = min(tile.m + int(Accumulator::row(threadIdx.x, 0)), p.m - 1);
-    const int column = min(tile.n + int(Accumulator::column(threadIdx.x, 0)), p.n - 1);
-    const f32* first = static_cast<const f32*>(p.a.data) + row * p.a.pitch + column;
-
-    // All the loads are in flight at once.
-    f32 parts[kMostParts];
-#pragma unroll
-    for (int i = 0; i < kMostParts; ++i) parts[i] = i < p.k ? first[i * p.a.batch_stride] : 0;
-    Sums sums = {};
-#pragma unroll
-    for (const f32 part : parts) sums[0][0] += part;
-
+  while (true) {
+    Sums sums = {{sum_of_parts(p, tile)}};
     apply_formula(p, tile, sums);
     store_slots<Accumulator>(output_window(p, tile), sums[0]);
+    if (walk.next(); walk.done()) return;
+    tile = walk.tile();
   }
 }
