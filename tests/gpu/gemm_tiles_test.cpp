@@ -1,5 +1,6 @@
 // Every kernel that the selector can pick, with the selector overruled.
 
+#include "codegen/gemm/catalog.hpp"
 #include "codegen/gemm/emit.hpp"
 #include "runtime/parallel.hpp"
 #include "tests/gpu/gemm_test.hpp"
@@ -68,6 +69,19 @@ TEST_F(GemmTiles, Bf16ColumnByRowToF32) {
 
 TEST_F(GemmTiles, F16RowByColumnToF32) {
   check_catalog({.dtype = DType::f16, .out_dtype = DType::f32, .b_major = Major::column});
+}
+
+TEST_F(GemmTiles, HeldChunksAreSentHoweverFewStagesFollow) {
+  if (!Gpu::get().target.is_hopper()) GTEST_SKIP() << "only Hopper's kernels hold chunks";
+  for (const Footprint& kernel : catalog({})) {
+    if (!kernel.holds_chunks) continue;
+    for (int stages = 1; stages <= 5; ++stages) {
+      const Gemm problem = {.n = 600, .k = stages * kernel.tile.k};
+      const GemmCase c(problem, 300);
+      run(problem, kernel.tile, Pairing::share_a, c.args(), {.sm_budget = 2});
+      EXPECT_TRUE(c.is_right()) << name_of(kernel.tile) << ", " << stages << " stages";
+    }
+  }
 }
 
 // Kernels pad K with different numbers of zeros, which must not show in the sign of a zero.

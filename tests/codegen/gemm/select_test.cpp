@@ -102,6 +102,8 @@ TEST(GemmSelector, EveryLaunchOfASeededSweepIsLegalAndWasListed) {
       ++launches;
       EXPECT_THAT(set->needed_for({m, m}), testing::Contains(launch.kernel));
       expect_legal(launch, catalog(variant)[launch.kernel].tile, variant, target, sms);
+      const auto& params = *static_cast<const GemmParams*>(launch.arguments.back());
+      EXPECT_LE(params.early_steps, options.constant_weights ? params.stages : 0);
     });
     EXPECT_EQ(launches, 1);
   }
