@@ -175,7 +175,7 @@ Estimate estimate(const Footprint& kernel, const Schedule& schedule, const Work&
 }
 
 double summing_microseconds(int64_t outputs, int parts) {
-  return 1.5 + double(outputs) * (10e-6 + 1.6e-6 * parts);
+  return 1.63 + double(outputs) * (1.65e-6 + 0.72e-6 * parts);
 }
 
 }  // namespace tilejit::gemm

@@ -24,23 +24,35 @@ bool is_better_by_rows(const Work& work, const Schedule& schedule) {
   return (schedule.pairing == Pairing::share_b ? 4 : 1) * work.m > work.n;
 }
 
+int stages_for(const Footprint& kernel, int64_t waves, const Work& work) {
+  if (kernel.tile.family == Family::general || kernel.is_grouped) return kernel.max_stages;
+  int stages = kernel.max_stages;
+  if (kernel.tile.family == Family::small_m)
+    stages = std::min(std::max(kernel.stages_within(kShortRingBytes), kFewestStages), stages);
+  // Stages that would never be filled take time to set up, and room that the next kernel can use.
+  return static_cast<int>(std::clamp<int64_t>(waves * ceil_div(work.k, kernel.tile.k), 2, stages));
+}
+
 /// Memory delivers only so much to an SM between two kernels. Whatever else has been asked for
 /// queues in front of a, and the more work a stage holds, the longer it takes to catch up.
 void plan_head_start(const Footprint& kernel, const Work& work, Schedule& schedule) {
   constexpr int kMostBytes = 96 * 1024;
+  constexpr int kMostEarlyInRow = 3072;
+  constexpr int kMostPrefetchedInRow = 1024;
   const int rows = kernel.matrices * kernel.tile.n;
   const int step_in_row = kernel.tile.k * kernel.element_bytes;
-  int early = schedule.stages;
+  int early_steps = schedule.stages;
   if (work.m <= kMostRowsToPrefetchFor) {
-    const bool is_light = kernel.tile.family == Family::small_m;
-    early =
-        ceil_div(is_light ? std::min(kMostBytes, 3072 * rows) : kMostBytes / 3, rows * step_in_row);
-    const int64_t quarter = schedule.waves * work.k * kernel.element_bytes / 4;
-    schedule.prefetch_steps = static_cast<int>(
-        std::min<int64_t>({kMostBytes / rows, 1024, std::max<int64_t>(quarter, step_in_row)}) /
-        step_in_row);
+    const int early_bytes = kernel.tile.family == Family::small_m
+                                ? std::min(kMostBytes, kMostEarlyInRow * rows)
+                                : kMostBytes / 3;
+    early_steps = std::min(ceil_div(early_bytes, rows * step_in_row), schedule.stages);
+    const int64_t quarter_of_all =
+        std::max<int64_t>(schedule.waves * work.k * kernel.element_bytes / 4, step_in_row);
+    const int64_t most_in_row = std::min(kMostBytes / rows, kMostPrefetchedInRow);
+    schedule.prefetch_steps = static_cast<int>(std::min(most_in_row, quarter_of_all) / step_in_row);
   }
-  if (work.constant_weights) schedule.early_steps = std::min(early, schedule.stages);
+  if (work.constant_weights) schedule.early_steps = early_steps;
 }
 
 }  // namespace
@@ -64,19 +76,15 @@ Schedule make_schedule(const Footprint& kernel, Pairing pairing, const Work& wor
   schedule.band = static_cast<int>(std::min<int64_t>(kBandRows / unit_m, schedule.unit_rows));
   if (tile.family == Family::large_m && is_better_by_rows(work, schedule)) schedule.band = 1;
 
-  schedule.stages = kernel.max_stages;
+  schedule.stages = stages_for(kernel, schedule.waves, work);
   if (kernel.is_grouped) {
     // Any group may have more rows than the typical one, and no block knows its weights early.
     schedule.blocks = std::max(schedule.blocks, at_once * schedule.cluster());
     schedule.band =
         static_cast<int>(std::min<int64_t>(kBandRows / unit_m, kMaxExtent / schedule.unit_columns));
-    return schedule;
+  } else {
+    plan_head_start(kernel, work, schedule);
   }
-  if (tile.family == Family::small_m) {
-    schedule.stages =
-        std::min(std::max(kernel.stages_within(kShortRingBytes), kFewestStages), kernel.max_stages);
-  }
-  plan_head_start(kernel, work, schedule);
   return schedule;
 }
 
