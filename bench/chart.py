@@ -1,6 +1,6 @@
 """Draws speed against M from the benchmark's JSON. It needs Matplotlib.
 
-tilejit-bench decode mid large --json | python bench/chart.py docs/speed.svg
+tilejit-bench decode mid large wide --json | python bench/chart.py docs/speed.svg
 """
 
 import argparse
