@@ -1,7 +1,6 @@
 #include "bench/harness/numbers.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <cstring>
 
@@ -40,7 +39,6 @@ long double real_value(const std::byte* element, DType dtype) {
   if (kind_of(dtype) == NumberKind::signed_integer)
     return static_cast<long double>(SignedWide(bits));
   if (is_integer(dtype)) return static_cast<long double>(bits);
-  if (dtype == DType::f32) return std::bit_cast<float>(static_cast<uint32_t>(bits));
   const Format format = format_of(dtype);
   const Wide one = Wide{1} << format.mantissa_bits;
   const int exponent = int(bits / one) % (1 << format.exponent_bits);
