@@ -15,6 +15,11 @@ bool is_left_out(const Operand& operand) {
   return given != nullptr && given->rank() == 0 && given->data() == nullptr;
 }
 
+/// Names are a few letters long, and comparing them in place is cheaper than calling memcmp.
+bool is_named(const Operand& operand, std::string_view name) {
+  return std::ranges::equal(operand.name, name, [](char x, char y) { return x == y; });
+}
+
 }  // namespace
 
 void Call::allow_only(std::span<const std::string_view> names) const {
@@ -22,19 +27,22 @@ void Call::allow_only(std::span<const std::string_view> names) const {
     refuse("{}: sm_budget is {}, but must be 0 or more", op, options.sm_budget);
   for (const Operand& operand : operands) {
     if (is_left_out(operand)) continue;
-    if (std::ranges::find(names, operand.name) == names.end()) {
+    if (std::ranges::none_of(names,
+                             [&](std::string_view name) { return is_named(operand, name); })) {
       refuse("{}: there is no operand {}; the operands are {}", op, quote(operand.name),
              fmt::join(names, ", "));
     }
-    if (&*std::ranges::find(operands, operand.name, &Operand::name) != &operand) {
+    if (find(operand.name) != &operand) {
       refuse("{}: {} is given twice", op, operand.name);
     }
   }
 }
 
 const Operand* Call::find(std::string_view name) const {
-  const auto found = std::ranges::find(operands, name, &Operand::name);
-  return found == operands.end() || is_left_out(*found) ? nullptr : &*found;
+  for (const Operand& operand : operands) {
+    if (is_named(operand, name)) return is_left_out(operand) ? nullptr : &operand;
+  }
+  return nullptr;
 }
 
 const Tensor& Call::tensor(std::string_view name) const {

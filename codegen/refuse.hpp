@@ -11,14 +11,16 @@
 namespace tilejit {
 
 template <class... Args>
-[[noreturn]] void fail(ErrorCode code, fmt::format_string<Args...> format, Args&&... args) {
+[[noreturn, gnu::cold, gnu::noinline]] void fail(ErrorCode code, fmt::format_string<Args...> format,
+                                                 Args&&... args) {
   throw Error(code, fmt::format(format, std::forward<Args>(args)...));
 }
 
 /// Rejects input. The message names the argument, its value, the rule and, if there is one, the
 /// fix.
 template <class... Args>
-[[noreturn]] void refuse(fmt::format_string<Args...> format, Args&&... args) {
+[[noreturn, gnu::cold, gnu::noinline]] void refuse(fmt::format_string<Args...> format,
+                                                   Args&&... args) {
   fail(ErrorCode::invalid_argument, format, std::forward<Args>(args)...);
 }
 

@@ -12,20 +12,34 @@
 namespace tilejit {
 namespace {
 
-/// The memory that a tensor touches: its lowest address, and its steps in bytes, shortest first.
-struct Reach {
-  explicit Reach(const Tensor& tensor)
-      : size(size_of(tensor.dtype())), low(reinterpret_cast<uintptr_t>(tensor.data())) {
+/// The addresses that a tensor with elements lies between.
+struct Bounds {
+  explicit Bounds(const Tensor& tensor)
+      : low(reinterpret_cast<uintptr_t>(tensor.data())), bytes(size_of(tensor.dtype())) {
+    const int64_t size = bytes;
     for (int i = 0; i < tensor.rank(); ++i) {
-      const Mode mode = {extent_at(tensor, i), stride_at(tensor, i) * size};
-      if (mode.stride < 0) low += (mode.extent - 1) * mode.stride;
-      if (mode.extent > 1) steps.push_back({mode.extent, std::abs(mode.stride)});
+      const int64_t distance = (extent_at(tensor, i) - 1) * stride_at(tensor, i) * size;
+      low += std::min<int64_t>(distance, 0);
+      bytes += std::abs(distance);
+    }
+  }
+
+  uintptr_t low;
+  int64_t bytes;
+};
+
+/// A tensor's dimensions as steps in bytes, shortest first.
+struct Reach {
+  explicit Reach(const Tensor& tensor) : size(size_of(tensor.dtype())) {
+    for (int i = 0; i < tensor.rank(); ++i) {
+      if (extent_at(tensor, i) > 1)
+        steps.push_back({extent_at(tensor, i), std::abs(stride_at(tensor, i)) * size});
     }
     std::ranges::sort(steps, {}, &Mode::stride);
   }
 
   /// The bytes spanned by the steps that are shorter than `limit`.
-  int64_t span(int64_t limit = INT64_MAX) const {
+  int64_t span(int64_t limit) const {
     int64_t bytes = size;
     for (const Mode& step : steps)
       bytes += step.stride < limit ? (step.extent - 1) * step.stride : 0;
@@ -33,9 +47,23 @@ struct Reach {
   }
 
   int64_t size;
-  uintptr_t low;
   Modes steps;
 };
+
+/// Steps from some length up are all multiples of one period. Two tensors whose lowest addresses
+/// are this far apart only interleave if their shorter steps keep them to different parts of it.
+bool only_interleave(const Reach& first, const Reach& second, int64_t distance) {
+  llvm::SmallVector<Mode, 2 * kMaxRank> steps(first.steps.begin(), first.steps.end());
+  steps.append(second.steps);
+  return std::ranges::any_of(steps, [&](const Mode& limit) {
+    int64_t period = 0;
+    for (const Mode& step : steps)
+      period = std::gcd(period, step.stride >= limit.stride ? step.stride : 0);
+    if (period == 0) return false;
+    const int64_t start = (distance % period + period) % period;
+    return start >= first.span(limit.stride) && start + second.span(limit.stride) <= period;
+  });
+}
 
 }  // namespace
 
@@ -63,7 +91,7 @@ void check_view(std::string_view op, std::string_view name, const Tensor& tensor
 
   if (tensor.data() == nullptr) refuse("{}: {} is null, but has elements", op, name);
   const int size = size_of(tensor.dtype());
-  if (reinterpret_cast<uintptr_t>(tensor.data()) % size != 0) {
+  if ((reinterpret_cast<uintptr_t>(tensor.data()) & (size - 1)) != 0) {
     refuse("{}: {} is at {}, but {} must be {}-byte aligned", op, name, tensor.data(),
            name_of(tensor.dtype()), size);
   }
@@ -75,20 +103,10 @@ void check_view(std::string_view op, std::string_view name, const Tensor& tensor
   }
 }
 
-bool is_empty(const Tensor& tensor) { return std::ranges::count(tensor.extents(), 0) > 0; }
-
 int64_t element_count(const Tensor& tensor) {
   if (is_empty(tensor)) return 0;
   return std::accumulate(tensor.extents().begin(), tensor.extents().end(), int64_t{1},
                          std::multiplies());
-}
-
-int64_t extent_at(const Tensor& tensor, int from_end) {
-  return from_end < tensor.rank() ? tensor.extents()[tensor.rank() - 1 - from_end] : 1;
-}
-
-int64_t stride_at(const Tensor& tensor, int from_end) {
-  return extent_at(tensor, from_end) > 1 ? tensor.strides()[tensor.rank() - 1 - from_end] : 0;
 }
 
 bool has_major(const Tensor& tensor, Major major) {
@@ -114,7 +132,7 @@ bool coincide(const Tensor& x, const Tensor& y) {
 }
 
 void check_distinct(std::string_view op, std::string_view name, const Tensor& out) {
-  if (is_empty(out)) return;
+  if (is_packed(out)) return;
   const Reach reach(out);
   int64_t covered = reach.size;
   for (const Mode& step : reach.steps) {
@@ -127,23 +145,11 @@ void check_distinct(std::string_view op, std::string_view name, const Tensor& ou
 
 bool may_overlap(const Tensor& x, const Tensor& y) {
   if (is_empty(x) || is_empty(y)) return false;
-  const Reach first(x);
-  const Reach second(y);
+  const Bounds first(x);
+  const Bounds second(y);
   const auto distance = static_cast<int64_t>(second.low - first.low);
-  if (distance >= first.span() || distance <= -second.span()) return false;
-
-  // Steps from some length up are all multiples of one period. The tensors are apart if their
-  // shorter steps keep them to different parts of it.
-  llvm::SmallVector<Mode, 2 * kMaxRank> steps(first.steps.begin(), first.steps.end());
-  steps.append(second.steps);
-  return std::ranges::none_of(steps, [&](const Mode& limit) {
-    int64_t period = 0;
-    for (const Mode& step : steps)
-      period = std::gcd(period, step.stride >= limit.stride ? step.stride : 0);
-    if (period == 0) return false;
-    const int64_t start = (distance % period + period) % period;
-    return start >= first.span(limit.stride) && start + second.span(limit.stride) <= period;
-  });
+  return distance < first.bytes && distance > -second.bytes &&
+         !only_interleave(Reach(x), Reach(y), distance);
 }
 
 void check_apart(std::string_view op, std::string_view name, const Tensor& out,

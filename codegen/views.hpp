@@ -2,6 +2,7 @@
 
 // What every op needs to know of the tensors that it is given. None of it allocates.
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -23,14 +24,21 @@ void check_extents(std::string_view op, std::string_view name, const Tensor& ten
 /// misaligned address. The other functions here take tensors that passed.
 void check_view(std::string_view op, std::string_view name, const Tensor& tensor);
 
-bool is_empty(const Tensor& tensor);
+inline bool is_empty(const Tensor& tensor) {
+  return std::ranges::find(tensor.extents(), 0) != tensor.extents().end();
+}
+
 int64_t element_count(const Tensor& tensor);
 
 /// Dimensions count from the end, where a matrix has its columns; those it lacks have one element.
-int64_t extent_at(const Tensor& tensor, int from_end);
+inline int64_t extent_at(const Tensor& tensor, int from_end) {
+  return from_end < tensor.rank() ? tensor.extents()[tensor.rank() - 1 - from_end] : 1;
+}
 
 /// Zero for a dimension with one element or none, whose stride does not matter.
-int64_t stride_at(const Tensor& tensor, int from_end);
+inline int64_t stride_at(const Tensor& tensor, int from_end) {
+  return extent_at(tensor, from_end) > 1 ? tensor.strides()[tensor.rank() - 1 - from_end] : 0;
+}
 
 /// Whether each row, or each column, is contiguous.
 bool has_major(const Tensor& tensor, Major major);

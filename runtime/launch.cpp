@@ -14,8 +14,8 @@ namespace {
 
 /// The driver numbers its modes 0 for none, then 1, 2, ... for `smallest` bytes and its doubles.
 template <class Enum>
-Enum mode_of(int bytes, int smallest) {
-  return static_cast<Enum>(std::bit_width(static_cast<unsigned>(bytes / smallest)));
+Enum mode_of(unsigned bytes, unsigned smallest) {
+  return static_cast<Enum>(std::bit_width(bytes / smallest));
 }
 
 /// The driver's own refusal has no reason.
@@ -31,18 +31,15 @@ void encode_checked(const TensorMapSpec& spec, TensorMap& map) {
 }  // namespace
 
 CUresult encode_unchecked(const TensorMapSpec& spec, TensorMap& map) {
-  std::array<cuuint64_t, kMaxMapRank> dims{};
-  std::array<cuuint64_t, kMaxMapRank> strides{};
   std::array<cuuint32_t, kMaxMapRank> box{};
   std::array<cuuint32_t, kMaxMapRank> element_strides{};
-  std::ranges::copy(spec.dims, dims.begin());
-  std::ranges::copy(spec.strides, strides.begin());
   std::ranges::copy(spec.box, box.begin());
   std::ranges::copy(spec.element_strides, element_strides.begin());
   return driver().encode_tensor_map.unchecked(
       reinterpret_cast<CUtensorMap*>(&map), static_cast<CUtensorMapDataType>(spec.dtype), spec.rank,
-      const_cast<void*>(spec.address), dims.data(), strides.data(), box.data(),
-      element_strides.data(), mode_of<CUtensorMapInterleave>(spec.interleave, 16),
+      const_cast<void*>(spec.address), reinterpret_cast<const cuuint64_t*>(spec.dims.data()),
+      reinterpret_cast<const cuuint64_t*>(spec.strides.data()), box.data(), element_strides.data(),
+      mode_of<CUtensorMapInterleave>(spec.interleave, 16),
       mode_of<CUtensorMapSwizzle>(spec.swizzle, 32),
       mode_of<CUtensorMapL2promotion>(spec.l2_promotion, 64),
       spec.nan_fill ? CU_TENSOR_MAP_FLOAT_OOB_FILL_NAN_REQUEST_ZERO_FMA
@@ -60,10 +57,12 @@ TensorMap encode(const TensorMapSpec& map) {
 void launch(CUkernel kernel, const Launch& launch, const Target& target, CUstream stream) {
   std::array<TensorMap, Launch::kMostMaps> maps;
   for (size_t i = 0; i < launch.maps.size(); ++i) {
-    maps.at(i) = {};
-    if (launch.maps[i].rank == 0) continue;
-    check(launch.maps[i]);
-    encode_checked(launch.maps[i], maps[i]);
+    if (launch.maps[i].rank == 0) {
+      maps.at(i) = {};
+    } else {
+      check(launch.maps[i]);
+      encode_checked(launch.maps[i], maps.at(i));
+    }
   }
   llvm::SmallVector<void*, Launch::kMostArguments> arguments;
   TensorMap* next_map = maps.data();

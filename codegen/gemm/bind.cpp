@@ -6,6 +6,7 @@
 
 #include "codegen/arithmetic.hpp"
 #include "codegen/gemm/tables.hpp"
+#include "codegen/layout/map_type.hpp"
 
 namespace tilejit::gemm {
 namespace {
@@ -75,13 +76,16 @@ GemmParams params_of(const Binding& binding) {
 
 TensorMapSpec map_of(const Matrices& matrices, const TmaBox& box) {
   if (matrices.empty()) return {};
-  const Tensor lines(
-      matrices.data, matrices.dtype,
-      {matrices.batch_stride != 0 ? matrices.batch : 1, matrices.lines, matrices.length},
-      {matrices.batch_stride, matrices.pitch, 1});
-  TensorMapSpec map = tensor_map(lines, Coord{1, box.lines, box.width}, box.swizzle);
-  map.l2_promotion = 128;
-  return map;
+  const int size = size_of(matrices.dtype);
+  return {
+      .dtype = map_type_of(matrices.dtype),
+      .rank = 3,
+      .address = matrices.data,
+      .dims = {matrices.length, matrices.lines, matrices.batch_stride != 0 ? matrices.batch : 1},
+      .strides = {matrices.pitch * size, matrices.batch_stride * size},
+      .box = {box.width, box.lines, 1},
+      .swizzle = box.swizzle,
+      .l2_promotion = 128};
 }
 
 }  // namespace

@@ -77,11 +77,10 @@ void check_count(std::string_view name, const Tensor& tensor, const Gemm& proble
   }
 }
 
-void check_input(const Call& call, std::string_view name, const Gemm& problem,
+void check_input(std::string_view name, const Tensor& tensor, const Gemm& problem,
                  const Variant& variant, const Tensor& out) {
   const bool is_a = name == "a";
   const Major major = is_a ? variant.a_major : variant.b_major;
-  const Tensor& tensor = call.tensor(name);
   check_shape(name, tensor, is_a ? extent_at(tensor, 1) : problem.n, problem.k,
               is_a ? "[M, K]" : "[N, K]");
   check_count(name, tensor, problem, out);
@@ -123,13 +122,13 @@ void check_overlaps(const Gemm& problem, const Call& call, const Tensor& out) {
   check_distinct("gemm", "out", out);
   for (const auto& [name, value] : call.operands) {
     const auto* tensor = std::get_if<Tensor>(&value);
-    if (tensor == nullptr || tensor->data() == nullptr || name == "out") continue;
+    if (tensor == nullptr || tensor->data() == nullptr || tensor == &out) continue;
     const auto operand = std::ranges::find(problem.operands, name, &EpilogueOperand::name);
     const bool is_matrix =
         operand != problem.operands.end() && operand->kind == EpilogueOperand::Kind::matrix;
     if (!is_matrix || !coincide(out, *tensor)) check_apart("gemm", "out", out, name, *tensor);
   }
-  call.check_outputs({"out_scales"});
+  if (is_fp8(out.dtype())) call.check_outputs({"out_scales"});
 }
 
 Scaling infer_scaling(const GemmArgs& args) {
@@ -193,15 +192,16 @@ Gemm infer_problem(const GemmArgs& args) {
 
 int64_t check_call(const Gemm& problem, const Variant& variant, const Call& call) {
   check_names(problem, variant, call);
-  const int64_t m = extent_at(checked_matrices(call, "a", variant.dtype, variant.a_major), 1);
-  checked_matrices(call, "b", variant.b_dtype, variant.b_major);
+  const Tensor& a = checked_matrices(call, "a", variant.dtype, variant.a_major);
+  const Tensor& b = checked_matrices(call, "b", variant.b_dtype, variant.b_major);
   const Tensor& out = checked_matrices(call, "out", variant.out_dtype, Major::row);
-  check_input(call, "a", problem, variant, out);
-  check_input(call, "b", problem, variant, out);
+  check_input("a", a, problem, variant, out);
+  check_input("b", b, problem, variant, out);
   if (variant.matrices > 1) {
-    checked_matrices(call, "b_up", variant.b_dtype, variant.b_major);
-    check_input(call, "b_up", problem, variant, out);
+    const Tensor& b_up = checked_matrices(call, "b_up", variant.b_dtype, variant.b_major);
+    check_input("b_up", b_up, problem, variant, out);
   }
+  const int64_t m = extent_at(a, 1);
   check_shape("out", out, m, problem.n, "[M, N]");
   check_count("out", out, problem, out);
   if (variant.is_grouped()) check_routing(problem, call);

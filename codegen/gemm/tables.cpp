@@ -21,10 +21,10 @@ struct TableShape {
 
 /// The sizes of a call.
 struct TableSizes {
-  TableSizes(const Gemm& problem, const Call& call)
-      : batch(extent_at(call.tensor("out"), 2)),
+  TableSizes(const Gemm& problem, const Tensor& out)
+      : batch(extent_at(out, 2)),
         groups(problem.grouping == Grouping::none ? batch : problem.groups),
-        m(extent_at(call.tensor("out"), 1)) {}
+        m(extent_at(out, 1)) {}
 
   int64_t batch;
   int64_t groups;
@@ -62,7 +62,8 @@ TableShape shape_of_operand(const Gemm& problem, const TableSizes& sizes,
 template <class Visit>
 void for_each_table(const Gemm& problem, const Variant& variant, const Call& call,
                     GemmParams& params, Visit visit) {
-  const TableSizes sizes(problem, call);
+  if (!variant.needs_hopper() && problem.operands.empty()) return;
+  const TableSizes sizes(problem, call.tensor("out"));
   const auto visit_scales = [&](std::string_view name, GemmTable& table) {
     visit(name, DType::f32, shape_of_scales(problem, sizes, name == "a_scales", call.tensor(name)),
           table);

@@ -12,9 +12,23 @@
 namespace tilejit {
 
 MapType map_type_of(DType dtype) {
-  auto type = std::ranges::find(kMapTypes, name_of(dtype), &MapTypeFacts::name);
-  if (type == kMapTypes.end())
-    type = std::ranges::find(kMapTypes, size_of(dtype), &MapTypeFacts::size);
+  switch (dtype) {
+    case DType::i32:
+      return MapType::i32;
+    case DType::i64:
+      return MapType::i64;
+    case DType::f16:
+      return MapType::f16;
+    case DType::f32:
+      return MapType::f32;
+    case DType::f64:
+      return MapType::f64;
+    case DType::bf16:
+      return MapType::bf16;
+    default:
+      break;
+  }
+  const auto type = std::ranges::find(kMapTypes, size_of(dtype), &MapTypeFacts::size);
   if (type == kMapTypes.end()) {
     refuse("tensor map: the dtype is {}, but TMA moves elements of up to 8 bytes", name_of(dtype));
   }

@@ -20,16 +20,21 @@ constexpr int64_t kMaxBox = 256;
 constexpr int64_t kMaxElementStride = 8;
 constexpr int64_t kMaxBoxBytes = 233472;
 
+/// Every launch passes through these rules, so the messages are kept out of its way.
+template <class... Args>
+[[gnu::cold, gnu::noinline]] Refusal because(fmt::format_string<Args...> format, Args... args) {
+  return fmt::format(format, std::move(args)...);
+}
+
 Refusal check_choice(std::string_view field, int value, std::initializer_list<int> choices) {
   if (std::ranges::find(choices, value) != choices.end()) return std::nullopt;
-  return fmt::format("{} is {}, but must be one of {} (bytes)", field, value,
-                     fmt::join(choices, ", "));
+  return because("{} is {}, but must be one of {} (bytes)", field, value, fmt::join(choices, ", "));
 }
 
 Refusal check_modes(const TensorMapSpec& map) {
   if (map.rank < 1 || map.rank > kMaxMapRank) {
-    return fmt::format("rank is {}, but must be 1 to {}; merge dimensions that are contiguous",
-                       map.rank, kMaxMapRank);
+    return because("rank is {}, but must be 1 to {}; merge dimensions that are contiguous",
+                   map.rank, kMaxMapRank);
   }
   if (auto refusal = check_choice("interleave", map.interleave, {0, 16, 32})) return refusal;
   if (auto refusal = check_choice("swizzle", map.swizzle, {0, 32, 64, 128})) return refusal;
@@ -37,37 +42,37 @@ Refusal check_modes(const TensorMapSpec& map) {
     return refusal;
   }
   if (map.interleave != 0 && map.rank < 3) {
-    return fmt::format("rank is {}, but interleave {} needs 3 or more; set interleave to 0",
-                       map.rank, map.interleave);
+    return because("rank is {}, but interleave {} needs 3 or more; set interleave to 0", map.rank,
+                   map.interleave);
   }
   if (map.nan_fill && !facts_of(map.dtype).is_float) {
-    return fmt::format("nan_fill is set, but {} is no floating-point dtype; fill with zeros",
-                       facts_of(map.dtype).name);
+    return because("nan_fill is set, but {} is no floating-point dtype; fill with zeros",
+                   facts_of(map.dtype).name);
   }
   return std::nullopt;
 }
 
 Refusal check_tensor(const TensorMapSpec& map) {
-  const int alignment = map.interleave == 32 ? 32 : 16;
-  if (const auto past = reinterpret_cast<uintptr_t>(map.address) % alignment; past != 0) {
-    return fmt::format(
+  const unsigned alignment = map.interleave == 32 ? 32 : 16;
+  if (const auto past = reinterpret_cast<uintptr_t>(map.address) & (alignment - 1); past != 0) {
+    return because(
         "address is {} bytes past a multiple of {}, but must be on one; start the map at an "
         "aligned address and add the offset to the coordinates",
         past, alignment);
   }
   for (int i = 0; i < map.rank; ++i) {
     if (map.dims[i] < 1 || map.dims[i] > kMaxDim) {
-      return fmt::format("dims[{}] is {}, but must be 1 to 2^32; {}", i, map.dims[i],
-                         map.dims[i] < 1 ? "an empty tensor needs no map" : "split the dimension");
+      return because("dims[{}] is {}, but must be 1 to 2^32; {}", i, map.dims[i],
+                     map.dims[i] < 1 ? "an empty tensor needs no map" : "split the dimension");
     }
   }
   for (int i = 0; i + 1 < map.rank; ++i) {
     if (map.strides[i] < 0 || map.strides[i] >= kStrideLimit) {
-      return fmt::format("strides[{}] is {}, but must be 0 or more and under 2^40; it counts bytes",
-                         i, map.strides[i]);
+      return because("strides[{}] is {}, but must be 0 or more and under 2^40; it counts bytes", i,
+                     map.strides[i]);
     }
-    if (map.strides[i] % alignment != 0) {
-      return fmt::format(
+    if ((map.strides[i] & (alignment - 1)) != 0) {
+      return because(
           "strides[{}] is {}, but must be a multiple of {}; it counts bytes, not elements, and "
           "shorter rows need padding",
           i, map.strides[i], alignment);
@@ -81,34 +86,34 @@ Refusal check_box(const TensorMapSpec& map) {
   int64_t bytes = element;
   for (int i = 0; i < map.rank; ++i) {
     if (map.box[i] < 1 || map.box[i] > kMaxBox) {
-      return fmt::format("box[{}] is {}, but must be 1 to {}; move a larger tile as several boxes",
-                         i, map.box[i], kMaxBox);
+      return because("box[{}] is {}, but must be 1 to {}; move a larger tile as several boxes", i,
+                     map.box[i], kMaxBox);
     }
     const int64_t step = map.element_strides[i];
     if (step < 1 || step > kMaxElementStride) {
-      return fmt::format(
+      return because(
           "element_strides[{}] is {}, which is {}; it is a step, 1 to take every element, and a "
           "row pitch belongs in `strides`, in bytes",
           i, step, step < 1 ? "under 1" : "over 8");
     }
-    bytes *= map.box[i] / step;
+    bytes *= step == 1 ? map.box[i] : map.box[i] / step;
   }
   const int64_t inner = map.box[0] * element;
   if (inner % 16 != 0) {
-    return fmt::format(
+    return because(
         "box[0] is {}, or {} bytes, but must be a multiple of 16 bytes; make it a "
         "multiple of {}",
         map.box[0], inner, 16 / element);
   }
   if (map.interleave == 0 && map.swizzle != 0 && inner > map.swizzle) {
-    return fmt::format(
+    return because(
         "box[0] is {}, or {} bytes, but must be no wider than the {}-byte swizzle; "
         "make it at most {} and move several boxes",
         map.box[0], inner, map.swizzle, map.swizzle / element);
   }
   if (bytes > kMaxBoxBytes) {
-    return fmt::format("box holds {} bytes, but the most is {}, an SM's shared memory; shrink it",
-                       bytes, kMaxBoxBytes);
+    return because("box holds {} bytes, but the most is {}, an SM's shared memory; shrink it",
+                   bytes, kMaxBoxBytes);
   }
   return std::nullopt;
 }
@@ -117,7 +122,7 @@ Refusal check_box(const TensorMapSpec& map) {
 
 std::optional<std::string> why_refused(const TensorMapSpec& map) {
   if (static_cast<size_t>(map.dtype) >= kMapTypes.size()) {
-    return fmt::format("dtype is {}, which is no MapType", static_cast<int>(map.dtype));
+    return because("dtype is {}, which is no MapType", static_cast<int>(map.dtype));
   }
   if (auto refusal = check_modes(map)) return refusal;
   if (auto refusal = check_tensor(map)) return refusal;
