@@ -10,6 +10,7 @@ namespace tilejit::gemm {
 
 enum class Family {
   small_m,  ///< Hopper, with b on wgmma's 64-row side.
+  mid_m,    ///< The same, in tall tiles whose height can be close to M, or to a part of it.
   large_m,  ///< Hopper, with a on that side.
   general,  ///< mma.sync.
 };
@@ -20,6 +21,12 @@ struct Tile {
   int m = 0;
   int n = 0;
   int k = 0;
+
+  bool is_swapped() const { return family == Family::small_m || family == Family::mid_m; }
+
+  /// Its extents on wgmma's 64-row side, and on the other.
+  int tall() const { return is_swapped() ? n : m; }
+  int wide() const { return is_swapped() ? m : n; }
 
   friend bool operator==(const Tile&, const Tile&) = default;
 };

@@ -23,10 +23,9 @@ struct Chains {
 
   explicit Chains(const Footprint& kernel) {
     const Tile& tile = kernel.tile;
-    const bool is_swapped = tile.family == Family::small_m;
-    const int slabs = ceil_div(is_swapped ? tile.n : tile.m, 64);
+    const int slabs = ceil_div(tile.tall(), 64);
     count = slabs * kernel.strips * kernel.matrices * tile.k * kernel.element_bytes / 128.0;
-    wide = double(is_swapped ? tile.m : tile.n) / kernel.strips;
+    wide = double(tile.wide()) / kernel.strips;
     warpgroups = std::min(slabs, 2);
   }
 
@@ -52,16 +51,16 @@ double stage_cycles(const Footprint& kernel, const Work& work) {
   constexpr double kPerScale = 9.2;
 
   const Chains chains(kernel);
-  const bool is_swapped = kernel.tile.family == Family::small_m;
+  const bool is_small = kernel.tile.family == Family::small_m;
   const double tensor =
       std::max(chains.arithmetic_cycles(),
                chains.reading_cycles() + kPerLineWritten * lines_for(kernel.tile.k, kernel, work));
   // Small-M tiles wait for each stage's wgmmas, and a lone warpgroup has no other to fill a gap.
   if (kernel.element_bytes == 2)
-    return tensor + kTurnaround * (is_swapped ? 1 : chains.warpgroups == 1 ? 0.5 : 0);
+    return tensor + kTurnaround * (is_small ? 1 : chains.warpgroups == 1 ? 0.5 : 0);
 
   const double scales =
-      kernel.has_block_scales ? chains.wide / (is_swapped ? 4 : scale_run(kernel.tile)) : 0;
+      kernel.has_block_scales ? chains.wide / (is_small ? 4 : scale_run(kernel.tile)) : 0;
   return tensor + chains.count / chains.warpgroups *
                       (kRoundOfPieces / kernel.pieces_in_flight + kPerScale * scales);
 }

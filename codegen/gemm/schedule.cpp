@@ -74,7 +74,7 @@ Schedule make_schedule(const Footprint& kernel, Pairing pairing, const Work& wor
     schedule.blocks = static_cast<int>(schedule.units);
   }
   schedule.band = static_cast<int>(std::min<int64_t>(kBandRows / unit_m, schedule.unit_rows));
-  if (tile.family == Family::large_m && is_better_by_rows(work, schedule)) schedule.band = 1;
+  if (tile.family != Family::general && is_better_by_rows(work, schedule)) schedule.band = 1;
 
   schedule.stages = stages_for(kernel, schedule.waves, work);
   if (kernel.is_grouped) {

@@ -13,23 +13,37 @@ constexpr int kWgmmaRows = 64;
 constexpr int kMostStages = kBarrierBytes / 16;
 constexpr int kTileAlignment = 1024;
 
-/// Of a thread's registers, those for its sums, and those for them and FP8 pieces together.
-constexpr int kMostSumSlots = 128;
+/// Of a thread's registers, those that sums may take if there is nothing else to hold, and those
+/// that leave room for FP8 pieces, a formula's inputs or held chunks.
 constexpr int kMostSlotsInAll = 192;
+constexpr int kMostSumSlots = 128;
+
+constexpr int kFewestOutBuffers = 2;
+constexpr int kLeastOutBytes = 2048;  ///< Of a warp's buffers, if there is room.
+
+int warpgroups_of(const Tile& tile) { return std::min(ceil_div(tile.tall(), kWgmmaRows), 2); }
 
 MmaGrid mma_grid(const Tile& tile) {
   const MatrixCoord warps = tile.m == 16 ? MatrixCoord(1, 4) : MatrixCoord(2, tile.n / 32);
   return {warps, MatrixCoord(tile.m, tile.n) / (warps * MatrixCoord(16, 8))};
 }
 
+/// A warp has 16 rows of each slab, which are columns of the output if the operands are swapped.
 OutputChunk output_chunk(const Tile& tile, const Variant& variant) {
+  constexpr int kWarpRows = kWgmmaRows / 4;
   const DType dtype = variant.out_dtype;
   // The block scales of the tallest tiles would otherwise cost them their fourth stage.
   const int bytes = variant.has_block_scales() && tile.m == 256 && !is_fp8(dtype) ? 64 : 128;
-  const int columns = std::gcd(tile.n, bytes / size_of(dtype));
+  // A swizzle is a power of two wide, but any number of lines long.
+  const int length = tile.is_swapped() && tile.m % 48 == 0 && tile.m % 64 != 0
+                         ? 48
+                         : std::gcd(tile.wide(), bytes / size_of(dtype));
   const Distribution registers =
-      wgmma_accumulator(tile.n).slice({0, 0}, {-1, columns}).distribution;
-  return {SharedTile::swizzled(dtype, {kWgmmaRows / 4, columns}, Major::row), registers};
+      wgmma_accumulator(tile.wide()).slice({0, 0}, {-1, length}).distribution;
+  if (tile.is_swapped())
+    return {SharedTile::swizzled(dtype, {length, kWarpRows}, Major::row), transposed(registers),
+            Major::column};
+  return {SharedTile::swizzled(dtype, {kWarpRows, length}, Major::row), registers, Major::row};
 }
 
 /// wgmma reads whole slabs of 64 rows, even from a tile that has fewer.
@@ -60,16 +74,14 @@ Specs tiles_of(const Tile& tile, const Variant& variant) {
   if (tile.family == Family::general) {
     return {a, b, mma_accumulator(mma_grid(tile)), std::nullopt, mma_grid(tile)};
   }
-  if (tile.family == Family::small_m) {
-    const int warpgroups = ceil_div(tile.n, kWgmmaRows);
-    return {a, b, transposed(wgmma_accumulator(tile.m, warpgroups)), std::nullopt, {}};
-  }
-  const int warpgroups = std::min(tile.m / kWgmmaRows, 2);
-  const int slabs = tile.m / kWgmmaRows / warpgroups;
-  // Four lanes of an f32 accumulator fill a 32-byte sector as they are, so f32 needs no staging.
+  const int warpgroups = warpgroups_of(tile);
+  const int slabs = ceil_div(tile.tall(), kWgmmaRows) / warpgroups;
+  const Distribution sums = wgmma_accumulator(tile.wide(), warpgroups, slabs);
+  // An f32 accumulator fills 32-byte sectors as it is, so f32 needs no staging.
   std::optional<OutputChunk> chunk;
-  if (variant.out_dtype != DType::f32) chunk = output_chunk(tile, variant);
-  return {a, b, wgmma_accumulator(tile.n, warpgroups, slabs), chunk, {}, slabs};
+  if (tile.family != Family::small_m && variant.out_dtype != DType::f32)
+    chunk = output_chunk(tile, variant);
+  return {a, b, tile.is_swapped() ? transposed(sums) : sums, chunk, {}, slabs};
 }
 
 /// As `StageScales` in templates/gemm/block_scales.cuh.
@@ -78,23 +90,29 @@ int scale_bytes_in_stage(const Tile& tile, const Variant& variant) {
   return variant.has_block_scales() ? 4 * tile.k / kScaleBlock * in_block : 0;
 }
 
+/// Stages come first, and what they leave may go to more buffers for small chunks.
 void lay_out_shared_memory(const Specs& specs, const Variant& variant, Footprint& footprint) {
   const auto consumer_warps = static_cast<int>(specs.accumulator.threads() / 32);
-  const int out_bytes = specs.chunk ? consumer_warps * kOutBuffers * specs.chunk->tile.bytes() : 0;
-  if (footprint.tile.family == Family::small_m) footprint.tail_bytes = bytes_read_past(specs.b);
-  for (footprint.max_stages = kMostStages;; --footprint.max_stages) {
-    const int scale_bytes = footprint.max_stages * scale_bytes_in_stage(footprint.tile, variant);
+  const int buffer_bytes = specs.chunk ? specs.chunk->tile.bytes() : 0;
+  const auto fits = [&](int stages, int out_buffers) {
+    const int scale_bytes = stages * scale_bytes_in_stage(footprint.tile, variant);
     footprint.out_offset = round_up(kBarrierBytes + scale_bytes, kTileAlignment);
-    footprint.stages_offset = footprint.out_offset + out_bytes;
-    if (footprint.shared_bytes(footprint.max_stages) <= kHopperSharedBytes) return;
-  }
+    footprint.stages_offset = footprint.out_offset + consumer_warps * out_buffers * buffer_bytes;
+    return footprint.shared_bytes(stages) <= kHopperSharedBytes;
+  };
+  if (footprint.tile.family == Family::small_m) footprint.tail_bytes = bytes_read_past(specs.b);
+  footprint.max_stages = kMostStages;
+  while (!fits(footprint.max_stages, kFewestOutBuffers)) --footprint.max_stages;
+  footprint.out_buffers =
+      specs.chunk ? std::max(kLeastOutBytes / buffer_bytes, kFewestOutBuffers) : 0;
+  while (!fits(footprint.max_stages, footprint.out_buffers)) --footprint.out_buffers;
 }
 
 }  // namespace
 
 std::string_view name_of(Family family) {
-  if (family == Family::general) return "general";
-  return family == Family::small_m ? "small_m" : "large_m";
+  constexpr std::array<std::string_view, 4> kNames = {"small_m", "mid_m", "large_m", "general"};
+  return kNames.at(static_cast<size_t>(family));
 }
 
 std::string_view name_of(Pairing pairing) {
@@ -111,9 +129,15 @@ bool suits(const Tile& tile, const Variant& variant) {
   // One thread's registers must hold a row's share of all the columns that an FP8 scale covers.
   if (is_fp8(variant.out_dtype) && (tile.family != Family::large_m || tile.n % kScaleBlock != 0))
     return false;
-  const int consumers = 128 * std::min(tile.m / kWgmmaRows, 2);
-  if (tile.family == Family::large_m &&
-      variant.matrices * tile.m * tile.n > kMostSumSlots * consumers)
+  // Swapped, each column of sums has its own block scale; and groups have no one height to fit.
+  if (tile.family == Family::mid_m && (is_fp8(variant.dtype) || variant.is_grouped())) return false;
+  // Storing f32 takes a register for each address, and swapped, each row of sums has its own.
+  const bool stores_directly = variant.out_dtype == DType::f32;
+  if (tile.family == Family::mid_m && stores_directly && tile.n > 128) return false;
+  const bool holds_only_sums = variant.is_plain() && !stores_directly && warpgroups_of(tile) == 2;
+  if (tile.family != Family::general &&
+      variant.matrices * tile.m * tile.n / (128 * warpgroups_of(tile)) >
+          (holds_only_sums ? kMostSlotsInAll : kMostSumSlots))
     return false;
   // A column-major tile is swizzled along its rows, and the narrowest swizzle is 16 elements.
   return (variant.a_major == Major::row || tile.m % 16 == 0) &&
@@ -160,18 +184,19 @@ Footprint footprint_of(const Tile& tile, const Variant& variant) {
 
   if (specs.chunk) {
     footprint.out_box = tma_box(specs.chunk->tile);
-    footprint.chunks = specs.slabs * tile.n / footprint.out_box->width;
-    // FP8 sums leave no registers for it, and narrow chunks are too many.
-    footprint.holds_chunks =
-        !variant.needs_hopper() && footprint.out_box->width == 64 && footprint.chunks > kOutBuffers;
+    footprint.chunks = static_cast<int>(specs.accumulator.slots() / specs.chunk->registers.slots());
   }
   if (variant.has_block_scales() || is_fp8(variant.out_dtype))
     footprint.column_run = scale_run(tile);
   lay_out_shared_memory(specs, variant, footprint);
+  const bool has_spare_registers = specs.accumulator.slots() <= kMostSumSlots;
+  footprint.holds_chunks =
+      has_spare_registers && !variant.needs_hopper() && footprint.chunks > footprint.out_buffers;
   // Beside producers, two warpgroups get 168 registers a thread, which only plain sums make do
   // with.
-  footprint.lends_registers = tile.family == Family::large_m && footprint.threads == 256 &&
-                              (!variant.is_plain() || footprint.holds_chunks);
+  footprint.lends_registers =
+      tile.family != Family::small_m && footprint.threads == 256 &&
+      (!variant.is_plain() || footprint.holds_chunks || !has_spare_registers);
   footprint.threads += footprint.lends_registers ? 128 : variant.has_block_scales() ? 64 : 32;
   return footprint;
 }

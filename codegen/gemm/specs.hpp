@@ -15,13 +15,15 @@ inline constexpr int kPortableSharedBytes = 99 * 1024;
 
 /// Hopper kernels start shared memory with this much room for their barriers.
 inline constexpr int kBarrierBytes = 512;
-inline constexpr int kOutBuffers = 2;
 inline constexpr int kGeneralStages = 4;
 
 /// One warp's share of the output on its way to TMA.
 struct OutputChunk {
   SharedTile tile;
-  Distribution registers;  ///< A column slice of the warp's accumulator.
+  Distribution registers;  ///< A slice of the warp's accumulator.
+  Major fragments;         ///< Column if `stmatrix` must transpose them.
+
+  IndexMap addresses() const { return matrix_addresses(registers, fragments); }
 };
 
 /// A kernel's tiles. Its source, launch shape and tensor maps are all derived from these.
@@ -57,8 +59,9 @@ struct Footprint {
   int tail_bytes = 0;  ///< What wgmma may read past the last stage.
   int max_stages = 0;
 
-  int column_run = 8;  ///< Tiles start at multiples of this many columns.
-  int chunks = 0;      ///< Of each warp's output.
+  int column_run = 8;   ///< Tiles start at multiples of this many columns.
+  int chunks = 0;       ///< Of each warp's output.
+  int out_buffers = 0;  ///< For each warp.
   int element_bytes = 2;
   int matrices = 1;
   int strips = 1;

@@ -72,7 +72,7 @@ std::string source_of(const Formula& formula, const Gemm& problem) {
   struct Inputs {{
 {}  }};
 
-  TJ_DEVICE Formula(const GemmParams& p, OutputTile tile) {{
+  TJ_DEVICE Formula(const Params& p, OutputTile tile) {{
 {}  }}
 
   static TJ_DEVICE Inputs read(const Site& at) {{

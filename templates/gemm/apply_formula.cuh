@@ -8,7 +8,7 @@
 // The compiler starts all the loads between two branches at once. This many fit in registers.
 constexpr int kSlotsAtOnce = sizeof(Formula::Inputs) > 8 ? 16 : 32;
 
-TJ_DEVICE bool is_outside(const GemmParams& p, OutputTile tile, int first) {
+TJ_DEVICE bool is_outside(const Params& p, OutputTile tile, int first) {
   u32 top = kTileM;
   u32 left = kTileN;
 #pragma unroll
@@ -21,8 +21,7 @@ TJ_DEVICE bool is_outside(const GemmParams& p, OutputTile tile, int first) {
 
 // With no arithmetic between them, slots that have a row or a column in common share its loads.
 template <bool ByPairs>
-TJ_DEVICE void read_inputs(const GemmParams& p, OutputTile tile, int first,
-                           Formula::Inputs* inputs) {
+TJ_DEVICE void read_inputs(const Params& p, OutputTile tile, int first, Formula::Inputs* inputs) {
 #pragma unroll
   for (int slot = first; slot < first + kSlotsAtOnce && slot < Accumulator::slots; ++slot) {
     inputs[slot - first] = Formula::read(Site(p, tile, slot, ByPairs));
@@ -30,7 +29,7 @@ TJ_DEVICE void read_inputs(const GemmParams& p, OutputTile tile, int first,
 }
 
 // Leaves what is to be stored in `sums[0]`. Every operand is read before anything is stored.
-TJ_DEVICE void apply_formula(const GemmParams& p, OutputTile tile, Sums& sums) {
+TJ_DEVICE void apply_formula(const Params& p, OutputTile tile, Sums& sums) {
   const Formula formula(p, tile);
 #pragma unroll
   for (int first = 0; first < Accumulator::slots; first += kSlotsAtOnce) {

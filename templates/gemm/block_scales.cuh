@@ -34,8 +34,9 @@ TJ_DEVICE f32 piece_scale(const StageRing& stage, int block, int matrix, int slo
   return __fmul_rn(scales.a[block][row], scales.b[block][matrix][run]);
 }
 
-TJ_DEVICE const f32* b_scale_of(const GemmParams& p, OutputTile tile, int matrix, int run,
-                                int block) {
+TJ_DEVICE int block_count(const Params& p) { return (p.k + kScaleBlock - 1) / kScaleBlock; }
+
+TJ_DEVICE const f32* b_scale_of(const Params& p, OutputTile tile, int matrix, int run, int block) {
   return entry_of<f32>(p.b_scales[matrix], tile.group,
                        u32(min(tile.n + run * kScaleRun, p.n - 1)) / kScaleBlock, block);
 }
@@ -44,10 +45,10 @@ TJ_DEVICE const f32* b_scale_of(const GemmParams& p, OutputTile tile, int matrix
 // Past the end of M or K they are zero, like the products.
 class ScaleCopies {
  public:
-  TJ_DEVICE ScaleCopies(const GemmParams& p, OutputTile tile)
+  TJ_DEVICE ScaleCopies(const Params& p, OutputTile tile)
       : p_(p),
         rows_left_(p.m - tile.m - int(lane_index() % kTileM)),
-        blocks_left_((p.k + kScaleBlock - 1) / kScaleBlock),
+        blocks_left_(block_count(p)),
         a_(entry_of<f32>(p.a_scales, tile.batch, p.m - rows_left_, lane_index() / kTileM)),
         b_(b_scale_of(p, tile, b_matrix(), lane_index() % kRuns, b_block())),
         b_step_(kBlocks * p.b_scales[b_matrix()].strides[2]) {}
@@ -78,7 +79,7 @@ class ScaleCopies {
   static TJ_DEVICE int b_matrix() { return int(lane_index() / kRuns % kMatrices); }
   static TJ_DEVICE int b_block() { return int(lane_index() / kRuns / kMatrices); }
 
-  const GemmParams& p_;
+  const Params& p_;
   int rows_left_;
   int blocks_left_;
   const f32* a_;
@@ -86,8 +87,8 @@ class ScaleCopies {
   i64 b_step_;
 };
 
-TJ_DEVICE void copy_scales(const GemmParams& p) {
-  const int blocks = (p.k + kScaleBlock - 1) / kScaleBlock;
+TJ_DEVICE void copy_scales(const Params& p) {
+  const int blocks = block_count(p);
   TileWalk walk(p);
   if (p.prefetch_steps > 0 && blocks > 0) {
     // Like the weights, their scales come from memory, and the first stage waits for them.

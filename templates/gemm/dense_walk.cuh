@@ -5,7 +5,7 @@
 // The output tiles of one persistent block, through a batch of whole matrices.
 class TileWalk {
  public:
-  TJ_DEVICE explicit TileWalk(const GemmParams& p) : p_(p), unit_(first_unit(p.grid)) {}
+  TJ_DEVICE explicit TileWalk(const Params& p) : p_(p), unit_(first_unit(p.grid)) {}
 
   TJ_DEVICE bool done() const { return unit_ >= p_.grid.count; }
   TJ_DEVICE void next() { unit_ += unit_step(p_.grid); }
@@ -18,6 +18,6 @@ class TileWalk {
   }
 
  private:
-  const GemmParams& p_;
+  const Params& p_;
   u32 unit_;
 };

@@ -8,7 +8,7 @@
 
 class DirectEpilogue {
  public:
-  TJ_DEVICE DirectEpilogue(const GemmParams& p, const TensorMap& /*out_map*/) : p_(p) {}
+  TJ_DEVICE DirectEpilogue(const Params& p, const TensorMap& /*out_map*/) : p_(p) {}
 
   TJ_DEVICE void store(OutputTile tile, const f32 (&accumulator)[Accumulator::slots]) const {
     store_slots<Accumulator>(output_window(p_, tile), accumulator);
@@ -19,5 +19,5 @@ class DirectEpilogue {
   TJ_DEVICE void finish() const {}
 
  private:
-  const GemmParams& p_;
+  const Params& p_;
 };

@@ -52,7 +52,7 @@ TJ_DEVICE void multiply_stage(Sums& sums, u32 stage) {
   }
 }
 
-TJ_DEVICE void copy_stage(const GemmParams& p, OutputTile tile, u32 stage, int k) {
+TJ_DEVICE void copy_stage(const Params& p, OutputTile tile, u32 stage, int k) {
   copy_tile<TileA, CopyA>(stage,
                           operand_window<TileA>(p.a, tile.batch, tile.m, tile.m_end, k, p.k));
 #pragma unroll
@@ -62,7 +62,7 @@ TJ_DEVICE void copy_stage(const GemmParams& p, OutputTile tile, u32 stage, int k
   }
 }
 
-TJ_DEVICE void run_gemm(const GemmParams& p) {
+TJ_DEVICE void run_gemm(const Params& p) {
   const auto stage = [](int step) {
     return dynamic_shared_memory() + u32(step) % kStages * kStageBytes;
   };

@@ -9,7 +9,7 @@
 // whole warp walks together, and looks at 32 groups at a time.
 class TileWalk {
  public:
-  TJ_DEVICE explicit TileWalk(const GemmParams& p) : p_(p), unit_(first_unit(p.grid)) {
+  TJ_DEVICE explicit TileWalk(const Params& p) : p_(p), unit_(first_unit(p.grid)) {
     wait_for_previous_kernel();
     find_tile();
   }
@@ -70,7 +70,7 @@ class TileWalk {
     }
   }
 
-  const GemmParams& p_;
+  const Params& p_;
   int first_group_ = 0;
   u32 unit_;  // Counted from the first of that group.
   OutputTile tile_ = {};

@@ -50,12 +50,12 @@ struct TileLoads {
     return {operand.batch_stride != 0 ? matrix : 0, row, step * kTileK};
   }
 
-  const GemmParams& p;
+  const Params& p;
   const GemmMaps& maps;
   OutputTile tile;
 };
 
-TJ_DEVICE void produce(const GemmParams& p, const GemmMaps& maps) {
+TJ_DEVICE void produce(const Params& p, const GemmMaps& maps) {
   TileWalk walk(p);
   TileLoads loads = {p, maps, walk.tile()};
 
@@ -94,7 +94,7 @@ TJ_DEVICE void produce(const GemmParams& p, const GemmMaps& maps) {
   }
 }
 
-TJ_DEVICE void consume(const GemmParams& p, const TensorMap& out_map) {
+TJ_DEVICE void consume(const Params& p, const TensorMap& out_map) {
   const u32 first_row = warp_index() / 4 * 64 * kSlabs;
   StageRing ring(p.stages);
   Epilogue epilogue(p, out_map);
@@ -112,7 +112,7 @@ TJ_DEVICE void consume(const GemmParams& p, const TensorMap& out_map) {
   epilogue.finish();
 }
 
-TJ_DEVICE void run_gemm(const GemmParams& p, const GemmMaps& maps) {
+TJ_DEVICE void run_gemm(const Params& p, const GemmMaps& maps) {
   const u32 warp = warp_index();
   if (warp == kConsumerWarps && elect_one()) {
 #pragma unroll

@@ -11,4 +11,4 @@ TJ_DEVICE f32 piece_scale(const StageRing& /*stage*/, int /*block*/, int /*matri
   return 1;
 }
 
-TJ_DEVICE void copy_scales(const GemmParams& /*p*/) {}
+TJ_DEVICE void copy_scales(const Params& /*p*/) {}

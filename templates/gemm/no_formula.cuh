@@ -3,4 +3,4 @@
 #include "gemm/output_tile.cuh"
 
 // The sums are stored as they are.
-TJ_DEVICE void apply_formula(const GemmParams& /*p*/, OutputTile /*tile*/, Sums& /*sums*/) {}
+TJ_DEVICE void apply_formula(const Params& /*p*/, OutputTile /*tile*/, Sums& /*sums*/) {}

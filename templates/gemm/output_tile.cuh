@@ -1,6 +1,6 @@
 #pragma once
 
-// Generated above: Out, kTileM, kTileN, kTileK, kMatrices and the distribution Accumulator.
+// Generated above: Params, Out, kTileM, kTileN, kTileK, kMatrices and the distribution Accumulator.
 
 #include "gemm/params.cuh"
 #include "tile/window.cuh"
@@ -16,7 +16,7 @@ TJ_DEVICE void clear(Sums& sums) {
 }
 
 // How many stages a tile takes.
-TJ_DEVICE int step_count(const GemmParams& p) { return (p.k + kTileK - 1) / kTileK; }
+TJ_DEVICE int step_count(const Params& p) { return (p.k + kTileK - 1) / kTileK; }
 
 struct OutputTile {
   int batch;  // Which matrix of a and of out.
@@ -42,7 +42,7 @@ TJ_DEVICE u32 unit_step(const UnitGrid& grid) { return gridDim.x >> int{is_paire
 // TMA takes several times longer over a row that is out of bounds than over a real one, so a tile
 // that would hang over the edge may be moved back inside. Where tiles then overlap, two blocks
 // store the same bits. If a pair has one tile between them, the second block's is empty.
-TJ_DEVICE OutputTile tile_of_unit(const GemmParams& p, u32 unit, u32 rows) {
+TJ_DEVICE OutputTile tile_of_unit(const Params& p, u32 unit, u32 rows) {
   const UnitGrid& grid = p.grid;
   const u32 band_top = unit / (grid.band * grid.columns) * grid.band;
   const u32 band_rows = min(grid.band, rows - band_top);
@@ -57,7 +57,7 @@ TJ_DEVICE OutputTile tile_of_unit(const GemmParams& p, u32 unit, u32 rows) {
 }
 
 // The part of the output that a tile covers.
-TJ_DEVICE Window<Out> output_window(const GemmParams& p, OutputTile tile) {
+TJ_DEVICE Window<Out> output_window(const Params& p, OutputTile tile) {
   Out* matrix = static_cast<Out*>(p.out.data) + tile.batch * p.out.batch_stride;
   return {matrix + tile.m * p.out.pitch + tile.n, p.out.pitch, min(tile.m_end - tile.m, kTileM),
           min(p.n - tile.n, kTileN)};

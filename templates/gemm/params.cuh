@@ -33,7 +33,8 @@ struct UnitGrid {
   bool share_b;  // A pair's tiles are one above the other.
 };
 
-struct GemmParams {
+// All that a kernel takes if it has no scales and no formula. The driver copies it on every launch.
+struct BareGemmParams {
   GemmOperand a;
   GemmOperand b[2];  // The second is the up weights of a gated epilogue.
   GemmOperand out;
@@ -52,7 +53,9 @@ struct GemmParams {
   int prefetch_steps;
   bool b_is_read_once;  // By blocks that run at the same time.
   bool out_has_map;
+};
 
+struct GemmParams : BareGemmParams {
   bool matrices_take_pairs;  // Each two neighbours in a matrix operand are one aligned word.
   GemmTable a_scales;
   GemmTable b_scales[2];

@@ -9,7 +9,7 @@
 // A warp quantises one chunk of its rows, puts it at this offset in shared memory, and stores its
 // scales. Four neighbouring lanes hold a row. Of each four slots, two are in each of their two
 // rows.
-TJ_DEVICE void stage_chunk(const GemmParams& p, OutputTile chunk, const f32* values, u32 buffer) {
+TJ_DEVICE void stage_chunk(const Params& p, OutputTile chunk, const f32* values, u32 buffer) {
   const int columns_left = p.n - chunk.n - Accumulator::column(lane_index(), 0);
 #pragma unroll
   for (int first = 0; first < 4; first += 2) {

@@ -14,7 +14,7 @@ TJ_DEVICE f32 scalar_of(const GemmTable& table, OutputTile tile) {
 class Site {
  public:
   // With `by_pairs`, two slots that lie side by side take a matrix's elements in one load.
-  TJ_DEVICE Site(const GemmParams& p, OutputTile tile, int slot, bool by_pairs)
+  TJ_DEVICE Site(const Params& p, OutputTile tile, int slot, bool by_pairs)
       : p_(p), tile_(tile), half_(by_pairs ? slot % 2 : 0), by_pairs_(by_pairs) {
     const int row = Accumulator::row(threadIdx.x, 0) + Accumulator::row(0, slot);
     const int column = Accumulator::column(threadIdx.x, 0) + Accumulator::column(0, slot - half_);
@@ -52,7 +52,7 @@ class Site {
   }
 
  private:
-  const GemmParams& p_;
+  const Params& p_;
   OutputTile tile_;
   int half_;
   bool by_pairs_;

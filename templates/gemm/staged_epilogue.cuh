@@ -1,6 +1,6 @@
 #pragma once
 
-// The epilogue for outputs narrower than f32: each warp passes its rows, a chunk at a time, through
+// The epilogue for outputs narrower than f32: each warp passes its sums, a chunk at a time, through
 // buffers of its own to TMA. It needs no block-wide barrier, and the stores overlap the next tile's
 // MMAs.
 //
@@ -13,7 +13,7 @@
 
 class StagedEpilogue {
  public:
-  TJ_DEVICE StagedEpilogue(const GemmParams& p, const TensorMap& out_map)
+  TJ_DEVICE StagedEpilogue(const Params& p, const TensorMap& out_map)
       : p_(p), map_(out_map), warp_(warp_index()) {}
 
   template <int Slots = Accumulator::slots>
@@ -38,7 +38,7 @@ class StagedEpilogue {
 
   TJ_DEVICE OutputTile chunk_of(OutputTile tile, int slot) const {
     tile.m += Accumulator::row(32 * warp_, slot);
-    tile.n += Accumulator::column(0, slot);
+    tile.n += Accumulator::column(32 * warp_, slot);
     return tile;
   }
 
@@ -80,7 +80,7 @@ class StagedEpilogue {
     }
   }
 
-  const GemmParams& p_;
+  const Params& p_;
   const TensorMap& map_;
   u32 warp_;
   u32 chunks_ = 0;

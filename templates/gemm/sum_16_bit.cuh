@@ -2,7 +2,7 @@
 
 // Products of 16-bit numbers, which the tensor cores sum over all of K.
 //
-// Generated above: Epilogue.
+// Generated above: Epilogue and kIsBoundByMemory.
 
 #include "gemm/output_tile.cuh"
 #include "gemm/stage_ring.cuh"
@@ -21,7 +21,7 @@ TJ_DEVICE void start_stage(Sums& sums, const StageRing& stage, u32 first_row, bo
 }
 
 // Takes one tile's stages from the ring.
-TJ_DEVICE void sum_products(const GemmParams& p, Sums& sums, StageRing& ring, u32 first_row,
+TJ_DEVICE void sum_products(const Params& p, Sums& sums, StageRing& ring, u32 first_row,
                             Epilogue& epilogue) {
   // Only an FP8 output brings a K of 0 here.
   if constexpr (is_fp8<Out>) clear(sums);
@@ -30,8 +30,8 @@ TJ_DEVICE void sum_products(const GemmParams& p, Sums& sums, StageRing& ring, u3
   for (int step = 0; step < step_count(p); ++step, ring.advance()) {
     ring.wait_until_full();
     start_stage(sums, ring, first_row, step > 0);
-    if constexpr (kSwapped) {
-      // Memory is the limit here, so the stage goes back to the producer as soon as it can.
+    if constexpr (kIsBoundByMemory) {
+      // The stage goes back to the producer as soon as it can.
       wgmma_wait<0>();
       release(ring.empty(), is_paired(p.grid));
     } else {
@@ -42,7 +42,7 @@ TJ_DEVICE void sum_products(const GemmParams& p, Sums& sums, StageRing& ring, u3
       epilogue.after_step(step);
     }
   }
-  if constexpr (!kSwapped) {
+  if constexpr (!kIsBoundByMemory) {
     wgmma_wait<0>();
     if (!is_fp8<Out> || p.k > 0) release(previous, is_paired(p.grid));
   }

@@ -60,7 +60,7 @@ TJ_DEVICE void issue_piece(PieceSlots& partial, Piece piece, const StageRing& st
 constexpr bool kLooksAhead = kSwapped || kTileM == 64 || kMatrices * kTileN > 64;
 
 // Adds the pieces from `first` on. While one warpgroup adds, the other has the tensor cores.
-TJ_DEVICE void add_pieces(const GemmParams& p, Sums& sums, const StageRing& stage, u32 first_row,
+TJ_DEVICE void add_pieces(const Params& p, Sums& sums, const StageRing& stage, u32 first_row,
                           int first, bool has_next_stage) {
   const bool is_last = first + kPiecesInFlight == Piece::kInStage;
   PieceSlots partials[kPiecesInFlight];
@@ -102,7 +102,7 @@ TJ_DEVICE void add_pieces(const GemmParams& p, Sums& sums, const StageRing& stag
 }
 
 // Takes one tile's stages from the ring.
-TJ_DEVICE void sum_products(const GemmParams& p, Sums& sums, StageRing& ring, u32 first_row,
+TJ_DEVICE void sum_products(const Params& p, Sums& sums, StageRing& ring, u32 first_row,
                             Epilogue& /*holds_nothing*/) {
   clear(sums);
   if (kLooksAhead && p.k > 0) ring.wait_until_full();

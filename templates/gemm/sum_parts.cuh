@@ -9,7 +9,7 @@
 #include "ptx/overlap.cuh"
 #include "tile/global_access.cuh"
 
-TJ_DEVICE f32 sum_of_parts(const GemmParams& p, OutputTile tile) {
+TJ_DEVICE f32 sum_of_parts(const Params& p, OutputTile tile) {
   constexpr int kLoadsInFlight = 8;
   const int row = min(tile.m + int(Accumulator::row(threadIdx.x, 0)), p.m - 1);
   const int column = min(tile.n + int(Accumulator::column(threadIdx.x, 0)), p.n - 1);
@@ -27,7 +27,7 @@ TJ_DEVICE f32 sum_of_parts(const GemmParams& p, OutputTile tile) {
   return sum;
 }
 
-TJ_DEVICE void sum_parts(const GemmParams& p) {
+TJ_DEVICE void sum_parts(const Params& p) {
   TileWalk walk(p);
   OutputTile tile = walk.tile();
   wait_for_previous_kernel();

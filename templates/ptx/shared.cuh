@@ -8,11 +8,19 @@ TJ_DEVICE void store_shared(u32 to, const u32 (&words)[4]) {
                : "memory");
 }
 
-// Stores four 8×8 matrices of 16-bit elements. Each lane gives the address of one row.
-TJ_DEVICE void stmatrix(u32 row, const u32 (&words)[4]) {
-  asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(row),
-               "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3])
-               : "memory");
+// Stores four 8×8 matrices of 16-bit elements. Each lane gives the address of one line.
+template <bool RowMajor>
+TJ_DEVICE void stmatrix(u32 line, const u32 (&words)[4]) {
+  if constexpr (RowMajor) {
+    asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(line),
+                 "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3])
+                 : "memory");
+  } else {
+    asm volatile(
+        "stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(line),
+        "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3])
+        : "memory");
+  }
 }
 
 // Starts to copy `bytes` from global memory, and pads them with zeros to 16.

@@ -52,7 +52,8 @@ TEST(GemmSpecs, EveryKernelFitsWithRoomToPipeline) {
       const bool is_general = kernel.tile.family == Family::general;
       EXPECT_LE(kernel.shared_bytes(kernel.max_stages),
                 is_general ? kPortableSharedBytes : kHopperSharedBytes);
-      EXPECT_GE(kernel.max_stages, 4) << name_of(kernel.tile);
+      EXPECT_GE(kernel.max_stages, kernel.tile.m * kernel.tile.n > 128 * 256 ? 3 : 4)
+          << name_of(kernel.tile);
       EXPECT_LE(16 * kernel.max_stages, kBarrierBytes);
       // Swizzles work on addresses, so each tile must start where the pattern does.
       EXPECT_EQ(kernel.stages_offset % 1024, 0);
@@ -74,9 +75,7 @@ TEST(GemmSpecs, SharedMemoryAccessesHaveNoBankConflicts) {
   for (const Major major : {Major::row, Major::column}) {
     for_each_kernel(major, major, [&](const Footprint& kernel, const Specs& specs) {
       if (specs.chunk) {
-        EXPECT_EQ(
-            worst_conflict(specs.chunk->tile, matrix_addresses(specs.chunk->registers, Major::row)),
-            1);
+        EXPECT_EQ(worst_conflict(specs.chunk->tile, specs.chunk->addresses()), 1);
       }
       if (kernel.tile.family != Family::general) return;
       EXPECT_EQ(worst_conflict(specs.a, matrix_addresses(mma_a(specs.mma), major)), 1);
