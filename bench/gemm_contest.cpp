@@ -39,7 +39,7 @@ Json heading_of(const Runtime& runtime, const SizedGemm& gemm) {
   row.update({{"n", problem.n},
               {"k", problem.k},
               {"tile", choice["tile"]},
-              {"pairing", choice["pairing"]}});
+              {"cluster", choice["cluster"]}});
   return row;
 }
 

@@ -18,7 +18,7 @@ struct Bounds {
       : low(reinterpret_cast<uintptr_t>(tensor.data())), bytes(size_of(tensor.dtype())) {
     const int64_t size = bytes;
     for (int i = 0; i < tensor.rank(); ++i) {
-      const int64_t distance = (extent_at(tensor, i) - 1) * stride_at(tensor, i) * size;
+      const int64_t distance = (tensor.extents()[i] - 1) * tensor.strides()[i] * size;
       low += std::min<int64_t>(distance, 0);
       bytes += std::abs(distance);
     }
@@ -97,7 +97,7 @@ void check_view(std::string_view op, std::string_view name, const Tensor& tensor
   }
   double last = 0;
   for (int i = 0; i < tensor.rank(); ++i)
-    last += std::abs(double(stride_at(tensor, i))) * double(extent_at(tensor, i) - 1);
+    last += std::abs(double(tensor.strides()[i])) * double(tensor.extents()[i] - 1);
   if ((last + 1) * size > double(kMaxSpan)) {
     refuse("{}: {} is {}, but a tensor may span at most 2^40 bytes", op, name, describe(tensor));
   }
@@ -111,8 +111,8 @@ int64_t element_count(const Tensor& tensor) {
 
 bool has_major(const Tensor& tensor, Major major) {
   const int contiguous = major == Major::row ? 0 : 1;
-  return is_empty(tensor) || extent_at(tensor, contiguous) == 1 ||
-         stride_at(tensor, contiguous) == 1;
+  return stride_at(tensor, contiguous) == 1 || extent_at(tensor, contiguous) == 1 ||
+         is_empty(tensor);
 }
 
 bool is_packed(const Tensor& tensor) {

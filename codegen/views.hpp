@@ -25,7 +25,7 @@ void check_extents(std::string_view op, std::string_view name, const Tensor& ten
 void check_view(std::string_view op, std::string_view name, const Tensor& tensor);
 
 inline bool is_empty(const Tensor& tensor) {
-  return std::ranges::find(tensor.extents(), 0) != tensor.extents().end();
+  return std::ranges::any_of(tensor.extents(), [](int64_t extent) { return extent == 0; });
 }
 
 int64_t element_count(const Tensor& tensor);

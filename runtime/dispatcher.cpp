@@ -33,12 +33,15 @@ Dispatcher::Dispatcher(std::shared_ptr<Engine> engine, std::unique_ptr<Op> op,
       recorder_(std::move(recorder)) {}
 
 const Dispatcher::OnDevice& Dispatcher::on_device(CUdevice device) {
-  return devices_.get(device, [&] {
+  if (const OnDevice* last = last_device_; last != nullptr && last->device == device) return *last;
+  const OnDevice& on = devices_.get(device, [&] {
     const Card card = card_of(device);
     std::unique_ptr<KernelSet> set = engine_->tuning().kernels_of(*op_, card);
     std::vector<std::atomic<CUkernel>> kernels(set->size());
     return OnDevice{device, card.target, std::move(set), std::move(kernels)};
   });
+  last_device_ = &on;
+  return on;
 }
 
 void Dispatcher::fail_not_cached(Range sizes, const Target& target) const {

@@ -47,6 +47,7 @@ class Dispatcher {
   std::shared_ptr<const Recorder> recorder_;
   Recorder::Seen seen_;
   OnceMap<CUdevice, OnDevice> devices_;
+  std::atomic<const OnDevice*> last_device_ = nullptr;  ///< Spares most calls the locks.
 };
 
 }  // namespace tilejit

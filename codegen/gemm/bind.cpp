@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <limits>
 
 #include "codegen/arithmetic.hpp"
@@ -19,6 +20,11 @@ GemmOperand operand_of(const Matrices& matrices) {
 /// some run, as boxes and vectors must along a contiguous dimension.
 unsigned last_start(int64_t extent, int tile, int run) {
   return static_cast<unsigned>(round_up(std::max<int64_t>(extent - tile, 0), run));
+}
+
+ClusterShape shape_of(Cluster cluster) {
+  const auto log2 = [](unsigned count) { return static_cast<unsigned>(std::countr_zero(count)); };
+  return {log2(cluster.rows), log2(cluster.size()), cluster.shares_a(), cluster.shares_b()};
 }
 
 UnitGrid grid_of(const Binding& binding, bool tiles_may_overlap) {
@@ -43,8 +49,7 @@ UnitGrid grid_of(const Binding& binding, bool tiles_may_overlap) {
           .last_m = last_start(m, tile.m, row_run),
           .last_n =
               last_start(binding.work.n, tile.n, tiles_may_overlap ? footprint.column_run : tile.n),
-          .share_a = schedule.pairing == Pairing::share_a,
-          .share_b = schedule.pairing == Pairing::share_b};
+          .cluster = shape_of(schedule.cluster)};
 }
 
 GemmParams params_of(const Binding& binding) {
@@ -93,12 +98,13 @@ TensorMapSpec map_of(const Matrices& matrices, const TmaBox& box) {
 void bind(const Binding& binding, Launcher launcher) {
   const Footprint& footprint = binding.footprint;
   const CallMatrices& operands = binding.operands;
+  const Cluster cluster = binding.schedule.cluster;
   GemmParams params = params_of(binding);
   const std::array<const void*, 5> arguments = {nullptr, nullptr, nullptr, nullptr, &params};
   Launch launch = {.kernel = binding.kernel,
                    .blocks = binding.schedule.blocks,
                    .threads = footprint.threads,
-                   .cluster = binding.schedule.cluster(),
+                   .cluster = cluster.size(),
                    .shared_bytes = footprint.shared_bytes(binding.schedule.stages),
                    .overlap = binding.call.options.overlap,
                    .arguments = arguments.back()};
@@ -119,13 +125,13 @@ void bind(const Binding& binding, Launcher launcher) {
     return map_of(matrices, box);
   };
   const std::array maps = {
-      input_map(operands.a, footprint.a_box, params.grid.share_a),
-      input_map(operands.b, footprint.b_box, params.grid.share_b),
-      footprint.matrices > 1 ? input_map(operands.b_up, footprint.b_box, params.grid.share_b)
-                             : TensorMapSpec{},
-      params.out_has_map ? map_of(operands.out, *footprint.out_box) : TensorMapSpec{}};
-  launch.maps = maps;
-  launch.arguments = arguments;
+      input_map(operands.a, footprint.a_box, cluster.shares_a()),
+      input_map(operands.b, footprint.b_box, cluster.shares_b()),
+      params.out_has_map ? map_of(operands.out, *footprint.out_box) : TensorMapSpec{},
+      footprint.matrices > 1 ? input_map(operands.b_up, footprint.b_box, cluster.shares_b())
+                             : TensorMapSpec{}};
+  launch.maps = llvm::ArrayRef<TensorMapSpec>(maps).take_front(2 + footprint.matrices);
+  launch.arguments = llvm::ArrayRef<const void*>(arguments).take_back(launch.maps.size() + 1);
   launcher(launch);
 }
 

@@ -31,10 +31,21 @@ struct Tile {
   friend bool operator==(const Tile&, const Tile&) = default;
 };
 
-/// Which operand, if any, the two blocks of a cluster have in common.
-enum class Pairing { none, share_a, share_b };
+/// Blocks that do a rectangle of tiles in step. The two of a pair each fetch half of their common
+/// operand for both. Four are faster fetching for themselves, and L2 merges their requests.
+struct Cluster {
+  int rows = 1;
+  int columns = 1;
 
-inline constexpr std::array kPairings = {Pairing::none, Pairing::share_a, Pairing::share_b};
+  int size() const { return rows * columns; }
+  bool shares_a() const { return *this == Cluster{1, 2}; }
+  bool shares_b() const { return *this == Cluster{2, 1}; }
+
+  friend bool operator==(const Cluster&, const Cluster&) = default;
+};
+
+inline constexpr std::array<Cluster, 6> kClusters = {
+    {{1, 1}, {1, 2}, {2, 1}, {2, 2}, {1, 4}, {4, 1}}};
 
 /// The sizes of one call, and the SMs that it may use. Groups count as a batch of typical ones.
 struct Work {
@@ -49,8 +60,8 @@ struct Work {
 
 /// How one launch of a kernel covers the work.
 struct Schedule {
-  Pairing pairing = Pairing::none;
-  int64_t unit_rows = 0;  ///< A unit is one tile, or the two tiles of a pair.
+  Cluster cluster;
+  int64_t unit_rows = 0;  ///< A unit is the tiles of one cluster.
   int64_t unit_columns = 0;
   int64_t units = 0;
   int64_t waves = 0;
@@ -62,12 +73,12 @@ struct Schedule {
   /// brought into L2.
   int early_steps = 0;
   int prefetch_steps = 0;
-
-  int cluster() const { return pairing == Pairing::none ? 1 : 2; }
 };
 
 std::string_view name_of(Family family);
-std::string_view name_of(Pairing pairing);
+
+/// Such as "2x1".
+std::string name_of(Cluster cluster);
 
 /// Such as "large_m_128x256x64".
 std::string name_of(const Tile& tile);

@@ -84,7 +84,7 @@ double hopper_tile_cycles(const Footprint& kernel, const Work& work) {
 
 /// Those of groups are launched on every SM, but may not all find a tile.
 double busy_blocks(const Schedule& schedule) {
-  return double(ceil_div(schedule.units, schedule.waves) * schedule.cluster());
+  return double(ceil_div(schedule.units, schedule.waves) * schedule.cluster.size());
 }
 
 double l2_microseconds(const Footprint& kernel, const Schedule& schedule, const Work& work) {
@@ -93,15 +93,19 @@ double l2_microseconds(const Footprint& kernel, const Schedule& schedule, const 
   constexpr double kMulticast = 0.66;
   // L2 merges many of the requests that blocks make for one tile, until they drift apart.
   const double unmerged = 0.52 + 0.2 * (1 - 1 / double(schedule.waves));
-  const auto share = [&](Pairing pairing, int64_t readers) {
-    return schedule.pairing == pairing ? kMulticast : unmerged + (1 - unmerged) / double(readers);
+  const auto share = [&](bool is_shared, int together, int64_t readers) {
+    return is_shared
+               ? kMulticast
+               : (unmerged + (1 - unmerged) / double(readers)) * (1 - 0.2 * (1 - 1.0 / together));
   };
+  const Cluster cluster = schedule.cluster;
   const double rows =
-      double(rows_of_a(kernel, work)) * share(Pairing::share_a, schedule.unit_columns) +
-      kernel.matrices * kernel.tile.n * share(Pairing::share_b, schedule.unit_rows);
+      double(rows_of_a(kernel, work)) *
+          share(cluster.shares_a(), cluster.columns, schedule.unit_columns) +
+      kernel.matrices * kernel.tile.n * share(cluster.shares_b(), cluster.rows, schedule.unit_rows);
   const int64_t in_row = work.k * kernel.element_bytes;
   const double read = rows * double(in_row) * (in_row % 128 != 0 ? kOffLine : 1) *
-                      double(schedule.units * schedule.cluster());
+                      double(schedule.units * schedule.cluster.size());
   const double written = kBytesPerWrite * double(work.batch) * double(work.m) * double(work.n);
   return (read + written) / kL2BytesPerMicrosecond;
 }
@@ -110,7 +114,7 @@ double memory_microseconds(const Footprint& kernel, const Schedule& schedule, co
   // An operand that several units read costs more than one pass, and so do short pieces of rows.
   // Idle SMs leave gaps.
   constexpr double kRereadA = 0.77;
-  const double reread_b = schedule.pairing == Pairing::share_a ? 0.53 : 0.14;
+  const double reread_b = schedule.cluster.shares_a() ? 0.53 : 0.14;
   constexpr double kBytesPerPiece = 2;
   constexpr double kBytesPerWrite = 2;
   constexpr double kIdle = 0.16;
@@ -129,7 +133,7 @@ double memory_microseconds(const Footprint& kernel, const Schedule& schedule, co
 double throttled_microseconds(const Footprint& kernel, const Schedule& schedule, const Work& work,
                               double l2) {
   const double stages =
-      double(schedule.units * schedule.cluster()) * double(ceil_div(work.k, kernel.tile.k));
+      double(schedule.units * schedule.cluster.size()) * double(ceil_div(work.k, kernel.tile.k));
   const Chains chains(kernel);
   const double cycles = 0.067 * chains.arithmetic_cycles() + 0.03 * chains.reading_cycles();
   return stages * cycles / work.sms / kCyclesPerMicrosecond + 0.16 * l2;
@@ -139,8 +143,8 @@ double throttled_microseconds(const Footprint& kernel, const Schedule& schedule,
 double ends_microseconds(const Footprint& kernel, const Schedule& schedule, const Work& work) {
   // The next kernel sets up early on the SMs that are free.
   const double crowded = std::max(2 - double(work.sms) / schedule.blocks, 0.0);
-  return 0.68 + 0.41 * crowded + (schedule.cluster() > 1 ? 0.05 : 0) + 0.022 * schedule.stages +
-         41e-6 * double(rows_of_a(kernel, work) * kernel.tile.n);
+  return 0.68 + 0.41 * crowded + (schedule.cluster.size() > 1 ? 0.05 : 0) +
+         0.022 * schedule.stages + 41e-6 * double(rows_of_a(kernel, work) * kernel.tile.n);
 }
 
 Estimate estimate_general(const Footprint& kernel, const Schedule& schedule, const Work& work) {

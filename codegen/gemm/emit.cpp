@@ -116,13 +116,15 @@ void emit_hopper(SourceWriter& out, const std::string& name, const Specs& specs,
   emit_stores(out, specs, footprint);
   out.include(sums_fp8 ? "gemm/sum_fp8.cuh" : "gemm/sum_16_bit.cuh");
   out.include("gemm/hopper.cuh");
+  const bool is_gated = footprint.matrices > 1;
   out.line(R"(extern "C" __global__ void __launch_bounds__({}, 1) {}(
     const __grid_constant__ TensorMap a_map, const __grid_constant__ TensorMap b_map,
-    const __grid_constant__ TensorMap b_up_map, const __grid_constant__ TensorMap out_map,
-    const __grid_constant__ Params params) {{
-  run_gemm(params, {{a_map, {{&b_map, &b_up_map}}, out_map}});
+    const __grid_constant__ TensorMap out_map, {}const __grid_constant__ Params params) {{
+  run_gemm(params, {{a_map, {{&b_map{}}}, out_map}});
 }})",
-           footprint.threads, name);
+           footprint.threads, name,
+           is_gated ? "const __grid_constant__ TensorMap b_up_map,\n    " : "",
+           is_gated ? ", &b_up_map" : "");
 }
 
 }  // namespace

@@ -16,14 +16,14 @@
 namespace tilejit::gemm {
 namespace {
 
-/// Such as "large_m_128x256x64/share_b". Tuning records hold these names.
-std::string config_name(const Tile& tile, Pairing pairing) {
-  return fmt::format("{}/{}", name_of(tile), name_of(pairing));
+/// Such as "large_m_128x256x64/2x1". Tuning records hold these names.
+std::string config_name(const Tile& tile, Cluster cluster) {
+  return fmt::format("{}/{}", name_of(tile), name_of(cluster));
 }
 
 Json describe(const Footprint& kernel, const Candidate& candidate) {
   return {{"tile", name_of(kernel.tile)},
-          {"pairing", name_of(candidate.choice.schedule.pairing)},
+          {"cluster", name_of(candidate.choice.schedule.cluster)},
           {"blocks", candidate.choice.schedule.blocks},
           {"waves", candidate.choice.schedule.waves},
           {"limit", candidate.estimate.limit},
@@ -84,7 +84,6 @@ class GemmKernels : public KernelSet, private Tunable {
     report.update(describe(kernel, {choice, estimate(kernel, choice.schedule, work)}));
     report["tuned"] = tuned_for(statement_.m.first, work, path) != nullptr;
     report["grid"] = {work.batch, choice.schedule.unit_rows, choice.schedule.unit_columns};
-    report["cluster"] = choice.schedule.cluster();
     report["threads"] = kernel.threads;
     report["stages"] = choice.schedule.stages;
     report["shared_bytes"] = kernel.shared_bytes(choice.schedule.stages);
@@ -107,7 +106,7 @@ class GemmKernels : public KernelSet, private Tunable {
   struct Tuned {
     Range m;
     int kernel;
-    Pairing pairing;
+    Cluster cluster;
   };
 
   Json identity() const override {
@@ -131,10 +130,10 @@ class GemmKernels : public KernelSet, private Tunable {
     std::vector<Contender> found;
     const auto add = [&](const Choice& choice) {
       const Footprint& kernel = footprint(choice.kernel);
-      const std::string name = config_name(kernel.tile, choice.schedule.pairing);
+      const std::string name = config_name(kernel.tile, choice.schedule.cluster);
       if (std::ssize(found) == count || (!found.empty() && name == found.front().config)) return;
       found.push_back({name, estimate(kernel, choice.schedule, work).microseconds,
-                       make_pinned_op(statement_.problem, kernel.tile, choice.schedule.pairing)});
+                       make_pinned_op(statement_.problem, kernel.tile, choice.schedule.cluster)});
     };
     add(selector_.select(work, path));
     for (const Candidate& candidate : selector_.rank(work, path)) add(candidate.choice);
@@ -149,10 +148,10 @@ class GemmKernels : public KernelSet, private Tunable {
     for (int index = 0; index < size(); ++index) {
       const Footprint& kernel = footprint(index);
       const Path path = path_of(kernel.tile);
-      for (const Pairing pairing : kPairings) {
-        if (config == config_name(kernel.tile, pairing) && kernel.allows(pairing) &&
+      for (const Cluster cluster : kClusters) {
+        if (config == config_name(kernel.tile, cluster) && kernel.allows(cluster) &&
             path == selector_.path(path == Path::hopper)) {
-          tuned_.push_back({m, index, pairing});
+          tuned_.push_back({m, index, cluster});
           return;
         }
       }
@@ -178,9 +177,9 @@ class GemmKernels : public KernelSet, private Tunable {
 
   Choice choose(int64_t m, const Work& work, Path path) const {
     if (const auto& pin = statement_.pin)
-      return {0, make_schedule(pin->kernel, pin->pairing, work)};
+      return {0, make_schedule(pin->kernel, pin->cluster, work)};
     if (const Tuned* tuned = tuned_for(m, work, path))
-      return selector_.choice_of(tuned->kernel, tuned->pairing, work);
+      return selector_.choice_of(tuned->kernel, tuned->cluster, work);
     return selector_.select(work, path);
   }
 

@@ -8,10 +8,10 @@
 
 namespace tilejit::gemm {
 
-/// The kernel and pairing that every call gets, with the selector overruled.
+/// The kernel and cluster that every call gets, with the selector overruled.
 struct Pin {
   Footprint kernel;
-  Pairing pairing;
+  Cluster cluster;
 };
 
 /// A problem, and the call that it is warmed or explained for.

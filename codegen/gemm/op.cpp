@@ -69,10 +69,10 @@ std::unique_ptr<Op> read(const Json& object) {
   return std::make_unique<GemmOp>(Statement{problem_of(object), m, fields.integer("batch", 1)});
 }
 
-std::unique_ptr<Op> make_pinned_op(const Gemm& problem, const Tile& tile, Pairing pairing) {
+std::unique_ptr<Op> make_pinned_op(const Gemm& problem, const Tile& tile, Cluster cluster) {
   const Footprint kernel = footprint_of(tile, variant_of(problem));
-  if (!kernel.allows(pairing)) refuse("gemm: {} cannot {}", name_of(tile), name_of(pairing));
-  return std::make_unique<GemmOp>(Statement{problem, {}, 1, 1, Pin{kernel, pairing}});
+  if (!kernel.allows(cluster)) refuse("gemm: {} cannot {}", name_of(tile), name_of(cluster));
+  return std::make_unique<GemmOp>(Statement{problem, {}, 1, 1, Pin{kernel, cluster}});
 }
 
 }  // namespace tilejit::gemm

@@ -18,7 +18,7 @@ namespace tilejit::gemm {
 std::unique_ptr<Op> read(const Json& object);
 
 /// The op with the selector overruled, for tests and for the tuner: every call
-/// gets this tile and pairing.
-std::unique_ptr<Op> make_pinned_op(const Gemm& problem, const Tile& tile, Pairing pairing);
+/// gets this tile and cluster.
+std::unique_ptr<Op> make_pinned_op(const Gemm& problem, const Tile& tile, Cluster cluster);
 
 }  // namespace tilejit::gemm

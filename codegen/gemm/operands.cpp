@@ -160,7 +160,7 @@ OperandList operands_of(const GemmArgs& args) {
   OperandList all;
   for (const auto& [name, member] : kTensorFields) {
     const Tensor& tensor = args.*member;
-    if (tensor.rank() > 0 || tensor.data() != nullptr) all.push_back({name, tensor});
+    if (tensor.rank() > 0 || tensor.data() != nullptr) all.emplace_back(name, tensor);
   }
   if (args.expected_rows) all.push_back({"expected_rows", *args.expected_rows});
   all.append(args.operands.begin(), args.operands.end());

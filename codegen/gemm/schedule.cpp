@@ -18,10 +18,10 @@ constexpr int kShortRingBytes = 160 * 1024;
 constexpr int kFewestStages = 4;
 
 /// L2 merges the requests of neighbouring blocks, unless they are multicast. So where the order has
-/// little bearing on what L2 holds, neighbours should have the larger unpaired operand in common.
+/// little bearing on what L2 holds, neighbours should have the larger unshared operand in common.
 bool is_better_by_rows(const Work& work, const Schedule& schedule) {
-  if (schedule.waves > 2 || schedule.pairing == Pairing::share_a) return false;
-  return (schedule.pairing == Pairing::share_b ? 4 : 1) * work.m > work.n;
+  if (schedule.waves > 2 || schedule.cluster.shares_a()) return false;
+  return (schedule.cluster.shares_b() ? 4 : 1) * work.m > work.n;
 }
 
 int stages_for(const Footprint& kernel, int64_t waves, const Work& work) {
@@ -57,18 +57,26 @@ void plan_head_start(const Footprint& kernel, const Work& work, Schedule& schedu
 
 }  // namespace
 
-Schedule make_schedule(const Footprint& kernel, Pairing pairing, const Work& work) {
+int clusters_at_once(Cluster cluster, int sms) {
+  // A cluster lies within one GPC. Those have even numbers of SMs, but larger clusters leave some
+  // over.
+  const int usable = cluster.size() > 2 ? sms - sms / 11 : sms;
+  return usable / cluster.size();
+}
+
+Schedule make_schedule(const Footprint& kernel, Cluster cluster, const Work& work) {
   const Tile& tile = kernel.tile;
-  const int unit_m = tile.m * (pairing == Pairing::share_b ? 2 : 1);
-  const int unit_n = tile.n * (pairing == Pairing::share_a ? 2 : 1);
-  Schedule schedule = {.pairing = pairing,
+  const int unit_m = tile.m * cluster.rows;
+  const int unit_n = tile.n * cluster.columns;
+  Schedule schedule = {.cluster = cluster,
                        .unit_rows = ceil_div(work.m, unit_m),
                        .unit_columns = ceil_div(work.n, unit_n)};
   schedule.units = work.batch * schedule.unit_rows * schedule.unit_columns;
-  const int at_once = work.sms / schedule.cluster();
+  const int at_once = clusters_at_once(cluster, work.sms);
   schedule.waves = ceil_div(schedule.units, at_once);
   // The smallest grid with that many waves is no slower, and leaves SMs to others.
-  schedule.blocks = static_cast<int>(ceil_div(schedule.units, schedule.waves)) * schedule.cluster();
+  schedule.blocks =
+      static_cast<int>(ceil_div(schedule.units, schedule.waves)) * schedule.cluster.size();
   // Several general blocks fit on an SM, but only a persistent grid can keep to a budget.
   if (tile.family == Family::general && work.has_whole_gpu) {
     schedule.blocks = static_cast<int>(schedule.units);
@@ -79,7 +87,7 @@ Schedule make_schedule(const Footprint& kernel, Pairing pairing, const Work& wor
   schedule.stages = stages_for(kernel, schedule.waves, work);
   if (kernel.is_grouped) {
     // Any group may have more rows than the typical one, and no block knows its weights early.
-    schedule.blocks = std::max(schedule.blocks, at_once * schedule.cluster());
+    schedule.blocks = std::max(schedule.blocks, at_once * schedule.cluster.size());
     schedule.band =
         static_cast<int>(std::min<int64_t>(kBandRows / unit_m, kMaxExtent / schedule.unit_columns));
   } else {

@@ -24,11 +24,16 @@ int64_t rows_to_expect(int64_t mean, int64_t most) {
   return std::min(std::max(mean, std::min<int64_t>(2 * mean, 64)), most);
 }
 
-/// A pair needs two SMs, two tiles, and a whole tile of the operand that it shares.
-bool is_worth_trying(const Tile& tile, Pairing pairing, const Work& work) {
-  if (pairing == Pairing::none) return true;
-  return work.sms >= 2 && (pairing == Pairing::share_a ? work.n > tile.n && work.m >= tile.m
-                                                       : work.m > tile.m && work.n >= tile.n);
+/// A cluster needs its SMs, a tile for most of its blocks, and a whole tile of what they have in
+/// common.
+bool is_worth_trying(const Tile& tile, Cluster cluster, const Work& work) {
+  const auto [rows, columns] = cluster;
+  if (columns > 1 && (work.n <= columns / 2 * tile.n || work.m < tile.m)) return false;
+  if (rows > 1 && (work.m <= rows / 2 * tile.m || work.n < tile.n)) return false;
+  if (cluster.size() <= 2) return work.sms >= cluster.size();
+  // Part of a GPU may have no room for a larger one, and the SMs that it wastes cost more waves.
+  const int64_t units = ceil_div(work.m, rows * tile.m) * ceil_div(work.n, columns * tile.n);
+  return work.has_whole_gpu && work.batch * units <= 2 * clusters_at_once(cluster, work.sms);
 }
 
 /// Calls `visit` for each legal way to do the work with one of these kernels.
@@ -39,9 +44,9 @@ void for_each_candidate(const std::vector<Footprint>& kernels, const Indices& in
     const Footprint& kernel = kernels[index];
     if (path_of(kernel.tile) != path) continue;
     if (kernel.tile.family == Family::small_m && work.m > kernel.tile.m) continue;
-    for (const Pairing pairing : kPairings) {
-      if (!kernel.allows(pairing) || !is_worth_trying(kernel.tile, pairing, work)) continue;
-      const Schedule schedule = make_schedule(kernel, pairing, work);
+    for (const Cluster cluster : kClusters) {
+      if (!kernel.allows(cluster) || !is_worth_trying(kernel.tile, cluster, work)) continue;
+      const Schedule schedule = make_schedule(kernel, cluster, work);
       visit(Candidate{{index, schedule}, estimate(kernel, schedule, work)});
     }
   }
@@ -101,22 +106,29 @@ Work Selector::work(int64_t batch, int64_t m, int sm_budget, int64_t expected_ro
 }
 
 int Selector::bucket_of(int64_t rows) {
-  const int64_t bucket = rows <= 64 ? ceil_div(rows, 8) - 1 : ceil_div(rows, 64) + 6;
+  const int64_t bucket = rows <= 64     ? ceil_div(rows, 8) - 1
+                         : rows <= 1024 ? ceil_div(rows, 16) + 3
+                                        : ceil_div(rows, 64) + 51;
   return static_cast<int>(std::min<int64_t>(bucket, kBuckets - 1));
+}
+
+int64_t Selector::most_rows_in(int64_t bucket) {
+  return bucket < 8 ? 8 * (bucket + 1) : bucket < 68 ? 16 * (bucket - 3) : 64 * (bucket - 51);
 }
 
 Selector::Finalists Selector::finalists(int bucket, Path path) const {
   std::atomic<Finalists>& memo = finalists_[static_cast<int>(path)][bucket];
   Finalists found = memo.load(std::memory_order_relaxed);
-  if (found.is_known) return found;
+  if (found.plain_rows != 0) return found;
 
-  const int64_t largest_m = bucket < 8 ? 8 * (bucket + 1) : 64 * (bucket - 6);
+  const int64_t largest_m = most_rows_in(bucket);
   const Choice plain =
       fastest(kernels_, all_of(kernels_), work_of_shape(plain_batch_, largest_m), path);
   const Choice plentiful =
       fastest(kernels_, all_of(kernels_), work_of_shape(kPlentifulBatch, largest_m), path);
-  found = {true, static_cast<uint8_t>(plain.kernel), static_cast<uint8_t>(plain.schedule.pairing),
-           static_cast<uint8_t>(plentiful.kernel)};
+  const auto byte = [](int number) { return static_cast<uint8_t>(number); };
+  found = {byte(plain.kernel), byte(plain.schedule.cluster.rows),
+           byte(plain.schedule.cluster.columns), byte(plentiful.kernel)};
   memo.store(found, std::memory_order_relaxed);  // Threads that race here store the same value.
   return found;
 }
@@ -124,13 +136,13 @@ Selector::Finalists Selector::finalists(int bucket, Path path) const {
 Choice Selector::select(const Work& work, Path path) const {
   const Finalists best = finalists(bucket_of(work.m), path);
   if (work.batch == plain_batch_ && work.sms == sms_)
-    return choice_of(best.plain, Pairing{best.plain_pairing}, work);
+    return choice_of(best.plain, {best.plain_rows, best.plain_columns}, work);
   return fastest(kernels_, std::array<int, 2>{best.plain, best.plentiful}, work, path);
 }
 
-Choice Selector::choice_of(int kernel, Pairing pairing, const Work& work) const {
-  if (!is_worth_trying(kernels_[kernel].tile, pairing, work)) pairing = Pairing::none;
-  return {kernel, make_schedule(kernels_[kernel], pairing, work)};
+Choice Selector::choice_of(int kernel, Cluster cluster, const Work& work) const {
+  if (!is_worth_trying(kernels_[kernel].tile, cluster, work)) cluster = {};
+  return {kernel, make_schedule(kernels_[kernel], cluster, work)};
 }
 
 bool Selector::is_usual(const Work& work) const {
@@ -164,7 +176,8 @@ std::vector<Candidate> Selector::rank(const Work& work, Path path) const {
   for_each_candidate(kernels_, all_of(kernels_), work, path,
                      [&](const Candidate& candidate) { candidates.push_back(candidate); });
   std::ranges::sort(candidates, {}, [](const Candidate& c) {
-    return std::tuple(c.estimate.microseconds, c.choice.kernel, c.choice.schedule.pairing);
+    return std::tuple(c.estimate.microseconds, c.choice.kernel, c.choice.schedule.cluster.rows,
+                      c.choice.schedule.cluster.columns);
   });
   return candidates;
 }

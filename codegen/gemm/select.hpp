@@ -30,7 +30,7 @@ struct Candidate {
 
 /// Picks kernels for one problem on one target.
 ///
-/// Values of M that give every tile shape the same number of tiles form a bucket. Each bucket has
+/// Values of M that are too close for tiles to tell apart form a bucket. Each bucket has
 /// two finalists on each path: the best kernel for one matrix on all SMs, and the best when tiles
 /// are plentiful, as with a large batch or a small SM budget. A call only ever gets one of those,
 /// which is what closes the set of kernels.
@@ -54,8 +54,8 @@ class Selector {
   /// Allocates nothing, and consults the cost model only once for a plain call's bucket.
   Choice select(const Work& work, Path path) const;
 
-  /// With no pairing if the work is too small for that one.
-  Choice choice_of(int kernel, Pairing pairing, const Work& work) const;
+  /// With no cluster if the work does not suit that one.
+  Choice choice_of(int kernel, Cluster cluster, const Work& work) const;
 
   /// Whether the work has all the problem's SMs, and groups or the usual batch.
   bool is_usual(const Work& work) const;
@@ -73,14 +73,17 @@ class Selector {
 
  private:
   struct alignas(4) Finalists {
-    bool is_known;
     uint8_t plain;
-    uint8_t plain_pairing;
+    uint8_t plain_rows;  ///< Of its cluster. Zero until the finalists are known.
+    uint8_t plain_columns;
     uint8_t plentiful;
   };
 
-  /// Eight buckets of 8 rows, then buckets of 64. Past the last, the best tile no longer changes.
-  static constexpr int kBuckets = 8 + 32768 / 64 - 1;
+  /// Buckets are of 8 rows up to 64, of 16 up to 1,024, and then of 64. Past the last, the best
+  /// tile no longer changes.
+  static constexpr int kBuckets = 64 / 8 + (1024 - 64) / 16 + (32768 - 1024) / 64;
+
+  static int64_t most_rows_in(int64_t bucket);
 
   Selector(const Gemm& problem, const Variant& variant, const Target& target, int64_t usual_batch);
 

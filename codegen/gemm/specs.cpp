@@ -115,10 +115,7 @@ std::string_view name_of(Family family) {
   return kNames.at(static_cast<size_t>(family));
 }
 
-std::string_view name_of(Pairing pairing) {
-  if (pairing == Pairing::none) return "none";
-  return pairing == Pairing::share_a ? "share_a" : "share_b";
-}
+std::string name_of(Cluster cluster) { return fmt::format("{}x{}", cluster.rows, cluster.columns); }
 
 std::string name_of(const Tile& tile) {
   return fmt::format("{}_{}x{}x{}", name_of(tile.family), tile.m, tile.n, tile.k);
@@ -131,9 +128,11 @@ bool suits(const Tile& tile, const Variant& variant) {
     return false;
   // Swapped, each column of sums has its own block scale; and groups have no one height to fit.
   if (tile.family == Family::mid_m && (is_fp8(variant.dtype) || variant.is_grouped())) return false;
-  // Storing f32 takes a register for each address, and swapped, each row of sums has its own.
+  // Storing f32 takes a register for each address, and swapped, each row of sums has its own. Two
+  // of the widest tiles of weights leave no room for a ring.
   const bool stores_directly = variant.out_dtype == DType::f32;
-  if (tile.family == Family::mid_m && stores_directly && tile.n > 128) return false;
+  if (tile.family == Family::mid_m && tile.n > 128 && (stores_directly || variant.matrices > 1))
+    return false;
   const bool holds_only_sums = variant.is_plain() && !stores_directly && warpgroups_of(tile) == 2;
   if (tile.family != Family::general &&
       variant.matrices * tile.m * tile.n / (128 * warpgroups_of(tile)) >
@@ -154,13 +153,12 @@ int Footprint::stages_within(int bytes) const {
   return std::min((bytes - shared_bytes(0)) / stage_bytes, max_stages);
 }
 
-bool Footprint::allows(Pairing pairing) const {
-  if (pairing == Pairing::none) return true;
+bool Footprint::allows(Cluster cluster) const {
+  if (tile.family == Family::general) return cluster.size() == 1;
   // Two tiles one above the other could be in different groups.
-  if (is_grouped && pairing == Pairing::share_b) return false;
-  // The second half must start where the swizzle's pattern of 8 lines does.
-  const TmaBox& box = pairing == Pairing::share_a ? a_box : b_box;
-  return tile.family != Family::general && box.lines % 16 == 0;
+  if (is_grouped && cluster.rows > 1) return false;
+  // The second half of a shared box must start where the swizzle's pattern of 8 lines does.
+  return cluster.size() != 2 || (cluster.shares_a() ? a_box : b_box).lines % 16 == 0;
 }
 
 int scale_run(const Tile& tile) { return std::gcd(tile.n, kScaleBlock); }

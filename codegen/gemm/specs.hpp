@@ -76,8 +76,7 @@ struct Footprint {
   /// The most stages that fit in this much shared memory.
   int stages_within(int bytes) const;
 
-  /// Whether the shared operand's boxes can be cut in half.
-  bool allows(Pairing pairing) const;
+  bool allows(Cluster cluster) const;
 };
 
 Footprint footprint_of(const Tile& tile, const Variant& variant);

@@ -42,7 +42,8 @@ Tensor in_parts(const Tensor& matrix, int count) {
 /// not on the GPU, the call's options or tuning.
 class Splits {
  public:
-  explicit Splits(const Gemm& problem) : n_(problem.n) {
+  explicit Splits(const Gemm& problem)
+      : n_(problem.n), ways_plus_one_(Selector::bucket_of(kMostRowsToSplit) + 1) {
     ways_.emplace_back(problem, 1);
     for (int count = 2; count <= kMostParts; ++count) {
       if (problem.k % (count * kPartRun) == 0) ways_.emplace_back(part_of(problem, count), count);
@@ -87,7 +88,7 @@ class Splits {
 
   int64_t n_;
   std::deque<Way> ways_;
-  mutable std::array<std::atomic<int8_t>, kMostRowsToSplit / 64 + 8> ways_plus_one_{};
+  mutable std::vector<std::atomic<int8_t>> ways_plus_one_;  ///< For each bucket.
 };
 
 /// The second launch. Its call has the operands of the whole, with the parts' sums as `a`.
@@ -111,8 +112,8 @@ class SummingKernel : public KernelSet {
     params.k = static_cast<int>(extent_at(sums, 2));
     const unsigned rows = ceil_div(params.m, kTile.m);
     const unsigned columns = ceil_div(params.n, kTile.n);
-    params.grid = {rows,  columns, rows * columns, 1, (rows - 1) * kTile.m, (columns - 1) * kTile.n,
-                   false, false};
+    params.grid = {rows, columns, rows * columns, 1, (rows - 1) * kTile.m, (columns - 1) * kTile.n,
+                   {}};
     bind_tables(statement_.problem, statement_.variant, call, params);
     const int budget = statement_.problem.sm_budget;
     const int blocks = call.blocks_for(params.grid.count);

@@ -1,8 +1,8 @@
 #pragma once
 
 // The Hopper pipeline: a producer warp feeds a ring of stages through TMA, and the warpgroups
-// before it multiply them with wgmma. Blocks are persistent. Two blocks may form a cluster whose
-// tiles have an operand in common; each then fetches half of it for both.
+// before it multiply them with wgmma. Blocks are persistent. Those of a cluster fill a stage
+// only when all have drained it, so they ask for a common operand at the same time.
 //
 // Generated above: the shared tiles TileA and TileB; Wgmma; TileWalk, `copy_scales`,
 // `sum_products`, `apply_formula` and Epilogue; kConsumerWarps and kSlabs; kSwapped, which puts b
@@ -17,7 +17,7 @@
 
 struct GemmMaps {
   const TensorMap& a;
-  const TensorMap* b[2];
+  const TensorMap* b[kMatrices];
   const TensorMap& out;
 };
 
@@ -25,7 +25,7 @@ struct GemmMaps {
 struct TileLoads {
   TJ_DEVICE void load_a(const StageRing& stage, int step) const {
     tma_load_tile<TileA>(stage.a(), maps.a, origin(p.a, tile.batch, tile.m, step), stage.full(),
-                         {p.grid.share_a, rank_in_pair(p.grid)}, l2_policy(false));
+                         a_sharing(), l2_policy(false));
   }
 
   TJ_DEVICE void open_and_load_b(const StageRing& stage, int step) const {
@@ -44,7 +44,8 @@ struct TileLoads {
     }
   }
 
-  TJ_DEVICE Sharing b_sharing() const { return {p.grid.share_b, rank_in_pair(p.grid)}; }
+  TJ_DEVICE Sharing a_sharing() const { return {p.grid.cluster.shares_a, blockIdx.x % 2}; }
+  TJ_DEVICE Sharing b_sharing() const { return {p.grid.cluster.shares_b, blockIdx.x % 2}; }
 
   static TJ_DEVICE TileOrigin origin(const GemmOperand& operand, int matrix, int row, int step) {
     return {operand.batch_stride != 0 ? matrix : 0, row, step * kTileK};
@@ -87,8 +88,8 @@ TJ_DEVICE void produce(const Params& p, const GemmMaps& maps) {
     }
   }
 
-  // A block must not exit while its partner's consumers can still signal its barriers.
-  if (is_paired(p.grid)) {
+  // A block must not exit while its partners' consumers can still signal its barriers.
+  if (size_of(p.grid.cluster) > 1) {
 #pragma unroll 1
     for (int i = 0; i < p.stages; ++i, ring.advance()) ring.wait_until_empty();
   }
@@ -123,11 +124,11 @@ TJ_DEVICE void run_gemm(const Params& p, const GemmMaps& maps) {
   if (threadIdx.x < p.stages) {
     const StageRing stage(p.stages, threadIdx.x);
     stage.full().init(1 + kScaleArrivals);
-    stage.empty().init(kConsumerWarps << int{is_paired(p.grid)});
+    stage.empty().init(kConsumerWarps * size_of(p.grid.cluster));
     publish_barriers();
   }
   __syncthreads();
-  if (is_paired(p.grid)) sync_cluster();
+  if (size_of(p.grid.cluster) > 1) sync_cluster();
 
   if (warp < kConsumerWarps) {
     if constexpr (kLendsRegisters) raise_registers_to<232>();

@@ -28,12 +28,16 @@ struct OutputTile {
   TJ_DEVICE bool is_empty() const { return m_end <= m; }
 };
 
-TJ_DEVICE bool is_paired(const UnitGrid& grid) { return grid.share_a || grid.share_b; }
-TJ_DEVICE u32 rank_in_pair(const UnitGrid& grid) { return is_paired(grid) ? blockIdx.x % 2 : 0; }
+TJ_DEVICE u32 size_of(ClusterShape cluster) { return 1 << cluster.log_size; }
+TJ_DEVICE u32 row_in(ClusterShape cluster) { return blockIdx.x & ((1 << cluster.log_rows) - 1); }
+TJ_DEVICE u32 column_in(ClusterShape cluster) {
+  return (blockIdx.x & (size_of(cluster) - 1)) >> cluster.log_rows;
+}
+TJ_DEVICE u32 log_columns(ClusterShape cluster) { return cluster.log_size - cluster.log_rows; }
 
-// Blocks, or pairs of them, take units in turn.
-TJ_DEVICE u32 first_unit(const UnitGrid& grid) { return blockIdx.x >> int{is_paired(grid)}; }
-TJ_DEVICE u32 unit_step(const UnitGrid& grid) { return gridDim.x >> int{is_paired(grid)}; }
+// Clusters take units in turn.
+TJ_DEVICE u32 first_unit(const UnitGrid& grid) { return blockIdx.x >> grid.cluster.log_size; }
+TJ_DEVICE u32 unit_step(const UnitGrid& grid) { return gridDim.x >> grid.cluster.log_size; }
 
 // This block's tile of one unit of a matrix that has `rows` rows of units. Units are numbered down
 // the columns of a band of rows, band after band, so the tiles in flight at one time share few rows
@@ -41,16 +45,15 @@ TJ_DEVICE u32 unit_step(const UnitGrid& grid) { return gridDim.x >> int{is_paire
 //
 // TMA takes several times longer over a row that is out of bounds than over a real one, so a tile
 // that would hang over the edge may be moved back inside. Where tiles then overlap, two blocks
-// store the same bits. If a pair has one tile between them, the second block's is empty.
+// store the same bits. A block whose place in its cluster is beyond the edge gets an empty tile.
 TJ_DEVICE OutputTile tile_of_unit(const Params& p, u32 unit, u32 rows) {
   const UnitGrid& grid = p.grid;
   const u32 band_top = unit / (grid.band * grid.columns) * grid.band;
   const u32 band_rows = min(grid.band, rows - band_top);
   const u32 in_band = unit - band_top * grid.columns;
-  u32 row = band_top + in_band % band_rows;
-  u32 column = in_band / band_rows;
-  if (grid.share_a) column = 2 * column + rank_in_pair(grid);
-  if (grid.share_b) row = 2 * row + rank_in_pair(grid);
+  const u32 row =
+      ((band_top + in_band % band_rows) << grid.cluster.log_rows) + row_in(grid.cluster);
+  const u32 column = (in_band / band_rows << log_columns(grid.cluster)) + column_in(grid.cluster);
   const bool is_spare = row * kTileM >= u32(p.m) || column * kTileN >= u32(p.n);
   return {0, 0, int(min(row * kTileM, grid.last_m)), int(min(column * kTileN, grid.last_n)),
           is_spare ? 0 : p.m};

@@ -21,7 +21,15 @@ constexpr int kMostOperands = 8;
 // What one block scale covers, of K and of the rows of b.
 [[maybe_unused]] constexpr int kScaleBlock = 128;
 
-// The output is cut into units: one tile, or two neighbouring tiles for a pair of blocks.
+// A cluster's blocks do a rectangle of tiles, and are numbered down its columns.
+struct ClusterShape {
+  unsigned log_rows;
+  unsigned log_size;
+  bool shares_a;  // Each block of a pair fetches half of it for both.
+  bool shares_b;
+};
+
+// The output is cut into units, each of one cluster's tiles.
 struct UnitGrid {
   unsigned rows;
   unsigned columns;
@@ -29,8 +37,7 @@ struct UnitGrid {
   unsigned band;    // Rows of units that are walked together; see `tile_of_unit`.
   unsigned last_m;  // Where the last row of tiles starts, and the last column.
   unsigned last_n;
-  bool share_a;  // A pair's tiles are side by side.
-  bool share_b;  // A pair's tiles are one above the other.
+  ClusterShape cluster;
 };
 
 // All that a kernel takes if it has no scales and no formula. The driver copies it on every launch.

@@ -20,7 +20,8 @@ class StageRing {
   // Ends a phase when the stage's bytes have landed.
   TJ_DEVICE Barrier full() const { return {dynamic_shared_memory() + 16 * index_}; }
 
-  // Ends a phase when every consumer warp, of both blocks in a pair, has finished with the stage.
+  // Ends a phase when every consumer warp, of every block in the cluster, has finished with the
+  // stage.
   TJ_DEVICE Barrier empty() const { return {full().address + 8}; }
 
   TJ_DEVICE void wait_until_full() const { full().wait(lap_); }
@@ -40,6 +41,6 @@ class StageRing {
 };
 
 // A whole consumer warp tells the producers, through a stage's `empty`, that it has finished.
-TJ_DEVICE void release(Barrier empty, bool is_paired) {
-  if (lane_index() <= u32{is_paired}) empty.arrive_in(lane_index());
+TJ_DEVICE void release(Barrier empty, u32 cluster_size) {
+  if (lane_index() < cluster_size) empty.arrive_in(lane_index());
 }

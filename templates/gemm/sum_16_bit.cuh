@@ -33,18 +33,18 @@ TJ_DEVICE void sum_products(const Params& p, Sums& sums, StageRing& ring, u32 fi
     if constexpr (kIsBoundByMemory) {
       // The stage goes back to the producer as soon as it can.
       wgmma_wait<0>();
-      release(ring.empty(), is_paired(p.grid));
+      release(ring.empty(), size_of(p.grid.cluster));
     } else {
       // One stage's wgmmas stay in flight, so that the tensor cores never drain.
       wgmma_wait<kMatrices>();
-      if (step > 0) release(previous, is_paired(p.grid));
+      if (step > 0) release(previous, size_of(p.grid.cluster));
       previous = ring.empty();
       epilogue.after_step(step);
     }
   }
   if constexpr (!kIsBoundByMemory) {
     wgmma_wait<0>();
-    if (!is_fp8<Out> || p.k > 0) release(previous, is_paired(p.grid));
+    if (!is_fp8<Out> || p.k > 0) release(previous, size_of(p.grid.cluster));
   }
 #pragma unroll
   for (int i = 0; i < kMatrices; ++i) pin(sums[i]);

@@ -88,7 +88,7 @@ TJ_DEVICE void add_pieces(const Params& p, Sums& sums, const StageRing& stage, u
     }
   }
   wgmma_wait<0>();
-  if (is_last) release(stage.empty(), is_paired(p.grid));
+  if (is_last) release(stage.empty(), size_of(p.grid.cluster));
 #pragma unroll
   for (int i = 0; i < kPiecesInFlight; ++i) {
     const Piece piece(first + i);

@@ -98,7 +98,7 @@ TEST_F(Tuning, ARecordThatNamesNoLegalConfigIsIgnoredWithAWarningAndTunedAgain) 
   const std::string usual = tile_on_gpu("16");
   const std::string tune = "tune" + kLayer + "m=16 --candidates 2";
   ASSERT_EQ(on_gpu(tune).status, 0);
-  for (const std::string config : {"small_m_16x33x64/none", "small_m_8x16x256/share_a"}) {
+  for (const std::string config : {"small_m_16x33x64/1x1", "small_m_8x16x256/1x2"}) {
     std::ofstream(record()) << R"({"version":1,"choices":[{"sizes":"9..16","config":")" << config
                             << "\"}]}";
     const Outcome explained = on_gpu("explain" + kLayer + "m=16");

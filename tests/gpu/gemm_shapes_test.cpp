@@ -165,7 +165,7 @@ TEST_F(GemmShapes, ARowHasTheSameBitsAcrossEverySelectorBoundary) {
     const gemm::Selector selector(problem, Gpu::get().target);
     const auto choice_at = [&](int64_t m) {
       const gemm::Choice choice = selector.select(selector.work(1, m), selector.path(true));
-      return std::pair{choice.kernel, choice.schedule.pairing};
+      return std::pair{choice.kernel, choice.schedule.cluster};
     };
     int boundaries = 0;
     for (int64_t m = 1; m < kMost; ++m) {

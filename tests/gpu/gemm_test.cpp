@@ -137,10 +137,10 @@ std::vector<Footprint> GemmTest::runnable_catalog(const Variant& variant) {
   return kernels;
 }
 
-GemmCall GemmTest::pinned(const Gemm& problem, const Tile& tile, Pairing pairing,
+GemmCall GemmTest::pinned(const Gemm& problem, const Tile& tile, Cluster cluster,
                           const LaunchOptions& options) const {
   return [=, this](const GemmArgs& args) {
-    Dispatcher(engine_, make_pinned_op(problem, tile, pairing))
+    Dispatcher(engine_, make_pinned_op(problem, tile, cluster))
         .run(operands_of(args), stream(), options);
   };
 }
@@ -167,7 +167,7 @@ GemmCall HopperGemmTest::planned(const CaseData& data) const {
 std::string HopperGemmTest::choice_for(const CaseData& data) const {
   const Json choice = Json::parse(runtime_.explain(Problem(data.problem(), {data.m(), data.m()})));
   return fmt::format("selected; for a plain call {} {}", choice.value("tile", ""),
-                     choice.value("pairing", ""));
+                     choice.value("cluster", ""));
 }
 
 void HopperGemmTest::check_each(const std::vector<Case>& cases) const {
@@ -216,12 +216,12 @@ void HopperGemmTest::check_kernels(const Case& stated,
   CaseData::Bits first_bits;
   for (const Footprint& kernel : kernels) {
     const CaseData partial(within(kernel.tile, stated));
-    for (const Pairing pairing : {Pairing::none, Pairing::share_a, Pairing::share_b}) {
-      if (!kernel.allows(pairing)) continue;
-      const std::string name = fmt::format("{} {}", name_of(kernel.tile), name_of(pairing));
+    for (const Cluster cluster : kClusters) {
+      if (!kernel.allows(cluster)) continue;
+      const std::string name = fmt::format("{} {}", name_of(kernel.tile), name_of(cluster));
       const auto is_right_on = [&](const CaseData& data) {
         return data.is_right_after(
-            pinned(data.problem(), kernel.tile, pairing, data.stated().options), name);
+            pinned(data.problem(), kernel.tile, cluster, data.stated().options), name);
       };
       EXPECT_TRUE(is_right_on(partial));
       const testing::AssertionResult verdict = is_right_on(ragged);

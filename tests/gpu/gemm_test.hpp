@@ -59,7 +59,7 @@ class GemmTest : public GpuTest {
   /// The variant's kernels that this GPU can run.
   static std::vector<Footprint> runnable_catalog(const Variant& variant);
 
-  GemmCall pinned(const Gemm& problem, const Tile& tile, Pairing pairing,
+  GemmCall pinned(const Gemm& problem, const Tile& tile, Cluster cluster,
                   const LaunchOptions& options = {}) const;
 
   std::shared_ptr<Engine> engine_ = std::make_shared<Engine>(RuntimeOptions{});
@@ -90,7 +90,7 @@ class HopperGemmTest : public GemmTest {
 
   enum class Tiles { all, one_of_each_height };
 
-  /// With the selector overruled, each tile and pairing does each case on 8 SMs, so that blocks
+  /// With the selector overruled, each tile and cluster does each case on 8 SMs, so that blocks
   /// take many tiles, and must give the bits of the first. Then it does less than one tile.
   void check_tiles(Tiles tiles, const std::vector<Case>& cases) const;
 

@@ -19,12 +19,12 @@ class GemmTiles : public GemmTest {
     return kernels;
   }
 
-  void run(const Gemm& problem, const Tile& tile, Pairing pairing, const GemmArgs& args,
+  void run(const Gemm& problem, const Tile& tile, Cluster cluster, const GemmArgs& args,
            const LaunchOptions& options = {}) {
-    pinned(problem, tile, pairing, options)(args);
+    pinned(problem, tile, cluster, options)(args);
   }
 
-  /// Each kernel does a ragged batch with few SMs, so that blocks take many tiles and pairs meet
+  /// Each kernel does a ragged batch with few SMs, so that blocks take many tiles and clusters meet
   /// odd counts, and must give the bits of the first. Then it does less than one tile.
   void check_catalog(Gemm problem) {
     problem.n = 603;
@@ -37,11 +37,11 @@ class GemmTiles : public GemmTest {
       tiny.n = tile.n - 5;
       tiny.k = tile.k / 2 + 3;
       const GemmCase partial(tiny, tile.m - 3);
-      for (const Pairing pairing : {Pairing::none, Pairing::share_a, Pairing::share_b}) {
-        if (!kernel.allows(pairing)) continue;
-        SCOPED_TRACE(name_of(tile) + " " + std::string(name_of(pairing)));
+      for (const Cluster cluster : kClusters) {
+        if (!kernel.allows(cluster)) continue;
+        SCOPED_TRACE(name_of(tile) + " " + name_of(cluster));
         ragged.out.poison();
-        run(problem, tile, pairing, ragged.args(), {.sm_budget = 8, .constant_weights = true});
+        run(problem, tile, cluster, ragged.args(), {.sm_budget = 8, .constant_weights = true});
         if (first_bits.empty()) {
           ASSERT_TRUE(ragged.is_right());
           first_bits = ragged.out.bits();
@@ -50,7 +50,7 @@ class GemmTiles : public GemmTest {
         EXPECT_TRUE(ragged.out.guards_are_intact());
 
         partial.out.poison();
-        run(tiny, tile, pairing, partial.args());
+        run(tiny, tile, cluster, partial.args());
         EXPECT_TRUE(partial.is_right());
       }
     }
@@ -73,12 +73,12 @@ TEST_F(GemmTiles, F16RowByColumnToF32) {
 
 TEST_F(GemmTiles, HeldChunksAreSentHoweverFewStagesFollow) {
   if (!Gpu::get().target.is_hopper()) GTEST_SKIP() << "only Hopper's kernels hold chunks";
-  for (const Footprint& kernel : catalog({})) {
+  for (const Footprint& kernel : compiled_catalog({})) {
     if (!kernel.holds_chunks) continue;
     for (int stages = 1; stages <= 5; ++stages) {
       const Gemm problem = {.n = 600, .k = stages * kernel.tile.k};
       const GemmCase c(problem, 300);
-      run(problem, kernel.tile, Pairing::share_a, c.args(), {.sm_budget = 2});
+      run(problem, kernel.tile, {1, 2}, c.args(), {.sm_budget = 2});
       EXPECT_TRUE(c.is_right()) << name_of(kernel.tile) << ", " << stages << " stages";
     }
   }
@@ -92,7 +92,7 @@ TEST_F(GemmTiles, SumsThatUnderflowHaveOneSign) {
   harness::fill(tiny.b.tensor(), Normal{4, 0, 1e-30F});
   std::vector<uint32_t> first_bits;
   for (const Footprint& kernel : compiled_catalog({})) {
-    run(problem, kernel.tile, Pairing::none, tiny.args());
+    run(problem, kernel.tile, {}, tiny.args());
     if (first_bits.empty()) first_bits = tiny.out.bits();
     ASSERT_TRUE(tiny.out.bits() == first_bits) << name_of(kernel.tile);
   }
@@ -102,19 +102,24 @@ TEST_F(GemmTiles, SumsThatUnderflowHaveOneSign) {
 TEST_F(GemmTiles, MemcheckEachFamily) {
   constexpr int64_t kM = 136;
   constexpr int64_t kK = 328;
-  const std::array<std::pair<Tile, Pairing>, 6> kernels = {{
-      {{Family::general, 16, 64, 128}, Pairing::none},
-      {{Family::general, 128, 128, 32}, Pairing::none},
-      {{Family::small_m, 16, 48, 128}, Pairing::none},
-      {{Family::small_m, 32, 80, 128}, Pairing::share_a},
-      {{Family::large_m, 64, 48, 128}, Pairing::share_a},
-      {{Family::large_m, 128, 256, 64}, Pairing::share_b},
+  const std::array<std::pair<Tile, Cluster>, 10> kernels = {{
+      {{Family::general, 16, 64, 128}, {1, 1}},
+      {{Family::general, 128, 128, 32}, {1, 1}},
+      {{Family::small_m, 16, 48, 128}, {1, 1}},
+      {{Family::small_m, 32, 80, 128}, {1, 2}},
+      {{Family::mid_m, 48, 64, 128}, {2, 2}},
+      {{Family::mid_m, 112, 128, 64}, {1, 2}},
+      {{Family::large_m, 64, 48, 128}, {1, 2}},
+      {{Family::large_m, 64, 80, 128}, {1, 4}},
+      {{Family::large_m, 128, 256, 64}, {2, 1}},
+      {{Family::large_m, 256, 192, 64}, {1, 1}},
   }};
-  for (const auto& [tile, pairing] : kernels) {
+  for (const auto& [tile, cluster] : kernels) {
     if (tile.family != Family::general && !Gpu::get().target.is_hopper()) continue;
     for (const auto& [n, out_dtype, b_major] : {std::tuple{264, DType::bf16, Major::row},
                                                 {263, DType::bf16, Major::row},
                                                 {264, DType::f32, Major::column}}) {
+      if (!suits(tile, variant_of({.out_dtype = out_dtype, .b_major = b_major}))) continue;
       const int64_t k = tile.family == Family::general && n % 2 == 1 ? kK - 1 : kK;
       const Buffer a(2 * kM * k);
       const Buffer b(2 * k * n);
@@ -127,7 +132,7 @@ TEST_F(GemmTiles, MemcheckEachFamily) {
       harness::fill(args.a, Normal{1});
       harness::fill(args.b, Normal{2});
       out.set(0xff);
-      run({.n = n, .k = k, .out_dtype = out_dtype, .b_major = b_major}, tile, pairing, args,
+      run({.n = n, .k = k, .out_dtype = out_dtype, .b_major = b_major}, tile, cluster, args,
           {.sm_budget = 4, .constant_weights = true});
       EXPECT_EQ(harness::check_gemm(args), std::nullopt) << name_of(tile) << ", n = " << n;
     }

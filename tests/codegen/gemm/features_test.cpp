@@ -193,8 +193,8 @@ TEST(GemmFeatures, ACallThatDoesNotSuitItsProblemIsRefused) {
 TEST(GemmFeatures, OnlyAMatrixOperandMayBeTheOutputAndThenNoTilesOverlap) {
   const Gemm problem = sized(
       {.epilogue = "acc + r + bias", .operands = {{"r", Kind::matrix}, {"bias", Kind::row}}}, 603);
-  const auto kernels = make_pinned_op(problem, {Family::large_m, 128, 128, 64}, Pairing::none)
-                           ->kernels(kDefaultTarget);
+  const auto kernels =
+      make_pinned_op(problem, {Family::large_m, 128, 128, 64}, {})->kernels(kDefaultTarget);
   MadeUpCall call(problem, 301);
   const auto last_tile = [&] {
     const UnitGrid grid = call.launches(*kernels).at(0).second.grid;

@@ -28,6 +28,9 @@ void expect_legal(const Launch& launch, const Tile& tile, const Variant& variant
                   const Target& target, int sms) {
   const auto& params = *static_cast<const GemmParams*>(launch.arguments.back());
   const UnitGrid& grid = params.grid;
+  const int cluster_rows = 1 << grid.cluster.log_rows;
+  const int cluster_columns = launch.cluster / cluster_rows;
+  EXPECT_LE(launch.cluster, sms == target.sm_count ? 4 : 2);
   const bool is_general = tile.family == Family::general;
   EXPECT_TRUE(is_general || target.is_hopper());
   EXPECT_LE(launch.shared_bytes, is_general ? kPortableSharedBytes : kHopperSharedBytes);
@@ -43,8 +46,8 @@ void expect_legal(const Launch& launch, const Tile& tile, const Variant& variant
   EXPECT_GE(grid.last_n + tile.n, params.n);
   EXPECT_LT(grid.last_m, params.m);
   EXPECT_LT(grid.last_n, params.n);
-  EXPECT_GE((grid.rows * (grid.share_b ? 2 : 1) - 1) * tile.m, grid.last_m);
-  EXPECT_GE((grid.columns * (grid.share_a ? 2 : 1) - 1) * tile.n, grid.last_n);
+  EXPECT_GE((grid.rows * cluster_rows - 1) * tile.m, grid.last_m);
+  EXPECT_GE((grid.columns * cluster_columns - 1) * tile.n, grid.last_n);
   if (is_general) return;
 
   for (const TensorMapSpec& map : launch.maps) {
@@ -57,8 +60,8 @@ void expect_legal(const Launch& launch, const Tile& tile, const Variant& variant
     return 2 * map.box[0] * map.box[1] * strips * (is_shared ? 2 : 1);
   };
   EXPECT_EQ(params.bytes_per_stage,
-            delivered(launch.maps[0], tile.m, variant.a_major, grid.share_a) +
-                delivered(launch.maps[1], tile.n, variant.b_major, grid.share_b));
+            delivered(launch.maps[0], tile.m, variant.a_major, grid.cluster.shares_a) +
+                delivered(launch.maps[1], tile.n, variant.b_major, grid.cluster.shares_b));
 }
 
 TEST(GemmSelector, EveryLaunchOfASeededSweepIsLegalAndWasListed) {
@@ -116,6 +119,25 @@ TEST(GemmSelector, FillsTheSmsAtSmallMiddleAndLargeM) {
       const Choice choice = selector.select(selector.work(1, m), Path::hopper);
       EXPECT_GE(choice.schedule.blocks, 100) << m << "x" << n << "x" << k;
     }
+  }
+}
+
+TEST(GemmSelector, TilesWasteLittleOfAnMJustOverAMultipleOf128) {
+  const Selector selector({.n = 128256, .k = 4096}, kDefaultTarget);
+  for (const int m : {270, 409, 520, 660, 780}) {
+    const Choice choice = selector.select(selector.work(1, m), Path::hopper);
+    EXPECT_LE(round_up(m, selector.kernels()[choice.kernel].tile.m), 1.11 * m) << m;
+  }
+}
+
+TEST(GemmSelector, BucketsFollowEachOtherWithNoGap) {
+  const Selector selector({.n = 1024, .k = 1024}, kDefaultTarget);
+  int bucket = 0;
+  for (int64_t m = 1; m < 32768 - 64; m = selector.sizes_like(m).last + 1, ++bucket) {
+    ASSERT_EQ(Selector::bucket_of(m), bucket);
+    const Range sizes = selector.sizes_like(m);
+    ASSERT_EQ(sizes.first, m);
+    ASSERT_EQ(sizes.last - m + 1, m <= 64 ? 8 : m <= 1024 ? 16 : 64);
   }
 }
 
