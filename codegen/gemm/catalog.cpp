@@ -25,13 +25,12 @@ std::vector<Tile> all_tiles(const Variant& variant) {
   for (const int m : {8, 16, 32}) {
     add(Family::small_m, m, {16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128});
   }
-  for (int m = 48; m <= 240; m += 16) {
-    if (m % 64 != 0 || m == 192) add(Family::mid_m, m, {64, 128, 256});
-  }
+  for (const int m : {48, 80, 96, 112, 208, 224, 240}) add(Family::mid_m, m, {64, 128});
+  for (const int m : {144, 160, 176, 192}) add(Family::mid_m, m, {64, 128, 256});
   add(Family::large_m, 64,
       {16, 32, 48, 64, 80, 96, 112, 128, 144, 160, 176, 192, 208, 224, 240, 256});
   add(Family::large_m, 128, {32, 48, 64, 80, 96, 112, 128, 144, 160, 176, 192, 208, 224, 240, 256});
-  add(Family::large_m, 256, {80, 96, 112, 128, 144, 160, 176, 192});
+  add(Family::large_m, 256, {96, 128, 160, 176, 192});
   return tiles;
 }
 

@@ -128,12 +128,9 @@ bool suits(const Tile& tile, const Variant& variant) {
     return false;
   // Swapped, each column of sums has its own block scale; and groups have no one height to fit.
   if (tile.family == Family::mid_m && (is_fp8(variant.dtype) || variant.is_grouped())) return false;
-  // Storing f32 takes a register for each address, and swapped, each row of sums has its own. Two
-  // of the widest tiles of weights leave no room for a ring.
-  const bool stores_directly = variant.out_dtype == DType::f32;
-  if (tile.family == Family::mid_m && tile.n > 128 && (stores_directly || variant.matrices > 1))
-    return false;
-  const bool holds_only_sums = variant.is_plain() && !stores_directly && warpgroups_of(tile) == 2;
+  // Storing f32 takes registers for addresses.
+  const bool holds_only_sums =
+      variant.is_plain() && variant.out_dtype != DType::f32 && warpgroups_of(tile) == 2;
   if (tile.family != Family::general &&
       variant.matrices * tile.m * tile.n / (128 * warpgroups_of(tile)) >
           (holds_only_sums ? kMostSlotsInAll : kMostSumSlots))
@@ -173,6 +170,7 @@ Footprint footprint_of(const Tile& tile, const Variant& variant) {
                          .stage_bytes = specs.a.bytes() + variant.matrices * specs.b.bytes(),
                          .max_stages = kGeneralStages,
                          .element_bytes = size_of(variant.dtype),
+                         .out_bytes = size_of(variant.out_dtype),
                          .matrices = variant.matrices,
                          .strips = specs.strips,
                          .pieces_in_flight = specs.pieces_in_flight,

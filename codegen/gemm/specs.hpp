@@ -63,6 +63,7 @@ struct Footprint {
   int chunks = 0;       ///< Of each warp's output.
   int out_buffers = 0;  ///< For each warp.
   int element_bytes = 2;
+  int out_bytes = 2;  ///< Of one element.
   int matrices = 1;
   int strips = 1;
   int pieces_in_flight = 1;
