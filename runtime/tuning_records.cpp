@@ -38,6 +38,15 @@ Fields fields_of_choice(const Json& choice) {
   return {choice, "a choice", {"sizes", "config", "default_us", "us"}};
 }
 
+bool overlaps(const Json& choice, Range sizes) {
+  try {
+    const Range own = fields_of_choice(choice).range("sizes");
+    return own.first <= sizes.last && sizes.first <= own.last;
+  } catch (const Error&) {
+    return false;  // Its author may want to mend it.
+  }
+}
+
 }  // namespace
 
 std::vector<fs::path> TuningRecords::roots() const {
@@ -108,7 +117,7 @@ void TuningRecords::add(const Tunable& part, const Card& card, const TunedChoice
   if (const auto text = find_text_file(file)) {
     const std::string where = fmt::format("mend or delete {:?}", file.string());
     for (const Json& old : with_context(where, [&] { return choices_in(*text); })) {
-      if (!old.contains("sizes") || old["sizes"] != added["sizes"]) lines += to_text(old) + ",\n";
+      if (!overlaps(old, choice.sizes)) lines += to_text(old) + ",\n";
     }
   }
   std::string heading = to_text({{"version", kTuningVersion},

@@ -30,7 +30,7 @@ class TuningRecords {
   /// Adopts those of one part, and returns their sizes. One that cannot be is warned of.
   std::vector<Range> adopt(Tunable& part, const Card& card) const;
 
-  /// Replaces any record of the same sizes. Refuses to touch a file that it cannot read.
+  /// Replaces any record of some of these sizes. Refuses to touch a file that it cannot read.
   void add(const Tunable& part, const Card& card, const TunedChoice& choice) const;
 
  private:

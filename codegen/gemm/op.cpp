@@ -71,7 +71,8 @@ std::unique_ptr<Op> read(const Json& object) {
 
 std::unique_ptr<Op> make_pinned_op(const Gemm& problem, const Tile& tile, Cluster cluster) {
   const Footprint kernel = footprint_of(tile, variant_of(problem));
-  if (!kernel.allows(cluster)) refuse("gemm: {} cannot {}", name_of(tile), name_of(cluster));
+  if (!kernel.allows(cluster))
+    refuse("gemm: {} cannot form a cluster of {}", name_of(tile), name_of(cluster));
   return std::make_unique<GemmOp>(Statement{problem, {}, 1, 1, Pin{kernel, cluster}});
 }
 

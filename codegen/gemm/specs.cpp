@@ -131,13 +131,14 @@ bool suits(const Tile& tile, const Variant& variant) {
   // Storing f32 takes registers for addresses.
   const bool holds_only_sums =
       variant.is_plain() && variant.out_dtype != DType::f32 && warpgroups_of(tile) == 2;
-  if (tile.family != Family::general &&
-      variant.matrices * tile.m * tile.n / (128 * warpgroups_of(tile)) >
-          (holds_only_sums ? kMostSlotsInAll : kMostSumSlots))
+  const int slots = variant.matrices * tile.m * tile.n / (128 * warpgroups_of(tile));
+  if (tile.family != Family::general && slots > (holds_only_sums ? kMostSlotsInAll : kMostSumSlots))
     return false;
-  // A column-major tile is swizzled along its rows, and the narrowest swizzle is 16 elements.
-  return (variant.a_major == Major::row || tile.m % 16 == 0) &&
-         (variant.b_major == Major::row || tile.n % 16 == 0);
+  // A column-major tile is swizzled along its rows, and the narrowest swizzle is 16 elements. That
+  // cuts the largest tiles into so many boxes that their kernels spill.
+  const int swizzle = slots > kMostSumSlots ? 32 : 16;
+  return (variant.a_major == Major::row || tile.m % swizzle == 0) &&
+         (variant.b_major == Major::row || tile.n % swizzle == 0);
 }
 
 Specs make_specs(const Tile& tile, const Variant& variant) {

@@ -53,6 +53,17 @@ TEST(Compile, HopperKernelsNeitherSpillNorSerialise) {
   expect_clean(samples);
 }
 
+TEST(Compile, TheLargestTilesDoNotSpillWithColumnMajorOperands) {
+  std::vector<Sample> samples;
+  for (const Variant& variant : {Variant{.a_major = Major::column}, {.b_major = Major::column}}) {
+    for (const Footprint& kernel : catalog(variant)) {
+      if (kernel.tile.m * kernel.tile.n > 128 * 256) samples.push_back({kernel.tile, variant});
+    }
+  }
+  ASSERT_FALSE(samples.empty());
+  expect_clean(samples);
+}
+
 // Of each family and height the widest tile, which has the fewest registers to spare, and one
 // other.
 TEST(Compile, KernelsWithFp8EpiloguesAndGroupsNeitherSpillNorSerialise) {
