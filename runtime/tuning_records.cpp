@@ -38,9 +38,11 @@ Fields fields_of_choice(const Json& choice) {
   return {choice, "a choice", {"sizes", "config", "default_us", "us"}};
 }
 
+/// Whatever else is wrong with the choice.
 bool overlaps(const Json& choice, Range sizes) {
   try {
-    const Range own = fields_of_choice(choice).range("sizes");
+    const Json only_sizes = {{"sizes", choice.contains("sizes") ? choice["sizes"] : Json()}};
+    const Range own = fields_of_choice(only_sizes).range("sizes");
     return own.first <= sizes.last && sizes.first <= own.last;
   } catch (const Error&) {
     return false;  // Its author may want to mend it.

@@ -113,7 +113,8 @@ TEST_F(Tuning, ANewRecordReplacesThoseOfOtherBucketsThatOverlapIt) {
   const std::string tune = "tune" + kLayer + "m=16 --candidates 2";
   ASSERT_EQ(on_gpu(tune).status, 0);
   std::ofstream(record()) << R"({"version":1,"choices":[{"sizes":"1..8"},{"sizes":"17..24"},
-                                 {"sizes":"12..20","config":"gone"},{"sizes":"some"}]})";
+                                 {"sizes":"12..20","config":"gone"},{"sizes":"9..16","gone":1},
+                                 {"sizes":"some"}]})";
   EXPECT_EQ(on_gpu(tune).json()["timed"], 1);
   EXPECT_THAT(read(record()), AllOf(HasSubstr("1..8"), HasSubstr("9..16"), HasSubstr("17..24"),
                                     HasSubstr("some"), testing::Not(HasSubstr("gone"))));
