@@ -10,15 +10,9 @@ namespace {
 
 class GemmTiles : public GemmTest {
  protected:
-  enum class Share { all, even, odd };
-
-  /// The variant's kernels that this GPU can run, or every other one, compiled in parallel.
-  std::vector<Footprint> compiled_catalog(const Variant& variant, Share share = Share::all) {
-    std::vector<Footprint> kernels;
-    for (bool is_even = false; const Footprint& kernel : runnable_catalog(variant)) {
-      is_even = !is_even;
-      if (share != (is_even ? Share::odd : Share::even)) kernels.push_back(kernel);
-    }
+  /// The variant's kernels that this GPU can run, compiled in parallel.
+  std::vector<Footprint> compiled_catalog(const Variant& variant) {
+    std::vector<Footprint> kernels = runnable_catalog(variant);
     parallel_for(kernels.size(), [&](size_t i) {
       engine_->fetch(emit(kernels[i].tile, variant), Gpu::get().target);
     });
@@ -32,12 +26,12 @@ class GemmTiles : public GemmTest {
 
   /// Each kernel does a ragged batch with few SMs, so that blocks take many tiles and clusters meet
   /// odd counts, and must give the bits of the first. Then it does less than one tile.
-  void check_catalog(Gemm problem, Share share = Share::all) {
+  void check_catalog(Gemm problem) {
     problem.n = 603;
     problem.k = 1099;
     const GemmCase ragged(problem, 301, 2);
     std::vector<uint32_t> first_bits;
-    for (const Footprint& kernel : compiled_catalog(variant_of(problem), share)) {
+    for (const Footprint& kernel : compiled_catalog(variant_of(problem))) {
       const Tile& tile = kernel.tile;
       Gemm tiny = problem;
       tiny.n = tile.n - 5;
@@ -70,12 +64,11 @@ TEST_F(GemmTiles, F16ColumnByColumn) {
 }
 
 TEST_F(GemmTiles, Bf16ColumnByRowToF32) {
-  check_catalog({.out_dtype = DType::f32, .a_major = Major::column}, Share::even);
+  check_catalog({.out_dtype = DType::f32, .a_major = Major::column});
 }
 
 TEST_F(GemmTiles, F16RowByColumnToF32) {
-  check_catalog({.dtype = DType::f16, .out_dtype = DType::f32, .b_major = Major::column},
-                Share::odd);
+  check_catalog({.dtype = DType::f16, .out_dtype = DType::f32, .b_major = Major::column});
 }
 
 TEST_F(GemmTiles, HeldChunksAreSentHoweverFewStagesFollow) {
