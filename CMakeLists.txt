@@ -21,28 +21,29 @@ set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 # Most of a build's time would otherwise go to reading the same headers for each small file.
 if(NOT DEFINED CMAKE_UNITY_BUILD)
   set(CMAKE_UNITY_BUILD ON)
-  set(CMAKE_UNITY_BUILD_BATCH_SIZE 16)
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 40)
 endif()
 
 include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 
-# runtime → codegen → templates, and runtime → cache. Each folder's tests link only that folder and
-# what it may use, so a call against an arrow does not link.
+# scripts/check-includes says which folder may use which.
 add_subdirectory(templates)
 add_subdirectory(codegen)
+add_subdirectory(models)
 add_subdirectory(cache)
 add_subdirectory(runtime)
 
 if(TILEJIT_BUILD_TOOLS OR TILEJIT_BUILD_PYTHON)
   tilejit_find_package(CLI11)
-  add_subdirectory(bench/harness)
+  add_subdirectory(verify)
   add_subdirectory(cli)
 endif()
 if(TILEJIT_BUILD_TOOLS)
   enable_language(C)
   add_subdirectory(bench)
+  add_subdirectory(bench/fit)
   add_subdirectory(examples)
 endif()
 if(TILEJIT_BUILD_PYTHON)

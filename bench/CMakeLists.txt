@@ -13,5 +13,6 @@ set_source_files_properties(allocations.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSIO
 file(GLOB suites CONFIGURE_DEPENDS *_suite.cpp *_suites.cpp)
 add_executable(tilejit-bench main.cpp allocations.cpp cub.o cublaslt.cpp gemm_contest.cpp
   gemm_peers.cpp turns.cpp warm_up.cpp ${suites})
-target_link_libraries(tilejit-bench PRIVATE tilejit_harness CLI11::CLI11
+target_link_libraries(tilejit-bench PRIVATE tilejit_verify CLI11::CLI11
   "${TILEJIT_CUBLASLT}" "${TILEJIT_CUDART}")
+target_compile_options(tilejit-bench PRIVATE -O1)  # What it times is in the library or on the GPU.

@@ -1,7 +1,7 @@
 #include "bench/cublaslt.hpp"
 
-#include "codegen/refuse.hpp"
-#include "codegen/views.hpp"
+#include "codegen/base/refuse.hpp"
+#include "codegen/base/views.hpp"
 
 namespace tilejit::bench {
 namespace {
@@ -76,7 +76,7 @@ CublasLtGemm::CublasLtGemm(Scaling scaling, const GemmArgs& args)
 }
 
 void CublasLtGemm::point_at_scales(const GemmArgs& args) const {
-  if (args.a.dtype() != DType::e4m3) return;
+  if (args.a_scales.rank() == 0) return;
   set_attribute(operation_.get(), CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, args.b_scales.data());
   set_attribute(operation_.get(), CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, args.a_scales.data());
 }
@@ -88,7 +88,7 @@ void CublasLtGemm::run(size_t algorithm, const GemmArgs& args) const {
   check(cublasLtMatmul(handle(), operation_.get(), &one, args.b.data(), b_.get(), args.a.data(),
                        a_.get(), &zero, args.out.data(), out_.get(), args.out.data(), out_.get(),
                        &algorithms_[algorithm].algo, workspace_.data(), workspace_.size(),
-                       harness::Gpu::get().stream));
+                       verify::Gpu::get().stream));
 }
 
 }  // namespace tilejit::bench

@@ -5,8 +5,8 @@
 #include <memory>
 #include <vector>
 
-#include "bench/harness/gpu.hpp"
 #include "tilejit/gemm.hpp"
+#include "verify/gpu.hpp"
 
 namespace tilejit::bench {
 
@@ -25,7 +25,7 @@ class CublasLtGemm {
  private:
   void point_at_scales(const GemmArgs& args) const;
 
-  harness::Buffer workspace_;
+  verify::Buffer workspace_;
   std::shared_ptr<cublasLtMatmulDescOpaque_t> operation_;
   std::shared_ptr<cublasLtMatrixLayoutOpaque_t> a_;
   std::shared_ptr<cublasLtMatrixLayoutOpaque_t> b_;

@@ -5,12 +5,12 @@
 
 #include <nlohmann/json.hpp>
 
-#include "bench/harness/report.hpp"
-#include "bench/harness/scratch.hpp"
 #include "bench/turns.hpp"
-#include "codegen/refuse.hpp"
+#include "codegen/base/refuse.hpp"
 #include "runtime/cache_settings.hpp"
 #include "tilejit/runtime.hpp"
+#include "verify/report.hpp"
+#include "verify/scratch.hpp"
 
 namespace tilejit::bench {
 namespace {
@@ -45,10 +45,10 @@ Json heading_of(const Runtime& runtime, const SizedGemm& gemm) {
 
 Json run_contest(const Runtime& runtime, const Runtime* tuned, const SizedGemm& gemm,
                  std::initializer_list<AddPeers> peers, const Settings& settings) {
-  const auto data = harness::GemmData::for_timing(gemm.problem, gemm.m);
+  const auto data = verify::GemmData::for_timing(gemm.problem, gemm.m);
   Peers all;
   const auto enter = [&](const Runtime& from, const Mode& mode) {
-    const harness::GemmCall call = data.call_of(from.plan(gemm.problem), mode.options);
+    const verify::GemmCall call = data.call_of(from.plan(gemm.problem), mode.options);
     if (const auto wrong = data.check(call)) {
       fail(ErrorCode::driver_failed, "{}, {}: {}", stated(gemm).json(), mode.name, *wrong);
     }
@@ -70,7 +70,7 @@ Json run_contest(const Runtime& runtime, const Runtime* tuned, const SizedGemm& 
   }
   if (row.contains("cublaslt_us")) {
     row["speed"] =
-        harness::rounded(row["cublaslt_us"].get<double>() / row["chained_us"].get<double>());
+        verify::rounded(row["cublaslt_us"].get<double>() / row["chained_us"].get<double>());
   }
   if (!all.faults.empty()) {
     row["peer_faults"] = fmt::format("{}, such as {}", all.faults.size(), all.faults.front());
@@ -95,8 +95,8 @@ Json ratios_to(const std::string& peer, const Json& rows, double power) {
     }
     if (count == 0) break;
     summary.push_back({{"mode", mode.name},
-                       {"geomean", harness::rounded(std::exp(power * log_sum / count))},
-                       {"worst", harness::rounded(std::pow(slowest, power))},
+                       {"geomean", verify::rounded(std::exp(power * log_sum / count))},
+                       {"worst", verify::rounded(std::pow(slowest, power))},
                        {"shapes", count}});
   }
   return summary;
@@ -111,7 +111,7 @@ Json run_contests(const std::vector<SizedGemm>& gemms, std::initializer_list<Add
   for (const SizedGemm& gemm : gemms) manifest.problems.push_back(stated(gemm));
   runtime.warm(manifest);
 
-  const harness::ScratchFolder records;
+  const verify::ScratchFolder records;
   const Runtime tuned({.cache_dir = records.path(), .cache_layers = {cache_settings({}).folder}});
   if (settings.candidates > 0) {
     const TuneReport report =

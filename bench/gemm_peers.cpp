@@ -3,13 +3,13 @@
 #include <memory>
 
 #include "bench/cublaslt.hpp"
-#include "codegen/arithmetic.hpp"
+#include "codegen/base/arithmetic.hpp"
 
 namespace tilejit::bench {
 namespace {
 
-using harness::GemmCall;
-using harness::GemmData;
+using verify::GemmCall;
+using verify::GemmData;
 
 /// Adds each heuristic that can run. `run` makes a whole call with one, and `check` checks that.
 template <class Run, class Check>
@@ -37,7 +37,7 @@ void add_heuristics(Scaling scaling, const GemmArgs& product, Peers& peers, cons
 }
 
 /// The product with the gate's weights and those of up, which follow them.
-GemmArgs merged_product(const GemmArgs& gated, const harness::Matrix& merged) {
+GemmArgs merged_product(const GemmArgs& gated, const verify::Matrix& merged) {
   const auto extents = gated.b.extents();
   return {gated.a, Tensor(gated.b.data(), DType::bf16, {2 * extents[0], extents[1]}),
           merged.tensor()};
@@ -58,13 +58,13 @@ std::optional<std::string> check_activation(const Tensor& merged, const Tensor& 
                          .b = Tensor(nullptr, DType::bf16, {n, 0}),
                          .out = out,
                          .operands = halves};
-  return harness::GemmReference(problem, args).check(args);
+  return verify::GemmReference(problem, args).check(args);
 }
 
 }  // namespace
 
 void add_floor(const GemmData& data, Peers& peers) {
-  static const harness::Kernel read("probes.cuh", "read_once");
+  static const verify::Kernel read("probes.cuh", "read_once");
   const GemmCall call = [vectors = data.weight_bytes() / 16](const GemmArgs& args) {
     read({.blocks = 264, .threads = 512, .overlap = true}, args.b.data(), vectors, nullptr);
   };
@@ -80,12 +80,12 @@ void add_cublaslt(const GemmData& data, Peers& peers) {
 }
 
 void add_unfused(const GemmData& data, Peers& peers) {
-  static const harness::Kernel activate("activation.cuh", "silu_and_multiply");
+  static const verify::Kernel activate("activation.cuh", "silu_and_multiply");
   const int64_t n = data.problem().n;
   const int64_t vectors = data.m() * n / 8;
-  const harness::Matrix merged(DType::bf16, 1, data.m(), 2 * n);
+  const verify::Matrix merged(DType::bf16, 1, data.m(), 2 * n);
   const GemmArgs product = merged_product(data.args(), merged);
-  const harness::GemmReference reference({.n = 2 * n}, product);
+  const verify::GemmReference reference({.n = 2 * n}, product);
   const auto run = [=](const CublasLtGemm& peer, size_t i, const GemmArgs& args) {
     peer.run(i, merged_product(args, merged));
     activate({.blocks = ceil_div(vectors, 256), .overlap = true}, merged.tensor().data(),

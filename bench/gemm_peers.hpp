@@ -7,13 +7,13 @@
 #include <string>
 #include <vector>
 
-#include "bench/harness/gemm_data.hpp"
+#include "verify/gemm_data.hpp"
 
 namespace tilejit::bench {
 
 struct Contender {
   std::string name;
-  harness::GemmCall call;
+  verify::GemmCall call;
 };
 
 struct Peers {
@@ -22,16 +22,16 @@ struct Peers {
 };
 
 /// Adds contenders for the data, each of which has run once.
-using AddPeers = void (*)(const harness::GemmData& data, Peers& peers);
+using AddPeers = void (*)(const verify::GemmData& data, Peers& peers);
 
 /// "floor", which only reads the weights.
-void add_floor(const harness::GemmData& data, Peers& peers);
+void add_floor(const verify::GemmData& data, Peers& peers);
 
 /// Its heuristics: "cublaslt_first", and the others as "cublaslt". One that misses the bound, by
 /// summing in bf16 say, still counts: that favours the peer.
-void add_cublaslt(const harness::GemmData& data, Peers& peers);
+void add_cublaslt(const verify::GemmData& data, Peers& peers);
 
 /// The same for `silu(gate) * up`: one product with both weights, and then an activation kernel.
-void add_unfused(const harness::GemmData& data, Peers& peers);
+void add_unfused(const verify::GemmData& data, Peers& peers);
 
 }  // namespace tilejit::bench

@@ -3,18 +3,18 @@
 #include <nlohmann/json.hpp>
 
 #include "bench/allocations.hpp"
-#include "bench/harness/gemm_data.hpp"
-#include "bench/harness/report.hpp"
-#include "bench/harness/scratch.hpp"
 #include "bench/suites.hpp"
 #include "runtime/stopwatch.hpp"
 #include "tilejit/runtime.hpp"
+#include "verify/gemm_data.hpp"
+#include "verify/report.hpp"
+#include "verify/scratch.hpp"
 
 namespace tilejit::bench {
 namespace {
 
-using harness::Gpu;
-using harness::rounded;
+using verify::Gpu;
+using verify::rounded;
 
 /// The host's time for one call, in a burst too short to fill the launch queue.
 template <class Call>
@@ -28,7 +28,7 @@ double burst_microseconds(Call call) {
 
 Json call_costs(const Settings& settings) {
   const Gpu& gpu = Gpu::get();
-  const harness::Kernel nothing("probes.cuh", "do_nothing");
+  const verify::Kernel nothing("probes.cuh", "do_nothing");
   CUfunction function = nullptr;
   driver().get_function(&function, nothing.handle());
   const auto bare = [&] {
@@ -40,7 +40,7 @@ Json call_costs(const Settings& settings) {
   const Plan<GemmArgs> plan = runtime.plan(problem);
   Json rows = Json::array();
   for (const int64_t m : {16, 512}) {
-    const harness::GemmData data(problem, m, {});
+    const verify::GemmData data(problem, m, {});
     const GemmArgs args = data.args();
     plan.prepare({m, m});
     const auto prepared = [&] { plan.run(args, gpu.stream); };
@@ -71,9 +71,9 @@ Json first_calls(const std::filesystem::path& cache_dir) {
   const Runtime runtime({.cache_dir = cache_dir});
   std::vector<double> times;
   for (const auto [n, k] : kLlamaLayers) {
-    const harness::Buffer a(2 * kMostTokens * k);
-    const harness::Buffer b(2 * n * k);
-    const harness::Buffer out(2 * kMostTokens * n);
+    const verify::Buffer a(2 * kMostTokens * k);
+    const verify::Buffer b(2 * n * k);
+    const verify::Buffer out(2 * kMostTokens * n);
     for (int64_t m = 1; m <= kMostTokens; m *= 2) {
       const int64_t loads = runtime.counters().loads;
       const Stopwatch stopwatch;
@@ -94,7 +94,7 @@ Json first_calls(const std::filesystem::path& cache_dir) {
 }  // namespace
 
 Json host_suite(const Settings& settings) {
-  const harness::ScratchFolder cache;
+  const verify::ScratchFolder cache;
   Json report = warm_up_figures();
   if (Gpu::why_absent()) return report;
   report["calls"] = call_costs(settings);

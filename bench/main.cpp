@@ -4,9 +4,9 @@
 #include <CLI/CLI.hpp>
 #include <nlohmann/json.hpp>
 
-#include "bench/harness/gpu.hpp"
-#include "bench/harness/report.hpp"
 #include "bench/suites.hpp"
+#include "verify/gpu.hpp"
+#include "verify/report.hpp"
 
 namespace tilejit::bench {
 namespace {
@@ -49,9 +49,9 @@ int run(int argc, char** argv) {
   for (const std::string& name : names) {
     const Json figures = std::ranges::find(kSuites, name, &Suite::name)->run(settings);
     Json report = {{"suite", name},
-                   {"gpu", harness::Gpu::why_absent() ? "none" : harness::Gpu::get().name}};
+                   {"gpu", verify::Gpu::why_absent() ? "none" : verify::Gpu::get().name}};
     report.update(figures);
-    harness::print_report(report, as_json);
+    verify::print_report(report, as_json);
   }
   return 0;
 }

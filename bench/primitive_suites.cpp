@@ -3,19 +3,19 @@
 #include <nlohmann/json.hpp>
 
 #include "bench/cub.hpp"
-#include "bench/harness/report.hpp"
-#include "bench/harness/scratch.hpp"
-#include "bench/harness/trials.hpp"
 #include "bench/turns.hpp"
-#include "codegen/fields.hpp"
-#include "codegen/refuse.hpp"
+#include "codegen/base/fields.hpp"
+#include "codegen/base/refuse.hpp"
+#include "verify/report.hpp"
+#include "verify/scratch.hpp"
+#include "verify/trials.hpp"
 
 namespace tilejit::bench {
 namespace {
 
-using harness::Buffer;
-using harness::Gpu;
-using harness::Trial;
+using verify::Buffer;
+using verify::Gpu;
+using verify::Trial;
 
 /// A runtime that starts cold, and the time of each of its compiles.
 class Cold {
@@ -34,11 +34,11 @@ class Cold {
   Json report(const Json& rows) const {
     return {{"shapes", rows},
             {"kernels", seconds_.size()},
-            {"median_compile_seconds", harness::rounded(median(seconds_))}};
+            {"median_compile_seconds", verify::rounded(median(seconds_))}};
   }
 
  private:
-  harness::ScratchFolder cache_;
+  verify::ScratchFolder cache_;
   std::vector<double> seconds_;
   double total_ = 0;
 
@@ -57,13 +57,13 @@ Json compared(Json row, const std::vector<Timed>& entries, const Settings& setti
   row.update(time_in_turn(entries, settings));
   for (const Timed& other : std::span(entries).subspan(1)) {
     row["against_" + other.name] =
-        harness::rounded(row[other.name + "_us"].get<double>() / row["tilejit_us"].get<double>());
+        verify::rounded(row[other.name + "_us"].get<double>() / row["tilejit_us"].get<double>());
   }
   return row;
 }
 
 Timed stream_entry(int64_t bytes) {
-  return {"stream", [=] { return harness::stream_microseconds(bytes); }};
+  return {"stream", [=] { return verify::stream_microseconds(bytes); }};
 }
 
 /// `run` takes CUB's workspace and its size.
@@ -98,7 +98,7 @@ Json copy_suite(const Settings& settings) {
            {DType::f32, square, {1, 0}},
            {DType::bf16, {16383, 16383}, {1, 0}},
            {DType::bf16, {16, 4096, 32, 128}, {0, 2, 1, 3}}}) {
-    const auto trial = harness::copy_trial({dtype}, shape, order);
+    const auto trial = verify::copy_trial({dtype}, shape, order);
     rows.push_back(compared(
         {{"dtype", name_of(dtype)}, {"shape", to_json(shape)}, {"permute", to_json(order)}},
         {cold.entry(Copy{dtype}, trial), stream_entry(trial.bytes)}, settings));
@@ -117,7 +117,7 @@ Json scan_suite(const Settings& settings) {
   Cold cold;
   Json rows = Json::array();
   for (const auto& [dtype, shape] : suite) {
-    const auto trial = harness::scan_trial(cold.runtime, {dtype}, shape);
+    const auto trial = verify::scan_trial(cold.runtime, {dtype}, shape);
     std::vector entries = {cold.entry(Scan{dtype}, trial), stream_entry(trial.bytes)};
     if (shape.rank() == 1 && size_of(dtype) == 4) {
       entries.push_back(cub_entry(
@@ -143,7 +143,7 @@ Json sort_suite(const Settings& settings) {
                                      {32, 1 << 20},
                                      {32, 1 << 24}}) {
     const Sort problem = {.value_dtype = DType::u32, .max_key = (uint64_t{1} << bits) - 1};
-    const auto trial = harness::sort_trial(cold.runtime, problem, length);
+    const auto trial = verify::sort_trial(cold.runtime, problem, length);
     const auto cub = [key_bits = bits](void* workspace, size_t& bytes, const SortArgs& args) {
       cub_sort_pairs(workspace, bytes, args.keys.data(), args.out_keys.data(), args.values.data(),
                      args.out_values.data(), int(args.keys.extents()[0]), key_bits,
@@ -164,8 +164,8 @@ Json fill_suite(const Settings& settings) {
     const Fill constant = {dtype, Constant{1.5}};
     rows.push_back(
         compared({{"dtype", name_of(dtype)}, {"length", kLength}},
-                 {cold.entry(uniform, harness::fill_trial(uniform, kLength)),
-                  cold.entry(constant, harness::fill_trial(constant, kLength), "constant")},
+                 {cold.entry(uniform, verify::fill_trial(uniform, kLength)),
+                  cold.entry(constant, verify::fill_trial(constant, kLength), "constant")},
                  settings));
   }
   return cold.report(rows);

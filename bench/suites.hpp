@@ -3,7 +3,7 @@
 #include <array>
 #include <cstdint>
 
-#include "codegen/json.hpp"
+#include "codegen/base/json.hpp"
 
 namespace tilejit::bench {
 

@@ -9,8 +9,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "bench/harness/gpu.hpp"
-#include "bench/harness/report.hpp"
+#include "verify/gpu.hpp"
+#include "verify/report.hpp"
 
 namespace tilejit::bench {
 
@@ -32,7 +32,7 @@ Json time_in_turn(const std::vector<Timed>& entries, const Settings& settings) {
   Json medians = Json::object();
   for (size_t i = 0; i < entries.size(); ++i) {
     const std::string key = entries[i].name + "_us";
-    const double middle = harness::rounded(median(times[i]));
+    const double middle = verify::rounded(median(times[i]));
     medians[key] = std::min(medians.value(key, HUGE_VAL), middle);
   }
   return medians;

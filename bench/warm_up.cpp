@@ -9,19 +9,19 @@
 #include <llvm/ADT/ScopeExit.h>
 #include <nlohmann/json.hpp>
 
-#include "bench/harness/gpu.hpp"
-#include "bench/harness/report.hpp"
-#include "bench/harness/scratch.hpp"
 #include "bench/suites.hpp"
 #include "cache/store.hpp"
 #include "cache/survey.hpp"
 #include "runtime/stopwatch.hpp"
 #include "tilejit/runtime.hpp"
+#include "verify/gpu.hpp"
+#include "verify/report.hpp"
+#include "verify/scratch.hpp"
 
 namespace tilejit::bench {
 namespace {
 
-using harness::rounded;
+using verify::rounded;
 
 constexpr int64_t kWarmedTokens = 16384;
 constexpr Layer kHead = {128256, 4096};
@@ -65,7 +65,7 @@ Json warm_on_two_cores(const char* name, const std::filesystem::path& cache, int
 
 /// A lookup of one entry, and the walk that `cache ls` makes over all.
 Json with_entries(int count) {
-  const harness::ScratchFolder folder;
+  const verify::ScratchFolder folder;
   const cache::Store store(folder.path());
   const auto key = [](int i) { return cache::Key::of(std::to_string(i), "tool"); };
   for (int i = 0; i < count; ++i) {
@@ -96,9 +96,9 @@ Json serve(const std::filesystem::path& cache) {
   const size_t missing = runtime.preload(llama_manifest(kWarmedTokens)).missing.size();
   const double seconds = stopwatch.seconds();
   const Counters before = runtime.counters();
-  const harness::Buffer a(2 * kWarmedTokens * kLlamaLayers.back().k + 2);
-  const harness::Buffer b(2 * kHead.n * kHead.k);
-  const harness::Buffer out(2 * kWarmedTokens * kHead.n);
+  const verify::Buffer a(2 * kWarmedTokens * kLlamaLayers.back().k + 2);
+  const verify::Buffer b(2 * kHead.n * kHead.k);
+  const verify::Buffer out(2 * kWarmedTokens * kHead.n);
   std::mt19937 random;
   int calls = 0;
   for (const auto [n, k] : llama_layers()) {
@@ -107,10 +107,10 @@ Json serve(const std::filesystem::path& cache) {
           std::llround(std::pow(kWarmedTokens, std::uniform_real_distribution()(random)));
       runtime.gemm({Tensor(a.data() + (i % 10 == 0 ? 2 : 0), DType::bf16, {m, k}),
                     Tensor(b.data(), DType::bf16, {n, k}), Tensor(out.data(), DType::bf16, {m, n})},
-                   harness::Gpu::get().stream);
+                   verify::Gpu::get().stream);
     }
   }
-  harness::Gpu::get().sync();
+  verify::Gpu::get().sync();
   return {{"preload_seconds", rounded(seconds)},
           {"missing", missing},
           {"calls", calls},
@@ -121,13 +121,13 @@ Json serve(const std::filesystem::path& cache) {
 }  // namespace
 
 Json warm_up_figures() {
-  const harness::ScratchFolder cache;
+  const verify::ScratchFolder cache;
   Json report;
   report["warm_up"] = {warm_on_two_cores("cold", cache.path(), kWarmedTokens),
                        warm_on_two_cores("warm", cache.path(), kWarmedTokens),
                        warm_on_two_cores("warm", cache.path(), 10 * kWarmedTokens)};
   report["cache"] = {with_entries(200), with_entries(2000)};
-  if (!harness::Gpu::why_absent()) report["compiling_off"] = serve(cache.path());
+  if (!verify::Gpu::why_absent()) report["compiling_off"] = serve(cache.path());
   return report;
 }
 

@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "bench/gemm_contest.hpp"
-#include "codegen/arithmetic.hpp"
+#include "codegen/base/arithmetic.hpp"
 
 namespace tilejit::bench {
 namespace {

@@ -7,13 +7,13 @@
 #include <fmt/chrono.h>
 #include <nlohmann/json.hpp>
 
-#include "bench/harness/report.hpp"
 #include "cache/prune.hpp"
 #include "cli/commands.hpp"
-#include "codegen/refuse.hpp"
+#include "codegen/base/refuse.hpp"
 #include "runtime/cache_settings.hpp"
 #include "runtime/cubin.hpp"
 #include "runtime/driver.hpp"
+#include "verify/report.hpp"
 
 namespace tilejit::cli {
 namespace {
@@ -67,7 +67,7 @@ struct Folder {
     Json report = {{"folder", store.root().string()}};
     report.update(facts);
     if (!found.other_versions.empty()) report["other_versions"] = found.other_versions;
-    harness::print_report(report, as_json);
+    verify::print_report(report, as_json);
   }
 
   CacheSettings settings;

@@ -5,8 +5,8 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
-#include "bench/harness/report.hpp"
 #include "cli/problems.hpp"
+#include "verify/report.hpp"
 
 namespace tilejit::cli {
 
@@ -19,14 +19,14 @@ Runtime make_runtime(const Arguments& arguments) {
 }
 
 int info(const Arguments& arguments) {
-  harness::print_report(Json::parse(make_runtime(arguments).info()), arguments.json);
+  verify::print_report(Json::parse(make_runtime(arguments).info()), arguments.json);
   return 0;
 }
 
 int emit(const Arguments& arguments) {
   const std::string source = make_runtime(arguments).emit(problem_of(arguments));
   if (arguments.json) {
-    harness::print_report({{"source", source}}, true);
+    verify::print_report({{"source", source}}, true);
   } else {
     fmt::print("{}", source);
   }
@@ -35,7 +35,7 @@ int emit(const Arguments& arguments) {
 
 int explain(const Arguments& arguments) {
   const std::string report = make_runtime(arguments).explain(problem_of(arguments));
-  harness::print_report(Json::parse(report), arguments.json);
+  verify::print_report(Json::parse(report), arguments.json);
   return 0;
 }
 

@@ -2,18 +2,18 @@
 
 #include <nlohmann/json.hpp>
 
-#include "bench/harness/gpu.hpp"
-#include "bench/harness/report.hpp"
-#include "bench/harness/scratch.hpp"
 #include "cli/commands.hpp"
 #include "cli/trial.hpp"
 #include "runtime/stopwatch.hpp"
+#include "verify/gpu.hpp"
+#include "verify/report.hpp"
+#include "verify/scratch.hpp"
 
 namespace tilejit::cli {
 
 int demo(const Arguments& arguments) {
   // A folder of its own, unless one is named, so that the cold times are cold.
-  const harness::ScratchFolder scratch;
+  const verify::ScratchFolder scratch;
   Arguments settings = arguments;
   if (settings.cache_dir.empty()) settings.cache_dir = scratch.path();
 
@@ -21,7 +21,7 @@ int demo(const Arguments& arguments) {
   const Runtime first = make_runtime(settings);
   const Runtime second = make_runtime(settings);
   const Json target = Json::parse(first.info())["target"];
-  const std::optional<std::string> no_gpu = harness::Gpu::why_absent();
+  const std::optional<std::string> no_gpu = verify::Gpu::why_absent();
 
   Json kernels = Json::array();
   Json launches = Json::array();
@@ -30,7 +30,7 @@ int demo(const Arguments& arguments) {
     const auto milliseconds_to_get = [&](const Runtime& runtime) {
       const Stopwatch stopwatch;
       runtime.explain(problem);
-      return harness::rounded(1e3 * stopwatch.seconds());
+      return verify::rounded(1e3 * stopwatch.seconds());
     };
     const double cold = milliseconds_to_get(first);
     const double warm = milliseconds_to_get(second);
@@ -47,14 +47,14 @@ int demo(const Arguments& arguments) {
   }
 
   const std::string cache = arguments.cache_dir.empty() ? "a temporary folder" : settings.cache_dir;
-  harness::print_report({{"problem", "out = a · bᵀ in bf16, N = K = 4096, for three values of M"},
-                         {"target", target["architecture"]},
-                         {"cache", cache},
-                         {"kernels", kernels},
-                         {"compiled_cold", first.counters().compiles},
-                         {"compiled_warm", second.counters().compiles},
-                         {"launched", no_gpu ? Json("nothing: " + *no_gpu) : launches}},
-                        arguments.json);
+  verify::print_report({{"problem", "out = a · bᵀ in bf16, N = K = 4096, for three values of M"},
+                        {"target", target["architecture"]},
+                        {"cache", cache},
+                        {"kernels", kernels},
+                        {"compiled_cold", first.counters().compiles},
+                        {"compiled_warm", second.counters().compiles},
+                        {"launched", no_gpu ? Json("nothing: " + *no_gpu) : launches}},
+                       arguments.json);
   return std::ranges::all_of(launches, [](const Json& row) { return row["check"] == "ok"; }) ? 0
                                                                                              : 1;
 }

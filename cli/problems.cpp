@@ -1,7 +1,7 @@
 #include "cli/problems.hpp"
 
-#include "codegen/model/layers.hpp"
-#include "codegen/refuse.hpp"
+#include "codegen/base/refuse.hpp"
+#include "models/layers.hpp"
 
 namespace tilejit::cli {
 

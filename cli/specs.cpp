@@ -9,13 +9,13 @@
 #include <llvm/ADT/StringExtras.h>
 #include <nlohmann/json.hpp>
 
-#include "bench/harness/report.hpp"
 #include "cli/commands.hpp"
 #include "cli/tile_picture.hpp"
-#include "codegen/fields.hpp"
+#include "codegen/base/fields.hpp"
+#include "codegen/base/refuse.hpp"
 #include "codegen/layout/spec_json.hpp"
-#include "codegen/refuse.hpp"
 #include "runtime/text_file.hpp"
+#include "verify/report.hpp"
 
 namespace tilejit::cli {
 namespace {
@@ -134,7 +134,7 @@ int layout(const Arguments& arguments) {
   }
   const Json result = operation->apply(words);
   if (arguments.json) {
-    harness::print_report({{"result", result}}, true);
+    verify::print_report({{"result", result}}, true);
   } else {
     fmt::print("{}\n", result.is_string() ? result.get<std::string>() : to_text(result));
   }
@@ -160,7 +160,7 @@ int tile_show(const Arguments& arguments) {
   }
   if (!arguments.svg.empty()) write_svg(arguments, picture.svg(note));
   if (arguments.json) report["holders"] = picture.holders();
-  harness::print_report(report, arguments.json);
+  verify::print_report(report, arguments.json);
   if (!arguments.json) fmt::print("\n{}{}\n", note.empty() ? "" : note + "\n", picture.text());
   return 0;
 }
@@ -170,11 +170,11 @@ int tile_slice(const Arguments& arguments) {
   const Fields fields(bounds, "tile slice", {"--begin", "--end"});
   const Slice slice =
       distribution_of(arguments.input).slice(fields.coord("--begin"), fields.coord("--end"));
-  harness::print_report({{"h", slice.distribution.encoding().h},
-                         {"y_origins", slice.y_origins},
-                         {"y_lengths", slice.y_lengths},
-                         {"window", slice.window}},
-                        true);
+  verify::print_report({{"h", slice.distribution.encoding().h},
+                        {"y_origins", slice.y_origins},
+                        {"y_lengths", slice.y_lengths},
+                        {"window", slice.window}},
+                       true);
   return 0;
 }
 
@@ -198,7 +198,7 @@ int tensormap_check(const Arguments& arguments) {
       fmt::print("{}\n", reason ? "refused: " + *reason : "ok");
     }
   }
-  if (arguments.json) harness::print_report({{"refused", refused}, {"maps", verdicts}}, true);
+  if (arguments.json) verify::print_report({{"refused", refused}, {"maps", verdicts}}, true);
   return refused == 0 ? 0 : 1;
 }
 

@@ -4,11 +4,11 @@
 
 #include <nlohmann/json.hpp>
 
-#include "bench/harness/report.hpp"
 #include "cli/commands.hpp"
 #include "cli/problems.hpp"
-#include "codegen/refuse.hpp"
+#include "codegen/base/refuse.hpp"
 #include "runtime/reports.hpp"
+#include "verify/report.hpp"
 
 namespace tilejit::cli {
 namespace {
@@ -36,7 +36,7 @@ int summarise(const Manifest& wanted, const Report& report, bool as_json) {
   summary.update(to_json(report));
   summary.erase("failures");
   const int status = report_failures(report.failures);
-  harness::print_report(summary, as_json);
+  verify::print_report(summary, as_json);
   return status;
 }
 

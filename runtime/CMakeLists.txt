@@ -1,4 +1,4 @@
-tilejit_library(tilejit_runtime tilejit_codegen tilejit_cache Threads::Threads ${CMAKE_DL_LIBS})
+tilejit_library(tilejit_runtime tilejit_models tilejit_cache Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(tilejit_runtime SYSTEM PUBLIC "${TILEJIT_CUDA_INCLUDE_DIR}")
 target_compile_definitions(tilejit_runtime PRIVATE TILEJIT_VERSION="${PROJECT_VERSION}")
 

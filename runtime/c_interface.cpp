@@ -7,11 +7,11 @@
 #include <llvm/ADT/StringRef.h>
 #include <nlohmann/json.hpp>
 
-#include "codegen/dtype.hpp"
-#include "codegen/fields.hpp"
-#include "codegen/model/layers.hpp"
-#include "codegen/op.hpp"
-#include "codegen/refuse.hpp"
+#include "codegen/base/dtype.hpp"
+#include "codegen/base/fields.hpp"
+#include "codegen/base/op.hpp"
+#include "codegen/base/refuse.hpp"
+#include "models/layers.hpp"
 #include "runtime/cache_settings.hpp"
 #include "runtime/reports.hpp"
 #include "tilejit/tilejit.h"

@@ -5,7 +5,7 @@
 
 #include <llvm/ADT/StringExtras.h>
 
-#include "codegen/refuse.hpp"
+#include "codegen/base/refuse.hpp"
 #include "runtime/environment.hpp"
 
 namespace tilejit {

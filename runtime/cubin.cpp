@@ -7,7 +7,7 @@
 #include <llvm/ADT/StringExtras.h>
 #include <nlohmann/json.hpp>
 
-#include "codegen/json.hpp"
+#include "codegen/base/json.hpp"
 #include "tilejit/error.hpp"
 
 namespace tilejit {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "cache/store.hpp"
-#include "codegen/op.hpp"
+#include "codegen/base/op.hpp"
 
 namespace tilejit {
 

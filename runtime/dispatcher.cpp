@@ -5,8 +5,8 @@
 #include <llvm/ADT/ScopeExit.h>
 #include <nlohmann/json.hpp>
 
-#include "codegen/refuse.hpp"
-#include "codegen/views.hpp"
+#include "codegen/base/refuse.hpp"
+#include "codegen/base/views.hpp"
 #include "runtime/context.hpp"
 #include "runtime/launch.hpp"
 #include "runtime/parallel.hpp"

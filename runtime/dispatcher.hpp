@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "codegen/op.hpp"
+#include "codegen/base/op.hpp"
 #include "runtime/engine.hpp"
 #include "runtime/once_map.hpp"
 #include "runtime/recorder.hpp"

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "codegen/refuse.hpp"
+#include "codegen/base/refuse.hpp"
 #include "runtime/shared_library.hpp"
 
 namespace tilejit {
@@ -97,9 +97,10 @@ Target target_of(CUdevice device) {
     driver().device_attribute(&value, which, device);
     return value;
   };
-  const Target target = {.sm = 10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
-                               attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
-                         .sm_count = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)};
+  const Target target =
+      identify_target(10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+                          attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
+                      attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT), device_name(device));
   if (target.sm < kOldestSm) {
     fail(ErrorCode::unavailable, "{} is {}, but tilejit needs sm_{} or newer", device_name(device),
          target.architecture(), kOldestSm);

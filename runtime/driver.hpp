@@ -5,7 +5,7 @@
 
 #include <string>
 
-#include "codegen/target.hpp"
+#include "codegen/base/target.hpp"
 
 namespace tilejit {
 

@@ -11,14 +11,14 @@
 
 #include "cache/prune.hpp"
 #include "cache/store.hpp"
-#include "codegen/json.hpp"
-#include "codegen/op.hpp"
+#include "codegen/base/json.hpp"
+#include "codegen/base/op.hpp"
 #include "runtime/cache_settings.hpp"
 #include "runtime/cubin.hpp"
 #include "runtime/driver.hpp"
 #include "runtime/log.hpp"
 #include "runtime/once_map.hpp"
-#include "runtime/tuning_records.hpp"
+#include "runtime/tune/records.hpp"
 #include "tilejit/runtime.hpp"
 
 namespace tilejit {

@@ -6,7 +6,7 @@
 
 #include <llvm/ADT/SmallVector.h>
 
-#include "codegen/refuse.hpp"
+#include "codegen/base/refuse.hpp"
 #include "runtime/context.hpp"
 
 namespace tilejit {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "codegen/op.hpp"
+#include "codegen/base/op.hpp"
 #include "runtime/driver.hpp"
 
 namespace tilejit {

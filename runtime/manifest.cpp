@@ -2,8 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "codegen/fields.hpp"
-#include "codegen/refuse.hpp"
+#include "codegen/base/fields.hpp"
+#include "codegen/base/refuse.hpp"
 #include "runtime/text_file.hpp"
 #include "tilejit/manifest.hpp"
 

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "codegen/json.hpp"
+#include "codegen/base/json.hpp"
 
 namespace tilejit {
 

@@ -1,6 +1,6 @@
-#include "codegen/model/layers.hpp"
-#include "codegen/model/problems.hpp"
-#include "codegen/refuse.hpp"
+#include "codegen/base/refuse.hpp"
+#include "models/layers.hpp"
+#include "models/problems.hpp"
 #include "runtime/text_file.hpp"
 #include "tilejit/manifest.hpp"
 

@@ -10,7 +10,7 @@
 #include <llvm/ADT/ScopeExit.h>
 #include <llvm/ADT/StringExtras.h>
 
-#include "codegen/arithmetic.hpp"
+#include "codegen/base/arithmetic.hpp"
 #include "runtime/driver.hpp"
 #include "runtime/environment.hpp"
 

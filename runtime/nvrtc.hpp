@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "codegen/op.hpp"
-#include "codegen/target.hpp"
+#include "codegen/base/op.hpp"
+#include "codegen/base/target.hpp"
 #include "runtime/shared_library.hpp"
 
 namespace tilejit {

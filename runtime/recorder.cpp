@@ -6,7 +6,8 @@
 
 #include "cache/file_lock.hpp"
 #include "cache/files.hpp"
-#include "codegen/refuse.hpp"
+#include "codegen/base/refuse.hpp"
+#include "codegen/ops/table.hpp"
 #include "runtime/manifest.hpp"
 #include "runtime/text_file.hpp"
 

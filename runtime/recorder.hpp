@@ -5,7 +5,7 @@
 #include <mutex>
 #include <optional>
 
-#include "codegen/op.hpp"
+#include "codegen/base/op.hpp"
 #include "runtime/log.hpp"
 
 namespace tilejit {

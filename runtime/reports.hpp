@@ -6,7 +6,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "codegen/json.hpp"
+#include "codegen/base/json.hpp"
 #include "tilejit/runtime.hpp"
 
 namespace tilejit {

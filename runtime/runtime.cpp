@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "codegen/ops/table.hpp"
 #include "runtime/environment.hpp"
 #include "runtime/nvrtc.hpp"
 #include "runtime/present_gpu.hpp"

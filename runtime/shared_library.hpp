@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "codegen/refuse.hpp"
+#include "codegen/base/refuse.hpp"
 
 namespace tilejit {
 

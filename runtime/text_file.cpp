@@ -7,7 +7,7 @@
 #include <llvm/ADT/ArrayRef.h>
 #include <llvm/Support/ConvertUTF.h>
 
-#include "codegen/refuse.hpp"
+#include "codegen/base/refuse.hpp"
 
 namespace tilejit {
 namespace {

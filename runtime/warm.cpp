@@ -6,7 +6,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "codegen/refuse.hpp"
+#include "codegen/base/refuse.hpp"
+#include "codegen/ops/table.hpp"
 #include "runtime/parallel.hpp"
 #include "runtime/state.hpp"
 #include "runtime/stopwatch.hpp"

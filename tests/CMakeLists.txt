@@ -15,14 +15,16 @@ function(tilejit_tests folder)
 endfunction()
 
 tilejit_tests(codegen tilejit_codegen)
+tilejit_tests(models tilejit_models)
 tilejit_tests(cache tilejit_cache)
 tilejit_tests(runtime tilejit_runtime)
+tilejit_tests(bench tilejit_fitter)
 
 tilejit_tests(cli nlohmann_json::nlohmann_json tilejit_settings)
 target_compile_definitions(cli_tests PRIVATE TILEJIT_COMMAND="$<TARGET_FILE:tilejit_cli>")
 add_dependencies(cli_tests tilejit_cli)
 
-tilejit_tests(gpu tilejit_harness)
+tilejit_tests(gpu tilejit_verify)
 target_sources(gpu_tests PRIVATE "${PROJECT_SOURCE_DIR}/bench/allocations.cpp")
 set_source_files_properties("${PROJECT_SOURCE_DIR}/bench/allocations.cpp"
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
@@ -56,9 +58,15 @@ endif()
 # The code that threads share is compiled again, as one unit, under ThreadSanitizer. The linker takes
 # only the rest from the libraries.
 tilejit_tests(threads tilejit_runtime tilejit_mocks)
+set(gemm ../codegen/ops/gemm)
 target_sources(threads_tests PRIVATE
-  ../cache/file_lock.cpp ../cache/prune.cpp ../cache/store.cpp ../runtime/engine.cpp)
-set_target_properties(threads_tests PROPERTIES UNITY_BUILD ON)
+  ../cache/file_lock.cpp ../cache/prune.cpp ../cache/store.cpp
+  ../runtime/dispatcher.cpp ../runtime/engine.cpp ../runtime/ops.cpp ../runtime/parallel.cpp
+  ../runtime/recorder.cpp ../runtime/runtime.cpp
+  ${gemm}/op.cpp ${gemm}/composed/split_k.cpp
+  ${gemm}/select/catalog.cpp ${gemm}/select/kernels.cpp ${gemm}/select/selector.cpp)
+target_compile_definitions(threads_tests PRIVATE TILEJIT_VERSION="${PROJECT_VERSION}")
+set_target_properties(threads_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_compile_options(threads_tests PRIVATE -fsanitize=thread)
 target_link_options(threads_tests PRIVATE -fsanitize=thread LINKER:--allow-multiple-definition)
 unset(CMAKE_CROSSCOMPILING_EMULATOR)

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "codegen/op.hpp"
+#include "codegen/base/op.hpp"
 
 namespace tilejit {
 

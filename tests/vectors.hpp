@@ -6,7 +6,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "codegen/json.hpp"
+#include "codegen/base/json.hpp"
 
 namespace tilejit {
 

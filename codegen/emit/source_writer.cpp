@@ -4,7 +4,7 @@
 
 #include <llvm/ADT/StringExtras.h>
 
-#include "codegen/refuse.hpp"
+#include "codegen/base/refuse.hpp"
 #include "templates/templates.hpp"
 
 namespace tilejit {

@@ -5,7 +5,7 @@
 
 #include <fmt/ranges.h>
 
-#include "codegen/arithmetic.hpp"
+#include "codegen/base/arithmetic.hpp"
 #include "codegen/layout/modes.hpp"
 #include "codegen/layout/tile_engines.hpp"
 
@@ -111,8 +111,8 @@ void emit_index_map(SourceWriter& out, std::string_view name, const IndexMap& ma
 }
 
 void emit_wgmma(SourceWriter& out, std::string_view name, const SharedTile& a, const SharedTile& b,
-                int strips) {
-  const auto n = static_cast<int>(b.extents().row()) / strips;
+                int shares) {
+  const auto n = static_cast<int>(b.extents().row()) / shares;
   const int slots = n / 2;
   const auto is_transposed = [](const SharedTile& tile) {
     return tma_box(tile).major == Major::column ? 1 : 0;

@@ -36,9 +36,9 @@ void emit_index_map(SourceWriter& out, std::string_view name, const IndexMap& ma
                     llvm::ArrayRef<std::string> members = {});
 
 /// Emits a struct with `issue(accumulator, a, b, accumulate)`: one wgmma of 64 rows of `a` with all
-/// rows of `b`, or one of `strips` equal shares of them, over 32 bytes of columns. It takes the two
+/// rows of `b`, or one of `shares` equal shares of them, over 32 bytes of columns. It takes the two
 /// tiles' descriptors.
 void emit_wgmma(SourceWriter& out, std::string_view name, const SharedTile& a, const SharedTile& b,
-                int strips = 1);
+                int shares = 1);
 
 }  // namespace tilejit

@@ -6,9 +6,9 @@
 
 #include <llvm/ADT/SmallSet.h>
 
+#include "codegen/base/refuse.hpp"
 #include "codegen/layout/modes.hpp"
 #include "codegen/layout/tile_engines.hpp"
-#include "codegen/refuse.hpp"
 
 namespace tilejit {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "codegen/arithmetic.hpp"
+#include "codegen/base/arithmetic.hpp"
 #include "codegen/layout/modes.hpp"
 #include "tilejit/layout.hpp"
 

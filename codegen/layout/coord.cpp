@@ -4,7 +4,7 @@
 
 #include <fmt/ranges.h>
 
-#include "codegen/arithmetic.hpp"
+#include "codegen/base/arithmetic.hpp"
 
 namespace tilejit {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <llvm/ADT/STLExtras.h>
 
-#include "codegen/arithmetic.hpp"
+#include "codegen/base/arithmetic.hpp"
 #include "codegen/layout/modes.hpp"
 
 namespace tilejit {

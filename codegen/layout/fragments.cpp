@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "codegen/refuse.hpp"
+#include "codegen/base/refuse.hpp"
 #include "tilejit/distribution.hpp"
 
 namespace tilejit {

@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "codegen/arithmetic.hpp"
+#include "codegen/base/arithmetic.hpp"
 #include "codegen/layout/modes.hpp"
 
 namespace tilejit {

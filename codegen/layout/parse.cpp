@@ -5,7 +5,7 @@
 
 #include <llvm/ADT/StringRef.h>
 
-#include "codegen/arithmetic.hpp"
+#include "codegen/base/arithmetic.hpp"
 #include "tilejit/layout.hpp"
 
 namespace tilejit {

@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "codegen/arithmetic.hpp"
+#include "codegen/base/arithmetic.hpp"
 
 namespace tilejit {
 

@@ -5,9 +5,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "codegen/fields.hpp"
+#include "codegen/base/fields.hpp"
+#include "codegen/base/refuse.hpp"
 #include "codegen/layout/map_type.hpp"
-#include "codegen/refuse.hpp"
 
 namespace tilejit {
 namespace {

@@ -2,7 +2,7 @@
 
 // Specs as users write them in JSON; docs/layouts.md gives the forms.
 
-#include "codegen/json.hpp"
+#include "codegen/base/json.hpp"
 #include "tilejit/distribution.hpp"
 #include "tilejit/shared_tile.hpp"
 #include "tilejit/tensor_map.hpp"

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "codegen/arithmetic.hpp"
+#include "codegen/base/arithmetic.hpp"
+#include "codegen/base/views.hpp"
 #include "codegen/layout/map_type.hpp"
 #include "codegen/layout/tile_engines.hpp"
-#include "codegen/views.hpp"
 
 namespace tilejit {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "codegen/base/refuse.hpp"
 #include "codegen/layout/modes.hpp"
-#include "codegen/refuse.hpp"
 
 namespace tilejit {
 namespace {

@@ -5,10 +5,12 @@
 
 #include <nanobind/stl/string_view.h>
 
-#include "codegen/call.hpp"
-#include "codegen/gemm/operands.hpp"
-#include "codegen/refuse.hpp"
-#include "codegen/views.hpp"
+#include "codegen/base/call.hpp"
+#include "codegen/base/refuse.hpp"
+#include "codegen/base/views.hpp"
+#include "codegen/ops/gemm/problem/args.hpp"
+#include "codegen/ops/gemm/problem/infer.hpp"
+#include "codegen/ops/gemm/problem/problem.hpp"
 #include "python/native/gil.hpp"
 #include "runtime/context.hpp"
 

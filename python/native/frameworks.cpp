@@ -9,7 +9,7 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 
-#include "codegen/refuse.hpp"
+#include "codegen/base/refuse.hpp"
 
 namespace tilejit::python {
 namespace {

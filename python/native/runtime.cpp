@@ -9,7 +9,7 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include "codegen/model/layers.hpp"
+#include "models/layers.hpp"
 #include "python/native/bindings.hpp"
 #include "python/native/call.hpp"
 #include "python/native/gil.hpp"

@@ -9,11 +9,11 @@
 
 #include <gmock/gmock.h>
 
-#include "bench/harness/scratch.hpp"
 #include "cache/digest.hpp"
 #include "cache/prune.hpp"
 #include "tests/files.hpp"
 #include "tests/seeded.hpp"
+#include "verify/scratch.hpp"
 
 namespace tilejit::cache {
 namespace {
@@ -54,7 +54,7 @@ TEST(Entry, ServesOnlyItsOwnKey) {
 }
 
 TEST(Store, ReadsBackWhatItWroteAfterAMove) {
-  const harness::ScratchFolder folder;
+  const verify::ScratchFolder folder;
   const Store store(folder.path() / "here");
   EXPECT_EQ(store.read(some_key()), std::nullopt);
   ASSERT_FALSE(store.write(some_key(), some_entry(), "source"));
@@ -63,7 +63,7 @@ TEST(Store, ReadsBackWhatItWroteAfterAMove) {
 }
 
 TEST(Store, AFailedWriteLeavesNoTemporaryFile) {
-  const harness::ScratchFolder folder;
+  const verify::ScratchFolder folder;
   const Store store(folder.path());
   fs::create_directories(store.path_of(some_key()) / "in the way");
   EXPECT_TRUE(store.write(some_key(), some_entry(), "source"));
@@ -74,7 +74,7 @@ TEST(Store, AFailedWriteLeavesNoTemporaryFile) {
 }
 
 TEST(Store, NoKillDuringAWriteLeavesAnEntryThatReadsBackWrong) {
-  const harness::ScratchFolder folder;
+  const verify::ScratchFolder folder;
   const Store store(folder.path());
   const std::array<Entry, 2> entries = {
       {{"a", std::string(30000, 'a')}, {"b", std::string(50000, 'b')}}};
@@ -109,7 +109,7 @@ TEST(Store, NoKillDuringAWriteLeavesAnEntryThatReadsBackWrong) {
 }
 
 TEST(Store, AChildForkedUnderALockDoesNotKeepIt) {
-  const harness::ScratchFolder folder;
+  const verify::ScratchFolder folder;
   const Store store(folder.path());
   const auto try_lock = [&] { return store.lock(some_key(), {}, [] { return false; }); };
   std::optional<FileLock> lock = try_lock();
@@ -124,7 +124,7 @@ TEST(Store, AChildForkedUnderALockDoesNotKeepIt) {
 }
 
 TEST(Prune, SparesAWriteInProgress) {
-  const harness::ScratchFolder folder;
+  const verify::ScratchFolder folder;
   const Store store(folder.path());
   ASSERT_FALSE(store.write(some_key(), some_entry(), "source"));
   const fs::path temporary = store.path_of(some_key()).concat(".123.tmp");
@@ -142,7 +142,7 @@ TEST(Prune, SparesAWriteInProgress) {
 }
 
 TEST(Prune, RemovesOnlyItsOwnFiles) {
-  const harness::ScratchFolder folder;
+  const verify::ScratchFolder folder;
   const Store store(folder.path() / "cache");
   const Store elsewhere(folder.path() / "elsewhere");
   ASSERT_FALSE(elsewhere.write(some_key(), some_entry(), "source"));
@@ -174,7 +174,7 @@ TEST(Prune, RemovesOnlyItsOwnFiles) {
 
 TEST(Quota, HoldsTheLimitWithFewSurveys) {
   const auto surveys_within = [](int64_t limit) {
-    const harness::ScratchFolder folder;
+    const verify::ScratchFolder folder;
     const Store store(folder.path());
     Quota quota(folder.path(), limit);
     for (int i = 0; i < 300; ++i) {

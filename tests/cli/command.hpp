@@ -10,7 +10,7 @@
 #include <gmock/gmock.h>
 #include <nlohmann/json.hpp>
 
-#include "bench/harness/scratch.hpp"
+#include "verify/scratch.hpp"
 
 namespace tilejit {
 
@@ -40,7 +40,7 @@ class Command : public testing::Test {
     return text.str();
   }
 
-  harness::ScratchFolder folder_;
+  verify::ScratchFolder folder_;
 };
 
 }  // namespace tilejit

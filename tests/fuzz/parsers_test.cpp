@@ -6,7 +6,7 @@
 
 #include <gtest/gtest.h>
 
-#include "codegen/fields.hpp"
+#include "codegen/base/fields.hpp"
 #include "codegen/layout/access.hpp"
 #include "codegen/layout/spec_json.hpp"
 #include "codegen/layout/tile_engines.hpp"

@@ -1,10 +1,10 @@
 #include <numeric>
 
-#include "bench/harness/copy_check.hpp"
-#include "bench/harness/trials.hpp"
-#include "codegen/views.hpp"
+#include "codegen/base/views.hpp"
 #include "tests/gpu/gpu_test.hpp"
 #include "tests/seeded.hpp"
+#include "verify/copy_check.hpp"
+#include "verify/trials.hpp"
 
 namespace tilejit {
 namespace {
@@ -52,10 +52,10 @@ class Copies : public GpuTest {
       const auto [from, src] = scattered(random, problem.dtype, narrower);
       const auto [to, dst] = scattered(random, problem.out_dtype.value_or(problem.dtype), extents);
       SCOPED_TRACE(Problem(problem).json() + describe(src) + " to " + describe(dst));
-      harness::fill_random_bits(from, problem.dtype);
+      verify::fill_random_bits(from, problem.dtype);
       to.set(kPoison);
       runtime_.copy(src, dst, stream(), {.sm_budget = random.pick({0, 0, 3})});
-      EXPECT_EQ(harness::check_copy({src, dst}, from, to), std::nullopt);
+      EXPECT_EQ(verify::check_copy({src, dst}, from, to), std::nullopt);
 
       // With the elements poisoned again, nothing else may have changed.
       const Buffer poison(16);
@@ -100,7 +100,7 @@ TEST_F(Copies, ConversionsRoundAndSaturateAsDocumented) {
   for (const Copy& problem : problems) {
     const Buffer from(kCount * size_of(problem.dtype));
     const Buffer to(kCount * size_of(problem.out_dtype.value_or(f32)));
-    harness::fill_random_bits(from, problem.dtype);
+    verify::fill_random_bits(from, problem.dtype);
     if (problem.dtype == f64) {
       // Ties of every narrow format, and the doubles next to them, which rounding twice gets wrong.
       std::vector<double> ties(kCount);
@@ -111,7 +111,7 @@ TEST_F(Copies, ConversionsRoundAndSaturateAsDocumented) {
     const CopyArgs args = {Tensor(from.data(), problem.dtype, {kCount}),
                            Tensor(to.data(), problem.out_dtype.value_or(f32), {kCount})};
     runtime_.copy(args.src, args.dst, stream());
-    EXPECT_EQ(harness::check_copy(args, from, to), std::nullopt) << Problem(problem).json();
+    EXPECT_EQ(verify::check_copy(args, from, to), std::nullopt) << Problem(problem).json();
   }
 }
 
@@ -119,7 +119,7 @@ TEST_F(Copies, OffsetsPastTwoToThe32AndNoNewKernelForANewShape) {
   runtime_.plan(Copy{DType::u8}).prepare();
   const Counters before = runtime_.counters();
   for (const auto& order : {Coord{0, 1}, {1, 0}}) {
-    const auto data = harness::copy_trial({DType::u8}, {65552, 65552}, order);
+    const auto data = verify::copy_trial({DType::u8}, {65552, 65552}, order);
     EXPECT_EQ(
         data.check([&](const CopyArgs& args) { runtime_.copy(args.src, args.dst, stream()); }),
         std::nullopt);

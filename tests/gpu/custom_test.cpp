@@ -70,7 +70,7 @@ TEST_F(UsersKernels, WgmmaReadsTilesThatThreadsStored) {
 }
 
 TEST_F(UsersKernels, PlainSourceOverlapsOnlyIfItAsks) {
-  const harness::Kernel copy_late("probes.cuh", "copy_late");
+  const verify::Kernel copy_late("probes.cuh", "copy_late");
   Custom kernel = {
       .name = "add",
       .threads = 1,
@@ -84,7 +84,7 @@ TEST_F(UsersKernels, PlainSourceOverlapsOnlyIfItAsks) {
     const auto plan = runtime_.plan(kernel);
     plan.prepare();
     x.upload<int>({0, 0});
-    harness::Graph([&] {
+    verify::Graph([&] {
       copy_late({}, source.data(), x.data(), int64_t{1});
       plan.run({{"grid_x", 1}, {"x", Tensor(x.data(), DType::i32, {2})}, {"step", -3}}, stream());
     }).replay();

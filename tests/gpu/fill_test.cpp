@@ -1,5 +1,5 @@
-#include "bench/harness/primitives.hpp"
 #include "tests/gpu/gpu_test.hpp"
+#include "verify/primitives.hpp"
 
 namespace tilejit {
 namespace {
@@ -25,13 +25,13 @@ TEST_F(Fills, EveryDtypeHasTheHostsBitsWhateverItsStrides) {
     const Matrix packed(fill.dtype, 1, 3, 7001);
     const Matrix padded(fill.dtype, 1, 3, 7001, {.pitch = 7008, .offset = 1});
     for (const Matrix* matrix : {&packed, &padded}) {
-      harness::Graph([&] {
+      verify::Graph([&] {
         runtime_.fill(matrix->tensor(), fill.pattern, stream(), {.sm_budget = 2});
       }).replay();
       EXPECT_TRUE(matrix->guards_are_intact());
     }
-    EXPECT_EQ(harness::check_fill(packed.tensor(), fill.pattern), std::nullopt);
-    EXPECT_TRUE(harness::download(packed.tensor()) == harness::download(padded.tensor()));
+    EXPECT_EQ(verify::check_fill(packed.tensor(), fill.pattern), std::nullopt);
+    EXPECT_TRUE(verify::download(packed.tensor()) == verify::download(padded.tensor()));
   }
 }
 

@@ -44,7 +44,7 @@ TEST_F(GemmEpilogueTiles, SomeWithEveryKindOfOperand) {
 // An element that two tiles both wrote, as at an edge or in a pair's spare tile, would be added
 // twice. 301 and 603 give odd counts of the tiles of 64 and 128.
 TEST_F(GemmEpilogueTiles, SomeInPlace) {
-  const harness::Arrangement padded_out = {.fit = Fit::padded, .is_in_place = true};
+  const verify::Arrangement padded_out = {.fit = Fit::padded, .is_in_place = true};
   check_tiles(
       Tiles::one_of_each_height,
       {{"n=603 k=200 epilogue=acc+r operands=r:matrix", 301, padded_out},
@@ -169,7 +169,7 @@ TEST_F(GemmEpilogue, MemcheckOperands) {
   std::vector<Case> cases;
   for (const int64_t m : {7, 131}) {
     for (const int64_t offset : {0, 1}) {
-      const harness::Arrangement bare = {
+      const verify::Arrangement bare = {
           .fit = Fit::bare, .a_offset = offset, .gating = Gating::separate};
       cases.push_back({with_every_kind("n=299 k=400"), m, bare});
       cases.push_back({"n=299 k=400 epilogue=silu(gate)*up", m, bare});

@@ -15,7 +15,7 @@ TEST_F(GemmFp8Tiles, EachWithBlockScales) {
 }
 
 TEST_F(GemmFp8Tiles, SomeWithOtherScalesAndDtypes) {
-  const harness::Arrangement batch = {.batch = 2, .fit = Fit::padded, .scales = Major::row};
+  const verify::Arrangement batch = {.batch = 2, .fit = Fit::padded, .scales = Major::row};
   check_tiles(Tiles::one_of_each_height,
               {{"n=603 k=1099 dtype=e4m3", 301, batch},
                {"n=603 k=1099 dtype=e4m3 scaling=row out_dtype=f16", 301, batch},
@@ -71,7 +71,7 @@ TEST_F(GemmFp8, RowScalesAsVectorsOrOneElement) {
     args.b_scales = Tensor(args.b_scales.data(), DType::f32, {of_b});
     data.outputs().front().poison();
     planned(data)(args);
-    EXPECT_EQ(harness::GemmReference(data.problem(), args).check(args), std::nullopt)
+    EXPECT_EQ(verify::GemmReference(data.problem(), args).check(args), std::nullopt)
         << of_a << " by " << of_b << " scales; " << choice_for(data);
   }
 }

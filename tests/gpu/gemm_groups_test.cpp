@@ -23,12 +23,12 @@ std::string grouped(const std::string& words, const char* grouping, size_t group
 }
 
 Case sorted_case(const std::string& words, int64_t m, const std::vector<int32_t>& offsets,
-                 const harness::Arrangement& arrangement = {.fit = Fit::padded}) {
+                 const verify::Arrangement& arrangement = {.fit = Fit::padded}) {
   return {grouped(words, "sorted", offsets.size() - 1), m, arrangement, offsets};
 }
 
 Case masked_case(const std::string& words, int64_t m, const std::vector<int32_t>& counts,
-                 const harness::Arrangement& arrangement = {.fit = Fit::padded}) {
+                 const verify::Arrangement& arrangement = {.fit = Fit::padded}) {
   return {grouped(words, "masked", counts.size()), m, arrangement, counts};
 }
 
@@ -151,7 +151,7 @@ TEST_F(GemmGroups, OneGraphServesAnyRouting) {
     CaseData data(stated);
     EXPECT_TRUE(is_right(data));
     const GemmCall call = planned(data);
-    const harness::Graph graph([&] { call(data.args()); });
+    const verify::Graph graph([&] { call(data.args()); });
     const bool is_sorted = data.problem().grouping == Grouping::sorted;
     for (int replay = 0; replay < 3; ++replay) {
       std::vector<int32_t> table(is_sorted ? 5 : 4);

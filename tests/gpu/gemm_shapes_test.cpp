@@ -1,6 +1,6 @@
 // Shapes, strides and values, through the public API.
 
-#include "codegen/gemm/select.hpp"
+#include "codegen/ops/gemm/select/selector.hpp"
 #include "tests/gpu/gpu_test.hpp"
 #include "tests/seeded.hpp"
 
@@ -8,8 +8,6 @@ namespace tilejit {
 namespace {
 
 using GemmShapes = GpuTest;
-
-constexpr DType kBf16 = DType::bf16;
 
 TEST_F(GemmShapes, TheCheckCatchesOneMissingProduct) {
   const GemmCase full({.n = 64, .k = 4096, .out_dtype = DType::f32}, 64);
@@ -29,7 +27,7 @@ TEST_F(GemmShapes, SmallIntegersAreExact) {
   const Buffer values(16);
   values.upload<uint16_t>({0x3f80, 0x4000, 0x4040, 0x4080, 0x40a0, 0x40c0});
   const Buffer out(4 * sizeof(float));
-  const Tensor matrix(values.data(), kBf16, {2, 3});
+  const Tensor matrix(values.data(), DType::bf16, {2, 3});
   runtime_.gemm({matrix, matrix, Tensor(out.data(), DType::f32, {2, 2})}, stream());
   EXPECT_THAT(out.download<float>(), testing::ElementsAre(14, 32, 32, 77));
 }
@@ -37,7 +35,7 @@ TEST_F(GemmShapes, SmallIntegersAreExact) {
 TEST_F(GemmShapes, SeededProblemsOfEveryVariant) {
   Seeded random(7);
   for (int i = 0; i < 48; ++i) {
-    const DType dtype = (i & 1) != 0 ? DType::f16 : kBf16;
+    const DType dtype = (i & 1) != 0 ? DType::f16 : DType::bf16;
     const Gemm problem = {.n = random.size(3000),
                           .k = random.size(3000),
                           .dtype = dtype,
@@ -63,8 +61,9 @@ TEST_F(GemmShapes, OperandsThatTmaCannotAddress) {
     for (const Placement& placement : awkward) {
       for (int which = 0; which < (placement.major == Major::row ? 3 : 2); ++which) {
         const auto place = [&](int operand) { return operand == which ? placement : Placement{}; };
-        const GemmCase c(Matrix(kBf16, 1, m, kK, place(0)), Matrix(kBf16, 1, kN, kK, place(1)),
-                         Matrix(kBf16, 1, m, kN, place(2)));
+        const GemmCase c(Matrix(DType::bf16, 1, m, kK, place(0)),
+                         Matrix(DType::bf16, 1, kN, kK, place(1)),
+                         Matrix(DType::bf16, 1, m, kN, place(2)));
         runtime_.gemm(c.args(), stream());
         EXPECT_TRUE(c.is_right()) << "m " << m << ", operand " << which;
         EXPECT_TRUE(c.out.bits() == aligned.out.bits()) << "m " << m << ", operand " << which;
@@ -77,9 +76,9 @@ TEST_F(GemmShapes, BatchesWithGapsAndSharedOperands) {
   for (const int64_t m : {5, 150}) {
     for (const auto& [a_batch, b_batch, gap] :
          {std::tuple{7, 7, 64}, {7, 1, 0}, {1, 7, 0}, {7, 7, 3}}) {
-      const GemmCase c(Matrix(kBf16, a_batch, m, 96, {.batch_gap = gap}),
-                       Matrix(kBf16, b_batch, 200, 96, {.batch_gap = gap}),
-                       Matrix(kBf16, 7, m, 200, {.batch_gap = gap}));
+      const GemmCase c(Matrix(DType::bf16, a_batch, m, 96, {.batch_gap = gap}),
+                       Matrix(DType::bf16, b_batch, 200, 96, {.batch_gap = gap}),
+                       Matrix(DType::bf16, 7, m, 200, {.batch_gap = gap}));
       runtime_.gemm(c.args(), stream());
       EXPECT_TRUE(c.is_right()) << m << " " << a_batch << " " << b_batch << " " << gap;
     }
@@ -88,21 +87,22 @@ TEST_F(GemmShapes, BatchesWithGapsAndSharedOperands) {
 
 TEST_F(GemmShapes, HeadsInterleavedInEachRow) {
   // [tokens, heads, dim] seen as a batch of heads: the batch stride is less than the pitch.
-  const Matrix q(kBf16, 1, 100, 4 * 64L);
-  const Matrix out(kBf16, 1, 100, 4 * 104L);
-  harness::fill(q.tensor(), Normal{1});
-  const Tensor heads(q.tensor().data(), kBf16, {4, 100, 64}, {64, 256, 1});
+  const Matrix q(DType::bf16, 1, 100, 4 * 64L);
+  const Matrix out(DType::bf16, 1, 100, 4 * 104L);
+  verify::fill(q.tensor(), Normal{1});
+  const Tensor heads(q.tensor().data(), DType::bf16, {4, 100, 64}, {64, 256, 1});
   const GemmArgs args = {heads, heads,
-                         Tensor(out.tensor().data(), kBf16, {4, 100, 100}, {104, 416, 1})};
+                         Tensor(out.tensor().data(), DType::bf16, {4, 100, 100}, {104, 416, 1})};
   runtime_.gemm(args, stream());
-  EXPECT_EQ(harness::check_gemm(args), std::nullopt);
+  EXPECT_EQ(verify::check_gemm(args), std::nullopt);
   EXPECT_TRUE(out.guards_are_intact());
 }
 
 TEST_F(GemmShapes, EmptyProblemsSucceed) {
-  const Matrix out(kBf16, 1, 70, 90, padded(70, 90));
-  runtime_.gemm({Tensor(nullptr, kBf16, {70, 0}), Tensor(nullptr, kBf16, {90, 0}), out.tensor()},
-                stream());
+  const Matrix out(DType::bf16, 1, 70, 90, padded(70, 90));
+  runtime_.gemm(
+      {Tensor(nullptr, DType::bf16, {70, 0}), Tensor(nullptr, DType::bf16, {90, 0}), out.tensor()},
+      stream());
   EXPECT_THAT(out.bits(), testing::Each(0));
   EXPECT_TRUE(out.guards_are_intact());
 }
@@ -113,17 +113,17 @@ TEST_F(GemmShapes, OffsetsPastTwoToThe31) {
   constexpr int64_t kK = 72;
   const Buffer memory(2 * kRows * ((1 << 24) + 8));
   for (const int64_t pitch : {1 << 24, (1 << 24) + 1}) {
-    for (const DType out_dtype : {kBf16, DType::f32}) {
+    for (const DType out_dtype : {DType::bf16, DType::f32}) {
       if (out_dtype == DType::f32 && pitch % 2 != 0) continue;
       memory.set(0xff);
-      const GemmArgs args = {Tensor(memory.data(), kBf16, {kRows, kK}, {pitch, 1}),
-                             Tensor(memory.data() + 256, kBf16, {kRows, kK}, {pitch, 1}),
+      const GemmArgs args = {Tensor(memory.data(), DType::bf16, {kRows, kK}, {pitch, 1}),
+                             Tensor(memory.data() + 256, DType::bf16, {kRows, kK}, {pitch, 1}),
                              Tensor(memory.data() + 512, out_dtype, {kRows, kRows},
                                     {2 * pitch / size_of(out_dtype), 1})};
-      harness::fill(args.a, Normal{1});
-      harness::fill(args.b, Normal{2});
+      verify::fill(args.a, Normal{1});
+      verify::fill(args.b, Normal{2});
       runtime_.gemm(args, stream());
-      EXPECT_EQ(harness::check_gemm(args), std::nullopt) << pitch;
+      EXPECT_EQ(verify::check_gemm(args), std::nullopt) << pitch;
     }
   }
 }
@@ -160,11 +160,12 @@ TEST_F(GemmShapes, ARowHasTheSameBitsAcrossEverySelectorBoundary) {
       return bytes;
     };
     const auto expected = last_row_at(kMost, 0);
-    ASSERT_EQ(harness::check_gemm(c.args()), std::nullopt);
+    ASSERT_EQ(verify::check_gemm(c.args()), std::nullopt);
 
-    const gemm::Selector selector(problem, Gpu::get().target);
+    const gemm::Selector selector(problem, {}, Gpu::get().target);
     const auto choice_at = [&](int64_t m) {
-      const gemm::Choice choice = selector.select(selector.work(1, m), selector.path(true));
+      const gemm::Choice choice =
+          selector.select(selector.work(1, m), *selector.pipelines().front());
       return std::pair{choice.kernel, choice.schedule.cluster};
     };
     int boundaries = 0;

@@ -7,11 +7,7 @@
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
-#include "codegen/gemm/catalog.hpp"
-#include "codegen/gemm/emit.hpp"
-#include "codegen/gemm/op.hpp"
-#include "codegen/gemm/operands.hpp"
-#include "codegen/views.hpp"
+#include "codegen/base/views.hpp"
 #include "runtime/dispatcher.hpp"
 #include "runtime/parallel.hpp"
 
@@ -19,12 +15,12 @@ namespace tilejit::gemm {
 namespace {
 
 /// One width for each family and height, and another for the next `turn`.
-std::vector<Footprint> sample_of(const std::vector<Footprint>& kernels, size_t turn) {
-  std::map<std::pair<Family, int>, std::vector<Footprint>> by_height;
-  for (const Footprint& kernel : kernels) {
-    by_height[{kernel.tile.family, kernel.tile.m}].push_back(kernel);
+Catalog sample_of(const Catalog& kernels, size_t turn) {
+  std::map<std::pair<std::string_view, int>, Catalog> by_height;
+  for (const auto& kernel : kernels) {
+    by_height[{kernel->tile().family, kernel->tile().m}].push_back(kernel);
   }
-  std::vector<Footprint> sample;
+  Catalog sample;
   sample.reserve(by_height.size());
   for (const auto& [height, widths] : by_height) {
     sample.push_back(widths[widths.size() - 1 - (3 * turn + 2 * sample.size()) % widths.size()]);
@@ -48,7 +44,7 @@ Gemm gemm_of(const std::string& words) {
   for (std::string word; stream >> word;) by_key[word.substr(0, word.find('='))] = word;
   std::vector<std::string> all = {"gemm"};
   for (const auto& [key, word] : by_key) all.push_back(word);
-  return problem_of(Json::parse(Problem::from_words(all).json()));
+  return read_statement<Gemm>(Json::parse(Problem::from_words(all).json())).problem;
 }
 
 void set_bytes(const Tensor& matrix, int64_t row, int64_t column, int64_t count,
@@ -66,7 +62,7 @@ CaseData::CaseData(const Case& stated)
   if (stated.routing.empty()) return;
   route(stated.routing);
   const GemmArgs all = args();
-  const std::vector<int> groups = harness::groups_of_rows(problem(), all);
+  const std::vector<int> groups = verify::groups_of_rows(problem(), all);
   const int64_t scales = all.a_scales.rank() < 2 ? 0 : extent_at(all.a_scales, 0);
   for (int64_t row = 0; row < std::ssize(groups); ++row) {
     if (groups[row] != -1) continue;
@@ -78,7 +74,7 @@ CaseData::CaseData(const Case& stated)
 std::string CaseData::describe(const std::string& kernel) const {
   constexpr std::array kFits = {"packed", "bare", "padded", "awkward"};
   constexpr std::array kGatings = {"concatenated", "separate", "interleaved"};
-  const harness::Arrangement& how = stated_.arrangement;
+  const verify::Arrangement& how = stated_.arrangement;
   return fmt::format(
       "m={} batch={} {}; {}; {}, a offset by {}, {}-major scales, {}{}; SM budget {}; routing "
       "{:.80}: ",
@@ -129,18 +125,12 @@ testing::AssertionResult CaseData::starts_like(const Bits& expected,
   return testing::AssertionSuccess();
 }
 
-std::vector<Footprint> GemmTest::runnable_catalog(const Variant& variant) {
-  std::vector<Footprint> kernels = catalog(variant);
-  if (Gpu::get().target.is_hopper()) return kernels;
-  std::erase_if(kernels,
-                [](const Footprint& kernel) { return kernel.tile.family != Family::general; });
-  return kernels;
-}
-
 GemmCall GemmTest::pinned(const Gemm& problem, const Tile& tile, Cluster cluster,
                           const LaunchOptions& options) const {
   return [=, this](const GemmArgs& args) {
-    Dispatcher(engine_, make_pinned_op(problem, tile, cluster))
+    Dispatcher(
+        engine_,
+        make_pinned_op(problem, kernel_of(tile, variant_of(problem), Gpu::get().target), cluster))
         .run(operands_of(args), stream(), options);
   };
 }
@@ -193,35 +183,32 @@ void HopperGemmTest::check_alike(const std::vector<std::vector<Case>>& lists) co
 }
 
 void HopperGemmTest::check_tiles(Tiles tiles, const std::vector<Case>& cases) const {
-  std::vector<std::vector<Footprint>> kernels;
-  std::vector<std::pair<Tile, Variant>> sources;
+  std::vector<Catalog> kernels;
+  std::vector<KernelSource> sources;
   for (const Case& stated : cases) {
     const Variant variant = variant_of(gemm_of(stated.words));
-    const std::vector<Footprint> all = runnable_catalog(variant);
+    const Catalog& all = catalog(variant, Gpu::get().target);
     kernels.push_back(tiles == Tiles::all ? all : sample_of(all, kernels.size()));
     ASSERT_FALSE(all.empty()) << stated.words;
-    for (const Footprint& kernel : kernels.back()) sources.emplace_back(kernel.tile, variant);
+    for (const auto& kernel : kernels.back()) sources.push_back(kernel->emit(variant.formula));
   }
-  parallel_for(sources.size(), [&](size_t i) {
-    engine_->fetch(emit(sources[i].first, sources[i].second), Gpu::get().target);
-  });
+  parallel_for(sources.size(), [&](size_t i) { engine_->fetch(sources[i], Gpu::get().target); });
   for (size_t i = 0; i < cases.size(); ++i) check_kernels(cases[i], kernels[i]);
 }
 
-void HopperGemmTest::check_kernels(const Case& stated,
-                                   const std::vector<Footprint>& kernels) const {
+void HopperGemmTest::check_kernels(const Case& stated, const Catalog& kernels) const {
   Case budgeted = stated;
   budgeted.options = {.sm_budget = 8, .constant_weights = true};
   const CaseData ragged(budgeted);
   CaseData::Bits first_bits;
-  for (const Footprint& kernel : kernels) {
-    const CaseData partial(within(kernel.tile, stated));
+  for (const auto& kernel : kernels) {
+    const CaseData partial(within(kernel->tile(), stated));
     for (const Cluster cluster : kClusters) {
-      if (!kernel.allows(cluster)) continue;
-      const std::string name = fmt::format("{} {}", name_of(kernel.tile), name_of(cluster));
+      if (!kernel->allows(cluster)) continue;
+      const std::string name = fmt::format("{} {}", name_of(kernel->tile()), name_of(cluster));
       const auto is_right_on = [&](const CaseData& data) {
         return data.is_right_after(
-            pinned(data.problem(), kernel.tile, cluster, data.stated().options), name);
+            pinned(data.problem(), kernel->tile(), cluster, data.stated().options), name);
       };
       EXPECT_TRUE(is_right_on(partial));
       const testing::AssertionResult verdict = is_right_on(ragged);
@@ -235,7 +222,7 @@ void HopperGemmTest::check_kernels(const Case& stated,
 
 testing::AssertionResult HopperGemmTest::waits_for(const Tensor& operand,
                                                    const CaseData& data) const {
-  static const harness::Kernel copy_late("probes.cuh", "copy_late");
+  static const verify::Kernel copy_late("probes.cuh", "copy_late");
   // This computes the reference and loads the kernel, so that the next call follows at once.
   if (const testing::AssertionResult verdict = is_right(data); !verdict) return verdict;
   const Buffer saved(element_count(operand) * size_of(operand.dtype()));

@@ -4,18 +4,17 @@
 
 #include <vector>
 
-#include "bench/harness/gemm_data.hpp"
-#include "codegen/gemm/config.hpp"
-#include "codegen/gemm/specs.hpp"
 #include "runtime/engine.hpp"
+#include "tests/codegen/ops/gemm/variants.hpp"
 #include "tests/gpu/gpu_test.hpp"
+#include "verify/gemm_data.hpp"
 
 namespace tilejit::gemm {
 
-using harness::Fit;
-using harness::Gating;
-using harness::GemmCall;
-using harness::GemmData;
+using verify::Fit;
+using verify::Gating;
+using verify::GemmCall;
+using verify::GemmData;
 
 /// A problem from the command line's words, such as "n=8 k=16 dtype=e4m3 scaling=block". An
 /// epilogue has no spaces. Of two words with one key, the later counts.
@@ -25,7 +24,7 @@ Gemm gemm_of(const std::string& words);
 struct Case {
   std::string words;
   int64_t m = 0;
-  harness::Arrangement arrangement = {.fit = Fit::padded};
+  verify::Arrangement arrangement = {.fit = Fit::padded};
   std::vector<int32_t>
       routing{};  ///< Offsets or counts. The rows of `a` that it leaves out are NaN.
   LaunchOptions options{};
@@ -56,9 +55,6 @@ class CaseData : public GemmData {
 
 class GemmTest : public GpuTest {
  protected:
-  /// The variant's kernels that this GPU can run.
-  static std::vector<Footprint> runnable_catalog(const Variant& variant);
-
   GemmCall pinned(const Gemm& problem, const Tile& tile, Cluster cluster,
                   const LaunchOptions& options = {}) const;
 
@@ -99,7 +95,7 @@ class HopperGemmTest : public GemmTest {
   testing::AssertionResult waits_for(const Tensor& operand, const CaseData& data) const;
 
  private:
-  void check_kernels(const Case& stated, const std::vector<Footprint>& kernels) const;
+  void check_kernels(const Case& stated, const Catalog& kernels) const;
 };
 
 /// Sets each byte of `count` contiguous elements, from that row and column on. The rows of a batch

@@ -1,7 +1,6 @@
 // Every kernel that the selector can pick, with the selector overruled.
 
-#include "codegen/gemm/catalog.hpp"
-#include "codegen/gemm/emit.hpp"
+#include "codegen/ops/gemm/hopper/specs.hpp"
 #include "runtime/parallel.hpp"
 #include "tests/gpu/gemm_test.hpp"
 
@@ -11,10 +10,10 @@ namespace {
 class GemmTiles : public GemmTest {
  protected:
   /// The variant's kernels that this GPU can run, compiled in parallel.
-  std::vector<Footprint> compiled_catalog(const Variant& variant) {
-    std::vector<Footprint> kernels = runnable_catalog(variant);
+  const Catalog& compiled_catalog(const Variant& variant) {
+    const Catalog& kernels = catalog(variant, Gpu::get().target);
     parallel_for(kernels.size(), [&](size_t i) {
-      engine_->fetch(emit(kernels[i].tile, variant), Gpu::get().target);
+      engine_->fetch(kernels[i]->emit(variant.formula), Gpu::get().target);
     });
     return kernels;
   }
@@ -31,14 +30,14 @@ class GemmTiles : public GemmTest {
     problem.k = 1099;
     const GemmCase ragged(problem, 301, 2);
     std::vector<uint32_t> first_bits;
-    for (const Footprint& kernel : compiled_catalog(variant_of(problem))) {
-      const Tile& tile = kernel.tile;
+    for (const auto& kernel : compiled_catalog(variant_of(problem))) {
+      const Tile& tile = kernel->tile();
       Gemm tiny = problem;
       tiny.n = tile.n - 5;
       tiny.k = tile.k / 2 + 3;
       const GemmCase partial(tiny, tile.m - 3);
       for (const Cluster cluster : kClusters) {
-        if (!kernel.allows(cluster)) continue;
+        if (!kernel->allows(cluster)) continue;
         SCOPED_TRACE(name_of(tile) + " " + name_of(cluster));
         ragged.out.poison();
         run(problem, tile, cluster, ragged.args(), {.sm_budget = 8, .constant_weights = true});
@@ -73,13 +72,15 @@ TEST_F(GemmTiles, F16RowByColumnToF32) {
 
 TEST_F(GemmTiles, HeldChunksAreSentHoweverFewStagesFollow) {
   if (!Gpu::get().target.is_hopper()) GTEST_SKIP() << "only Hopper's kernels hold chunks";
-  for (const Footprint& kernel : compiled_catalog({})) {
-    if (!kernel.holds_chunks) continue;
+  for (const auto& kernel : compiled_catalog({})) {
+    if (kernel->tile().family == kGeneral ||
+        !hopper::Footprint(kernel->tile(), {}, Gpu::get().target).holds_chunks)
+      continue;
     for (int stages = 1; stages <= 5; ++stages) {
-      const Gemm problem = {.n = 600, .k = stages * kernel.tile.k};
+      const Gemm problem = {.n = 600, .k = stages * kernel->tile().k};
       const GemmCase c(problem, 300);
-      run(problem, kernel.tile, {1, 2}, c.args(), {.sm_budget = 2});
-      EXPECT_TRUE(c.is_right()) << name_of(kernel.tile) << ", " << stages << " stages";
+      run(problem, kernel->tile(), {1, 2}, c.args(), {.sm_budget = 2});
+      EXPECT_TRUE(c.is_right()) << name_of(kernel->tile()) << ", " << stages << " stages";
     }
   }
 }
@@ -88,13 +89,13 @@ TEST_F(GemmTiles, HeldChunksAreSentHoweverFewStagesFollow) {
 TEST_F(GemmTiles, SumsThatUnderflowHaveOneSign) {
   const Gemm problem = {.n = 64, .k = 64};
   const GemmCase tiny(problem, 64);
-  harness::fill(tiny.a.tensor(), Normal{3, 0, 1e-30F});
-  harness::fill(tiny.b.tensor(), Normal{4, 0, 1e-30F});
+  verify::fill(tiny.a.tensor(), Normal{3, 0, 1e-30F});
+  verify::fill(tiny.b.tensor(), Normal{4, 0, 1e-30F});
   std::vector<uint32_t> first_bits;
-  for (const Footprint& kernel : compiled_catalog({})) {
-    run(problem, kernel.tile, {}, tiny.args());
+  for (const auto& kernel : compiled_catalog({})) {
+    run(problem, kernel->tile(), {}, tiny.args());
     if (first_bits.empty()) first_bits = tiny.out.bits();
-    ASSERT_TRUE(tiny.out.bits() == first_bits) << name_of(kernel.tile);
+    ASSERT_TRUE(tiny.out.bits() == first_bits) << name_of(kernel->tile());
   }
 }
 
@@ -103,24 +104,26 @@ TEST_F(GemmTiles, MemcheckEachFamily) {
   constexpr int64_t kM = 136;
   constexpr int64_t kK = 328;
   const std::array<std::pair<Tile, Cluster>, 10> kernels = {{
-      {{Family::general, 16, 64, 128}, {1, 1}},
-      {{Family::general, 128, 128, 32}, {1, 1}},
-      {{Family::small_m, 16, 48, 128}, {1, 1}},
-      {{Family::small_m, 32, 80, 128}, {1, 2}},
-      {{Family::mid_m, 48, 64, 128}, {2, 2}},
-      {{Family::mid_m, 112, 128, 64}, {1, 2}},
-      {{Family::large_m, 64, 48, 128}, {1, 2}},
-      {{Family::large_m, 64, 80, 128}, {1, 4}},
-      {{Family::large_m, 128, 256, 64}, {2, 1}},
-      {{Family::large_m, 256, 192, 64}, {1, 1}},
+      {{kGeneral, 16, 64, 128}, {1, 1}},
+      {{kGeneral, 128, 128, 32}, {1, 1}},
+      {{kSmallM, 16, 48, 128}, {1, 1}},
+      {{kSmallM, 32, 80, 128}, {1, 2}},
+      {{kMidM, 48, 64, 128}, {2, 2}},
+      {{kMidM, 112, 128, 64}, {1, 2}},
+      {{kLargeM, 64, 48, 128}, {1, 2}},
+      {{kLargeM, 64, 80, 128}, {1, 4}},
+      {{kLargeM, 128, 256, 64}, {2, 1}},
+      {{kLargeM, 256, 192, 64}, {1, 1}},
   }};
   for (const auto& [tile, cluster] : kernels) {
-    if (tile.family != Family::general && !Gpu::get().target.is_hopper()) continue;
+    if (tile.family != kGeneral && !Gpu::get().target.is_hopper()) continue;
     for (const auto& [n, out_dtype, b_major] : {std::tuple{264, DType::bf16, Major::row},
                                                 {263, DType::bf16, Major::row},
                                                 {264, DType::f32, Major::column}}) {
-      if (!suits(tile, variant_of({.out_dtype = out_dtype, .b_major = b_major}))) continue;
-      const int64_t k = tile.family == Family::general && n % 2 == 1 ? kK - 1 : kK;
+      if (tile.family != kGeneral &&
+          !hopper::suits(tile, variant_of({.out_dtype = out_dtype, .b_major = b_major})))
+        continue;
+      const int64_t k = tile.family == kGeneral && n % 2 == 1 ? kK - 1 : kK;
       const Buffer a(2 * kM * k);
       const Buffer b(2 * k * n);
       const Buffer out(size_of(out_dtype) * kM * n);
@@ -129,12 +132,12 @@ TEST_F(GemmTiles, MemcheckEachFamily) {
                                  ? Tensor(b.data(), DType::bf16, {n, k})
                                  : Tensor(b.data(), DType::bf16, {k, n}).transposed(),
                              Tensor(out.data(), out_dtype, {kM, n})};
-      harness::fill(args.a, Normal{1});
-      harness::fill(args.b, Normal{2});
+      verify::fill(args.a, Normal{1});
+      verify::fill(args.b, Normal{2});
       out.set(0xff);
       run({.n = n, .k = k, .out_dtype = out_dtype, .b_major = b_major}, tile, cluster, args,
           {.sm_budget = 4, .constant_weights = true});
-      EXPECT_EQ(harness::check_gemm(args), std::nullopt) << name_of(tile) << ", n = " << n;
+      EXPECT_EQ(verify::check_gemm(args), std::nullopt) << name_of(tile) << ", n = " << n;
     }
   }
 }

@@ -2,20 +2,20 @@
 
 #include <gmock/gmock.h>
 
-#include "bench/harness/data.hpp"
-#include "bench/harness/gemm_reference.hpp"
-#include "bench/harness/gpu.hpp"
-#include "codegen/arithmetic.hpp"
-#include "codegen/dtype.hpp"
+#include "codegen/base/arithmetic.hpp"
+#include "codegen/base/dtype.hpp"
 #include "runtime/environment.hpp"
 #include "tilejit/tilejit.hpp"
+#include "verify/data.hpp"
+#include "verify/gemm_reference.hpp"
+#include "verify/gpu.hpp"
 
 namespace tilejit {
 
-using harness::Buffer;
-using harness::Gpu;
-using harness::Matrix;
-using harness::Placement;
+using verify::Buffer;
+using verify::Gpu;
+using verify::Matrix;
+using verify::Placement;
 
 /// Skips where there is no GPU, or fails there if TILEJIT_REQUIRE_GPU is set.
 class GpuTest : public testing::Test {
@@ -53,8 +53,8 @@ struct GemmCase {
 
   GemmCase(Matrix a_matrix, Matrix b_matrix, Matrix out_matrix)
       : a(std::move(a_matrix)), b(std::move(b_matrix)), out(std::move(out_matrix)) {
-    harness::fill(a.tensor(), Normal{1});
-    harness::fill(b.tensor(), Normal{2});
+    verify::fill(a.tensor(), Normal{1});
+    verify::fill(b.tensor(), Normal{2});
   }
 
   GemmCase(const Gemm& p, int64_t m, int64_t batch = 1)
@@ -65,8 +65,7 @@ struct GemmCase {
   GemmArgs args() const { return {a.tensor(), b.tensor(), out.tensor()}; }
 
   testing::AssertionResult is_right() const {
-    if (const auto wrong = harness::check_gemm(args()))
-      return testing::AssertionFailure() << *wrong;
+    if (const auto wrong = verify::check_gemm(args())) return testing::AssertionFailure() << *wrong;
     if (!out.guards_are_intact()) return testing::AssertionFailure() << "it wrote outside out";
     return testing::AssertionSuccess();
   }

@@ -3,8 +3,8 @@
 #include <thread>
 
 #include "bench/allocations.hpp"
-#include "bench/harness/scratch.hpp"
 #include "tests/gpu/gpu_test.hpp"
+#include "verify/scratch.hpp"
 
 namespace tilejit {
 namespace {
@@ -25,7 +25,7 @@ TEST_F(Launches, APreparedPlanNeitherCompilesLoadsNorAllocates) {
       const int64_t allocations = bench::allocations();
       plan.run(args, stream(), {.sm_budget = sm_budget});
       EXPECT_EQ(bench::allocations(), allocations);
-      EXPECT_EQ(harness::check_gemm(args), std::nullopt) << m << " " << batch << " " << sm_budget;
+      EXPECT_EQ(verify::check_gemm(args), std::nullopt) << m << " " << batch << " " << sm_budget;
     }
   }
   EXPECT_EQ(runtime_.counters().compiles, before.compiles);
@@ -34,7 +34,7 @@ TEST_F(Launches, APreparedPlanNeitherCompilesLoadsNorAllocates) {
 }
 
 TEST_F(Launches, WhatIsWarmedWithNoGpuIsWhatRuns) {
-  const harness::ScratchFolder cache;
+  const verify::ScratchFolder cache;
   const Gemm problem = {.n = 2048, .k = 256};
   const std::string name = Gpu::get().target.name();
   Runtime({.cache_dir = cache.path(), .target = name}).warm({{Problem(problem, {1, 300})}});
@@ -46,14 +46,14 @@ TEST_F(Launches, WhatIsWarmedWithNoGpuIsWhatRuns) {
 
 TEST_F(Launches, AFirstCallInsideACaptureReplaysWithNewData) {
   for (const auto& [m, offset] : {std::pair{4, 0}, {600, 0}, {40, 1}}) {
-    const harness::ScratchFolder cache;
+    const verify::ScratchFolder cache;
     const Runtime cold({.cache_dir = cache.path()});
     const GemmCase c(Matrix(DType::bf16, 1, m, 512, {.offset = offset}),
                      Matrix(DType::bf16, 1, 4096, 512), Matrix(DType::bf16, 1, m, 4096));
-    const harness::Graph graph([&] { cold.gemm(c.args(), stream()); });
+    const verify::Graph graph([&] { cold.gemm(c.args(), stream()); });
     EXPECT_EQ(cold.counters().compiles, 1);
     for (const uint64_t seed : {10, 11}) {
-      harness::fill(c.a.tensor(), Normal{seed});
+      verify::fill(c.a.tensor(), Normal{seed});
       c.out.poison();
       graph.replay();
       ASSERT_TRUE(c.is_right());
@@ -66,7 +66,7 @@ TEST_F(Launches, AFirstCallInsideACaptureReplaysWithNewData) {
 }
 
 TEST_F(Launches, AnOverlappedKernelWaitsForItsInputs) {
-  const harness::Kernel copy_late("probes.cuh", "copy_late");
+  const verify::Kernel copy_late("probes.cuh", "copy_late");
   for (const auto& [m, offset] : {std::pair{4, 0}, {300, 0}, {40, 2}}) {
     for (const bool constant_weights : {false, true}) {
       const Placement placement = {.offset = offset};
@@ -77,7 +77,7 @@ TEST_F(Launches, AnOverlappedKernelWaitsForItsInputs) {
       const Matrix& late = constant_weights ? c.a : c.b;
       const int64_t rows = late.tensor().extents()[1];
       const Matrix source(DType::bf16, 1, rows, 256);
-      harness::fill(source.tensor(), Normal{5});
+      verify::fill(source.tensor(), Normal{5});
       late.poison();
       copy_late({}, source.tensor().data(), late.tensor().data(), rows * 256 / 2);
       runtime_.gemm(c.args(), stream(), {.constant_weights = constant_weights});
@@ -89,13 +89,13 @@ TEST_F(Launches, AnOverlappedKernelWaitsForItsInputs) {
 TEST_F(Launches, AChainOfOverlappedLayersMatchesIsolatedOnes) {
   constexpr int64_t kWidth = 2048;
   const Matrix weights(DType::bf16, 1, kWidth, kWidth);
-  harness::fill(weights.tensor(), Normal{2, 0, 1 / std::sqrt(float{kWidth})});
+  verify::fill(weights.tensor(), Normal{2, 0, 1 / std::sqrt(float{kWidth})});
   for (const int64_t m : {3, 64, 700}) {
     // Two buffers in turn: each layer overwrites what the one before it is reading.
     const std::array x = {Matrix(DType::bf16, 1, m, kWidth), Matrix(DType::bf16, 1, m, kWidth)};
     const auto chain = [&](const LaunchOptions& options) {
-      harness::fill(x[0].tensor(), Normal{1});
-      harness::Graph([&] {
+      verify::fill(x[0].tensor(), Normal{1});
+      verify::Graph([&] {
         for (int layer = 0; layer < 20; ++layer) {
           runtime_.gemm({x[layer % 2].tensor(), weights.tensor(), x[1 - layer % 2].tensor()},
                         stream(), options);
@@ -104,7 +104,7 @@ TEST_F(Launches, AChainOfOverlappedLayersMatchesIsolatedOnes) {
       return x[0].bits();
     };
     const auto isolated = chain({.overlap = false});
-    EXPECT_EQ(harness::check_gemm({x[1].tensor(), weights.tensor(), x[0].tensor()}), std::nullopt);
+    EXPECT_EQ(verify::check_gemm({x[1].tensor(), weights.tensor(), x[0].tensor()}), std::nullopt);
     EXPECT_TRUE(chain({}) == isolated) << m;
     EXPECT_TRUE(chain({.constant_weights = true}) == isolated) << m;
   }
@@ -112,7 +112,7 @@ TEST_F(Launches, AChainOfOverlappedLayersMatchesIsolatedOnes) {
 
 TEST_F(Launches, ProgressesWhileAnotherKernelHoldsMostSms) {
   const Gpu& gpu = Gpu::get();
-  const harness::Kernel hold("probes.cuh", "hold");
+  const verify::Kernel hold("probes.cuh", "hold");
   Stream other = nullptr;
   gpu.cuda.create_stream(&other, CU_STREAM_NON_BLOCKING);
   int shared_bytes = 0;

@@ -2,18 +2,18 @@
 #include <limits>
 
 #include "bench/allocations.hpp"
-#include "bench/harness/moe_data.hpp"
 #include "tests/gpu/gpu_test.hpp"
+#include "verify/moe_data.hpp"
 
 namespace tilejit {
 namespace {
 
-using harness::MoeData;
-using harness::random_routing;
+using verify::MoeData;
+using verify::random_routing;
 
 class MoeLayer : public GpuTest {
  protected:
-  using Fit = harness::Fit;
+  using Fit = verify::Fit;
   using Ids = std::vector<int64_t>;
 
   /// Neither width is a multiple of a tile, or of a block of scales.
@@ -99,8 +99,8 @@ TEST_F(MoeLayer, OddSizesAndStrides) {
                    .top_k = 9,
                    .activation = "gelu_tanh(gate) * (up + 1)"};
   for (const Moe& layer : warmed(odd, {50})) {
-    for (const auto gating : {harness::Gating::separate, harness::Gating::interleaved}) {
-      const bool is_separate = gating == harness::Gating::separate;
+    for (const auto gating : {verify::Gating::separate, verify::Gating::interleaved}) {
+      const bool is_separate = gating == verify::Gating::separate;
       MoeData data(layer, 50, {.fit = Fit::awkward, .gating = gating},
                    is_separate ? DType::i32 : DType::i64);
       data.route(partly_skipped(layer, 50, {-1, 300, 512}));
@@ -185,7 +185,7 @@ TEST_F(MoeLayer, OneGraphServesAnyRouting) {
     for (const Tensor& scratch : {bytes_of(workspace), Tensor()}) {
       MoeArgs args = data.args();
       args.workspace = scratch;
-      const harness::Graph graph([&] {
+      const verify::Graph graph([&] {
         const int64_t allocations = bench::allocations();
         plan.run(args, stream());
         EXPECT_EQ(bench::allocations(), allocations);
@@ -231,8 +231,8 @@ TEST_F(MoeLayer, OverlappedLayersMayShareTokensAndAWorkspace) {
     const Buffer workspace(plan.workspace_bytes(first.args()));
     const Tensor tokens = first.args().tokens;
     const auto bits_after_three_layers = [&](bool overlap) {
-      harness::fill(tokens, Normal{1});
-      const harness::Graph graph([&] {
+      verify::fill(tokens, Normal{1});
+      const verify::Graph graph([&] {
         for (MoeArgs args : {first.args(), second.args(), first.args()}) {
           args.tokens = args.out = tokens;
           args.workspace = bytes_of(workspace);

@@ -4,9 +4,9 @@
 #include <unistd.h>
 
 #include "bench/allocations.hpp"
-#include "bench/harness/scratch.hpp"
 #include "tests/gpu/gpu_test.hpp"
 #include "tilejit/tilejit.h"
+#include "verify/scratch.hpp"
 
 namespace tilejit {
 namespace {
@@ -31,7 +31,7 @@ class NewProcess : public GpuTest {
 using Hosts = GpuTest;
 
 int status_of_forked_launch() {
-  const harness::ScratchFolder cache;
+  const verify::ScratchFolder cache;
   const Runtime runtime({.cache_dir = cache.path()});
   const int64_t compiled = runtime.warm({{Problem(kLayer, {20, 20})}}).compiled;
   if (fork() == 0) {
@@ -69,7 +69,7 @@ std::vector<float> sums_of_ones(const Runtime& runtime, Stream stream) {
   runtime.gemm({Tensor(ones.data(), DType::bf16, {8, kLayer.k}), b,
                 Tensor(out.data(), DType::f32, {8, kLayer.n})},
                stream);
-  const harness::Cuda& cuda = Gpu::get().cuda;
+  const verify::Cuda& cuda = Gpu::get().cuda;
   cuda.copy(std::bit_cast<CUdeviceptr>(sums.data()), std::bit_cast<CUdeviceptr>(out.data()),
             out.size(), stream);
   cuda.sync_stream(stream);
@@ -103,7 +103,7 @@ TEST_F(Hosts, MayCallThroughC) {
   const char* problem = R"({"op":"gemm","m":"1..20","n":256,"k":128,"dtype":"bf16"})";
   tilejit_runtime* runtime = nullptr;
   tilejit_plan* plan = nullptr;
-  const harness::ScratchFolder cache;
+  const verify::ScratchFolder cache;
   const std::string options =
       fmt::format(R"({{"cache_dir":"{}","on_miss":"fail"}})", cache.path().string());
   ASSERT_EQ(tilejit_runtime_create(options.c_str(), nullptr, nullptr, &runtime), TILEJIT_OK);

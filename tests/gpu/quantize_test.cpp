@@ -1,7 +1,7 @@
-#include "bench/harness/quantize_check.hpp"
-#include "codegen/views.hpp"
+#include "codegen/base/views.hpp"
 #include "tests/gpu/gpu_test.hpp"
 #include "tests/seeded.hpp"
+#include "verify/quantize_check.hpp"
 
 namespace tilejit {
 namespace {
@@ -36,14 +36,14 @@ class Quantizing : public GpuTest {
         const Matrix out(e4m3, batch, m, k, placement());
         const Matrix scales(f32, batch, m, is_by_row ? 1 : ceil_div(k, 128),
                             {.major = random.pick({Major::row, Major::column})});
-        harness::fill(in.tensor(), Normal{uint64_t(k), 0, random.pick({1e-5, 1.0, 3000.0})});
+        verify::fill(in.tensor(), Normal{uint64_t(k), 0, random.pick({1e-5, 1.0, 3000.0})});
         const int first = batch == 1 ? random.pick({0, 1}) : 0;
         const QuantizeArgs args = {dimensions(in, first), dimensions(out, first),
                                    dimensions(scales, first, is_by_row ? random.pick({1, 2}) : 2)};
         SCOPED_TRACE(fmt::format("{}: {} to {} and {}", Problem(problem).json(), describe(args.in),
                                  describe(args.out), describe(args.scales)));
         runtime_.quantize(problem, args, stream(), {.sm_budget = random.pick({0, 0, 3})});
-        ASSERT_EQ(harness::check_quantize(problem.scaling, args), std::nullopt);
+        ASSERT_EQ(verify::check_quantize(problem.scaling, args), std::nullopt);
         ASSERT_TRUE(out.guards_are_intact() && scales.guards_are_intact());
       }
     }

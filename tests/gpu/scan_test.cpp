@@ -1,18 +1,18 @@
 #include <numeric>
 
-#include "bench/harness/copy_check.hpp"
-#include "bench/harness/primitives.hpp"
-#include "codegen/scan/op.hpp"
+#include "codegen/ops/scan/op.hpp"
 #include "runtime/dispatcher.hpp"
 #include "runtime/parallel.hpp"
 #include "tests/gpu/gpu_test.hpp"
 #include "tests/seeded.hpp"
+#include "verify/copy_check.hpp"
+#include "verify/primitives.hpp"
 
 namespace tilejit {
 namespace {
 
 using enum DType;
-using harness::download;
+using verify::download;
 using Operator = Scan::Operator;
 
 class Scans : public GpuTest {
@@ -45,11 +45,11 @@ class Scans : public GpuTest {
                              random.between(0, 1) == 0 ? std::optional<Scalar>(1) : std::nullopt};
       SCOPED_TRACE(fmt::format("{} {}x{} {}", Problem(problem).json(), rows, length,
                                args.initial.has_value()));
-      harness::fill(args.in, is_integer(problem.dtype)              ? Pattern(Uniform{uint64_t(i)})
-                             : problem.combine == Operator::product ? Normal{uint64_t(i), 1, 1e-3}
-                                                                    : Normal{uint64_t(i)});
+      verify::fill(args.in, is_integer(problem.dtype)              ? Pattern(Uniform{uint64_t(i)})
+                            : problem.combine == Operator::product ? Normal{uint64_t(i), 1, 1e-3}
+                                                                   : Normal{uint64_t(i)});
       runtime_.scan(problem, args, stream());
-      EXPECT_EQ(harness::check_scan(problem, download(args.in), args), std::nullopt);
+      EXPECT_EQ(verify::check_scan(problem, download(args.in), args), std::nullopt);
       EXPECT_TRUE(out.guards_are_intact());
       const auto bits = download(args.out);
       out.poison();
@@ -109,12 +109,12 @@ TEST_F(Scans, ARowsBitsDoNotDependOnTheOtherRows) {
     const int64_t rows = 12000000 / length;
     const Matrix in(f32, 1, rows, length);
     const Matrix out(f32, 1, rows, length);
-    harness::fill(in.tensor(), Normal{1});
+    verify::fill(in.tensor(), Normal{1});
     const auto first_row_among = [&](int64_t count) {
       const ScanArgs args = {rows_of(in.tensor(), 0, count), rows_of(out.tensor(), 0, count)};
       out.poison();
       runtime_.scan({f32}, args, stream());
-      EXPECT_EQ(harness::check_scan({f32}, download(args.in), args), std::nullopt) << length;
+      EXPECT_EQ(verify::check_scan({f32}, download(args.in), args), std::nullopt) << length;
       return download(rows_of(out.tensor(), 0, 1));
     };
     EXPECT_TRUE(first_row_among(1) == first_row_among(rows)) << length;
@@ -168,12 +168,12 @@ TEST_F(Scans, OverTwoToThe32Elements) {
   runtime_.fill(tensor, Constant{1}, stream());
   runtime_.fill(cycle, Cyclic{256}, stream());
   runtime_.scan({u8}, {tensor, tensor, 0}, stream());
-  EXPECT_EQ(harness::check_copy({cycle, tensor}, expected, data), std::nullopt);
+  EXPECT_EQ(verify::check_copy({cycle, tensor}, expected, data), std::nullopt);
 
   // 256 divides the size of a piece, which would hide a lost carry there, so this one does not.
   runtime_.fill(tensor, Constant{1}, stream());
   runtime_.scan({.dtype = u8, .split = (1L << 31) - 7}, {tensor, tensor, 0}, stream());
-  EXPECT_EQ(harness::check_copy({cycle, tensor}, expected, data), std::nullopt);
+  EXPECT_EQ(verify::check_copy({cycle, tensor}, expected, data), std::nullopt);
 }
 
 TEST_F(Scans, AHundredContendedReplaysWithADirtyWorkspaceGiveTheSameBits) {
@@ -181,12 +181,12 @@ TEST_F(Scans, AHundredContendedReplaysWithADirtyWorkspaceGiveTheSameBits) {
   const Buffer in(4 * kLength);
   const std::array out = {Buffer(4 * kLength), Buffer(4 * kLength)};
   const auto tensor = [](const Buffer& buffer) { return Tensor(buffer.data(), f32, {kLength}); };
-  harness::fill(tensor(in), Normal{1});
+  verify::fill(tensor(in), Normal{1});
   const auto plan = runtime_.plan(Scan{f32});
   plan.run({tensor(in), tensor(out[0])}, stream());
   const int64_t bytes = plan.workspace_bytes({tensor(in), {}});
   const Buffer workspace(bytes);
-  const harness::Graph replay([&] {
+  const verify::Graph replay([&] {
     plan.run({tensor(in), tensor(out[1]), std::nullopt, Tensor(workspace.data(), u8, {bytes})},
              stream());
   });
@@ -195,11 +195,11 @@ TEST_F(Scans, AHundredContendedReplaysWithADirtyWorkspaceGiveTheSameBits) {
   Gpu::get().cuda.create_stream(&other, CU_STREAM_NON_BLOCKING);
   const GemmCase competitor({.n = 2048, .k = 2048}, 2048);
   for (int i = 0; i < 100; ++i) {
-    harness::fill_random_bits(workspace, u8);
+    verify::fill_random_bits(workspace, u8);
     out[1].set(0);
     runtime_.gemm(competitor.args(), other, {.sm_budget = 8 + i});
     replay.replay();
-    ASSERT_EQ(harness::check_copy({tensor(out[0]), tensor(out[1])}, out[0], out[1]), std::nullopt)
+    ASSERT_EQ(verify::check_copy({tensor(out[0]), tensor(out[1])}, out[0], out[1]), std::nullopt)
         << i;
   }
   Gpu::get().cuda.sync_stream(other);

@@ -3,10 +3,10 @@
 #include <future>
 #include <latch>
 
-#include "bench/harness/scratch.hpp"
 #include "tests/gpu/gpu_test.hpp"
 #include "tests/refusal.hpp"
 #include "tests/seeded.hpp"
+#include "verify/scratch.hpp"
 
 namespace tilejit {
 namespace {
@@ -18,7 +18,7 @@ class Serving : public GpuTest {
             Matrix(DType::bf16, 1, m, 768)};
   }
 
-  harness::ScratchFolder folder_;
+  verify::ScratchFolder folder_;
   std::filesystem::path cache_ = folder_.path() / "cache";
 };
 

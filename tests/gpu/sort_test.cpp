@@ -1,7 +1,7 @@
-#include "bench/harness/copy_check.hpp"
-#include "bench/harness/primitives.hpp"
 #include "tests/gpu/gpu_test.hpp"
 #include "tests/seeded.hpp"
+#include "verify/copy_check.hpp"
+#include "verify/primitives.hpp"
 
 namespace tilejit {
 namespace {
@@ -40,24 +40,24 @@ class Sorts : public GpuTest {
           array(random.pick({i32, i64}),
                 int64_t(std::min<uint64_t>(problem.max_key.value_or(0), 1 << 20)) + 2)};
       SortArgs args = {.keys = array_in(arrays[0])};
-      harness::fill(Tensor(args.keys.data(), bits_of(problem.dtype), {length}),
-                    key_bits(problem, i, random));
+      verify::fill(Tensor(args.keys.data(), bits_of(problem.dtype), {length}),
+                   key_bits(problem, i, random));
       if (!problem.value_dtype || random.between(0, 3) > 0) args.out_keys = array_in(arrays[1]);
       if (problem.value_dtype) args.out_values = array_in(arrays[3]);
       if (problem.value_dtype && (value_dtype != i64 && value_dtype != i32))
-        harness::fill(args.values = array_in(arrays[2]), Uniform{9});
+        verify::fill(args.values = array_in(arrays[2]), Uniform{9});
       if (problem.max_key.value_or(1 << 20) < 1 << 20) args.starts = array_in(arrays[4]);
 
       const auto plan = runtime_.plan(problem);
       const Buffer workspace(plan.workspace_bytes(args));
-      harness::fill_random_bits(workspace, u8);
+      verify::fill_random_bits(workspace, u8);
       if (random.between(0, 1) == 0)
         args.workspace = Tensor(workspace.data(), u8, {int64_t(workspace.size())});
       const LaunchOptions options = {.sm_budget = random.pick({0, 0, 5})};
-      const harness::Graph graph([&] { plan.run(args, stream(), options); });
+      const verify::Graph graph([&] { plan.run(args, stream(), options); });
       graph.replay();
       graph.replay();
-      EXPECT_EQ(harness::check_sort(problem, args), std::nullopt);
+      EXPECT_EQ(verify::check_sort(problem, args), std::nullopt);
       for (const int output : {1, 3, 4}) EXPECT_TRUE(arrays[output].guards_are_intact());
     }
   }

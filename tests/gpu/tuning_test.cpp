@@ -1,7 +1,7 @@
 // Split K, and the tuner.
 
-#include "bench/harness/scratch.hpp"
 #include "tests/gpu/gemm_test.hpp"
+#include "verify/scratch.hpp"
 
 namespace tilejit::gemm {
 namespace {
@@ -34,7 +34,7 @@ TEST_F(SplitK, MemcheckRaggedEdgesInPlaceAndBatches) {
 }
 
 TEST_F(Tuning, ChangesNoBitsAndItsKernelsAreWarmed) {
-  const harness::ScratchFolder cache;
+  const verify::ScratchFolder cache;
   const std::vector<Case> cases = {{"n=2112 k=7168 dtype=e4m3 scaling=block", 100},
                                    {"n=256 k=7168 split_k=true", 16},
                                    {"n=1536 k=2048 grouping=sorted groups=8", 200}};

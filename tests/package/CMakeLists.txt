@@ -23,5 +23,3 @@ foreach(test IN LISTS tests)
     COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/check" ${test} "${PROJECT_SOURCE_DIR}" "${PROJECT_BINARY_DIR}")
   set_tests_properties(package.${test} PROPERTIES LABELS package TIMEOUT 900)
 endforeach()
-# It builds the library again, so it should not start last.
-set_tests_properties(package.FetchContent PROPERTIES COST 100)

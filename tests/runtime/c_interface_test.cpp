@@ -6,8 +6,8 @@
 #include <gmock/gmock.h>
 #include <nlohmann/json.hpp>
 
-#include "bench/harness/scratch.hpp"
 #include "tilejit/tilejit.h"
+#include "verify/scratch.hpp"
 
 namespace tilejit {
 namespace {
@@ -57,7 +57,7 @@ class CInterface : public testing::Test {
     return why(tilejit_plan_run(plan_, operands.data(), operands.size(), nullptr, 0, 0));
   }
 
-  harness::ScratchFolder folder_;
+  verify::ScratchFolder folder_;
   std::vector<std::pair<tilejit_log_level, std::string>> log_;
   tilejit_runtime* runtime_ = nullptr;
   tilejit_plan* plan_ = nullptr;

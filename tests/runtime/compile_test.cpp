@@ -1,12 +1,13 @@
-// Kernels compile cleanly, with no GPU.
+// Kernels compile cleanly, with no GPU. These tests take a sample of the tiles, unless
+// TILEJIT_ALL_TILES is set.
 
 #include <algorithm>
 
-#include "codegen/gemm/catalog.hpp"
-#include "codegen/gemm/emit.hpp"
+#include "codegen/ops/gemm/hopper/specs.hpp"
+#include "runtime/environment.hpp"
 #include "runtime/nvrtc.hpp"
 #include "runtime/parallel.hpp"
-#include "tests/codegen/gemm/variants.hpp"
+#include "tests/codegen/ops/gemm/variants.hpp"
 #include "tests/refusal.hpp"
 
 namespace tilejit::gemm {
@@ -21,78 +22,96 @@ struct Sample {
   Target target = kDefaultTarget;
 };
 
+/// Every `stride`th sample, counting back from the last.
+std::vector<Sample> thinned(std::vector<Sample> samples, size_t stride) {
+  if (!environment("TILEJIT_ALL_TILES").empty()) return samples;
+  std::vector<Sample> kept;
+  for (size_t i = (samples.size() - 1) % stride; i < samples.size(); i += stride)
+    kept.push_back(samples[i]);
+  return kept;
+}
+
 void expect_clean(const std::vector<Sample>& samples) {
+  ASSERT_FALSE(samples.empty());
   parallel_for(samples.size(), [&](size_t i) {
-    const KernelSource source = emit(samples[i].tile, samples[i].variant);
-    SCOPED_TRACE(source.name + " for " + samples[i].target.architecture());
-    const std::string log = Nvrtc::get().compile(source, samples[i].target).log;
+    const auto& [tile, variant, target] = samples[i];
+    const KernelSource source = kernel_of(tile, variant, target)->emit(variant.formula);
+    SCOPED_TRACE(source.name + " for " + target.architecture());
+    const std::string log = Nvrtc::get().compile(source, target).log;
     EXPECT_THAT(source.text, Not(HasSubstr("#include")));
     EXPECT_THAT(log, HasSubstr(" 0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads"));
     EXPECT_THAT(log, Not(HasSubstr("Performance Loss")));
     EXPECT_THAT(log, Not(HasSubstr("warning")));
     EXPECT_GT(registers_in(log), 0);
     // With fewer, the consumers would wait for ever for registers that the block never had.
-    if (footprint_of(samples[i].tile, samples[i].variant).lends_registers) {
+    if (tile.family != kGeneral && hopper::Footprint(tile, variant, target).warps.lends_registers) {
       EXPECT_EQ(registers_in(log), 168);
     }
   });
 }
 
-// Every tile once, with the variants in turn, and those with the most registers in both epilogues.
-TEST(Compile, HopperKernelsNeitherSpillNorSerialise) {
-  const std::vector<Variant> variants = every_variant();
+// The tiles take the variants in turn. Those with the most registers take both epilogues.
+TEST(Compile, PlainKernelsNeitherSpillNorSerialise) {
+  const std::vector<Gemm> problems = plain_problems();
   std::vector<Sample> samples;
-  for (const Footprint& kernel : catalog({})) {
-    const Variant& next = variants[samples.size() % variants.size()];
-    samples.push_back({kernel.tile, suits(kernel.tile, next) ? next : Variant{}});
+  for (const auto& kernel : catalog({}, kDefaultTarget)) {
+    const Tile& tile = kernel->tile();
+    const Variant next = variant_of(problems[samples.size() % problems.size()]);
+    samples.push_back(
+        {tile, tile.family == kGeneral || hopper::suits(tile, next) ? next : Variant{}});
   }
-  for (const Tile tile :
-       {Tile{Family::large_m, 128, 256, 64}, Tile{Family::large_m, 256, 128, 64}}) {
-    samples.insert(samples.end(), {{tile, {}}, {tile, {.out_dtype = DType::f32}}});
+  samples = thinned(samples, 7);
+  for (const Tile tile : {Tile{kLargeM, 128, 256, 64}, Tile{kLargeM, 256, 128, 64}}) {
+    samples.insert(samples.end(), {{tile, {}}, {tile, variant_of({.out_dtype = DType::f32})}});
   }
   expect_clean(samples);
 }
 
 TEST(Compile, TheLargestTilesDoNotSpillWithColumnMajorOperands) {
   std::vector<Sample> samples;
-  for (const Variant& variant : {Variant{.a_major = Major::column}, {.b_major = Major::column}}) {
-    for (const Footprint& kernel : catalog(variant)) {
-      if (kernel.tile.m * kernel.tile.n > 128 * 256) samples.push_back({kernel.tile, variant});
+  for (const Gemm& problem : {Gemm{.a_major = Major::column}, {.b_major = Major::column}}) {
+    const Variant variant = variant_of(problem);
+    for (const auto& kernel : catalog(variant, kDefaultTarget)) {
+      const Tile& tile = kernel->tile();
+      if (tile.m * tile.n > 128 * 256) samples.push_back({tile, variant});
     }
   }
-  ASSERT_FALSE(samples.empty());
-  expect_clean(samples);
+  expect_clean(thinned(samples, 5));
 }
 
-// Of each family and height the widest tile, which has the fewest registers to spare, and one
-// other.
+// Of each family and height the widest tile, which has the fewest registers to spare, and some
+// others. The sample always has each problem's largest tile.
 TEST(Compile, KernelsWithFp8EpiloguesAndGroupsNeitherSpillNorSerialise) {
   std::vector<Sample> samples;
   size_t turn = 0;
   for (const Gemm& problem : featured_problems()) {
     const Variant variant = variant_of(problem);
-    const std::vector<Footprint>& kernels = catalog(variant);
+    const Catalog& kernels = catalog(variant, kDefaultTarget);
+    std::vector<Sample> own;
     for (size_t i = 0; i < kernels.size(); ++i) {
-      const Tile& tile = kernels[i].tile;
-      const bool is_widest = i + 1 == kernels.size() || kernels[i + 1].tile.m != tile.m;
-      if ((is_widest && tile.m >= 32) || ++turn % 16 == 0) samples.push_back({tile, variant});
+      const Tile& tile = kernels[i]->tile();
+      const bool is_widest = i + 1 == kernels.size() || kernels[i + 1]->tile().m != tile.m;
+      if ((is_widest && tile.m >= 32) || ++turn % 16 == 0) own.push_back({tile, variant});
     }
+    std::ranges::stable_sort(own, {}, [](const Sample& sample) {
+      return sample.tile.family == kGeneral ? 0 : sample.tile.m * sample.tile.n;
+    });
+    std::ranges::copy(thinned(own, 6), std::back_inserter(samples));
   }
   expect_clean(samples);
 }
 
 TEST(Compile, TheGeneralPathCompilesForOtherGpus) {
-  const std::vector<Variant> variants = every_variant();
+  const std::vector<Gemm> problems = plain_problems();
   std::vector<Sample> samples;
   for (const char* name : {"sm_80", "sm_89", "sm_100", "sm_120"}) {
-    for (const Footprint& kernel : catalog({})) {
-      if (kernel.tile.family != Family::general) continue;
+    const Target target = parse_target(name);
+    for (const auto& kernel : catalog({}, target))
       samples.push_back(
-          {kernel.tile, variants[5 * samples.size() % variants.size()], parse_target(name)});
-    }
+          {kernel->tile(), variant_of(problems[5 * samples.size() % problems.size()]), target});
   }
   ASSERT_EQ(samples.size(), 12);
-  expect_clean(samples);
+  expect_clean(thinned(samples, 2));
 }
 
 TEST(Compile, AnErrorCarriesTheLog) {

@@ -2,8 +2,8 @@
 
 #include <bit>
 
-#include "codegen/copy/op.hpp"
-#include "codegen/copy/walk.hpp"
+#include "codegen/ops/copy/op.hpp"
+#include "codegen/ops/copy/walk.hpp"
 #include "runtime/nvrtc.hpp"
 #include "tests/refusal.hpp"
 #include "tests/seeded.hpp"

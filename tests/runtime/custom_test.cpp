@@ -3,10 +3,10 @@
 #include <bit>
 #include <fstream>
 
-#include "bench/harness/scratch.hpp"
 #include "tests/custom_kernels.hpp"
 #include "tests/refusal.hpp"
 #include "tilejit/tilejit.hpp"
+#include "verify/scratch.hpp"
 
 namespace tilejit {
 namespace {
@@ -33,7 +33,7 @@ class UsersCode : public testing::Test {
     return path;
   }
 
-  harness::ScratchFolder folder_;
+  verify::ScratchFolder folder_;
 };
 
 TEST_F(UsersCode, EveryHelperCompilesAndTheJsonFormIsTheSameKernel) {

@@ -4,12 +4,12 @@
 
 #include <gmock/gmock.h>
 
-#include "bench/harness/scratch.hpp"
 #include "cache/files.hpp"
 #include "runtime/parallel.hpp"
 #include "tests/files.hpp"
 #include "tests/refusal.hpp"
 #include "tests/tiny_kernel.hpp"
+#include "verify/scratch.hpp"
 
 namespace tilejit {
 namespace {
@@ -23,7 +23,7 @@ class Cubins : public testing::Test {
     return Engine({.cache_dir = folder_.path()}).fetch(source, target).was_compiled;
   }
 
-  harness::ScratchFolder folder_;
+  verify::ScratchFolder folder_;
 };
 
 TEST_F(Cubins, AreFiledBySourceAndArchitecture) {
@@ -87,7 +87,7 @@ TEST_F(Cubins, ALayerServesAndIsNeverWritten) {
   const auto long_ago = fs::last_write_time(entry) - std::chrono::hours(1);
   fs::last_write_time(entry, long_ago);
 
-  const harness::ScratchFolder top;
+  const verify::ScratchFolder top;
   Engine engine({.cache_dir = top.path(), .cache_layers = {folder_.path()}, .max_cache_bytes = 1});
   EXPECT_FALSE(engine.fetch(tiny_kernel(), kDefaultTarget).was_compiled);
   EXPECT_TRUE(engine.fetch(tiny_kernel(2), kDefaultTarget).was_compiled);

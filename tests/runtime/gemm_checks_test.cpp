@@ -3,7 +3,7 @@
 
 #include <bit>
 
-#include "codegen/gemm/op.hpp"
+#include "codegen/ops/gemm/op.hpp"
 #include "tests/refusal.hpp"
 #include "tilejit/tilejit.hpp"
 

@@ -9,10 +9,10 @@
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
-#include "bench/harness/scratch.hpp"
 #include "cache/files.hpp"
 #include "runtime/nvrtc.hpp"
 #include "tests/files.hpp"
+#include "verify/scratch.hpp"
 
 namespace tilejit {
 namespace {
@@ -111,7 +111,7 @@ class Machine : public testing::Test {
 
   fs::path path(const std::string& name) const { return folder_.path() / name; }
 
-  harness::ScratchFolder folder_;
+  verify::ScratchFolder folder_;
   fs::path program_ = TILEJIT_MOCKS "/cache_client";
 };
 

@@ -2,10 +2,10 @@
 
 #include <bit>
 
-#include "codegen/moe/op.hpp"
-#include "codegen/moe/operands.hpp"
-#include "codegen/moe/routing.hpp"
-#include "codegen/moe/steps.hpp"
+#include "codegen/ops/moe/op.hpp"
+#include "codegen/ops/moe/operands.hpp"
+#include "codegen/ops/moe/routing.hpp"
+#include "codegen/ops/moe/steps.hpp"
 #include "runtime/nvrtc.hpp"
 #include "runtime/parallel.hpp"
 #include "runtime/state.hpp"
@@ -133,7 +133,7 @@ TEST_F(MoeChecks, ACallLaunchesOnlyKernelsThatWereWarmed) {
       args.expert_ids = at(2, tokens == 37 ? DType::i64 : DType::i32, {tokens, 3});
       args.out = args.tokens;
       args.workspace = at(11, DType::u8, {moe::workspace_bytes(problem, tokens)});
-      const auto operands = moe::operands_of(args);
+      const auto operands = operands_of(args);
       const Call call = {"moe", operands};
       ASSERT_EQ(op->check(call), tokens);
       std::vector<int> launched;

@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "codegen/scan/specs.hpp"
+#include "codegen/ops/scan/specs.hpp"
 #include "runtime/nvrtc.hpp"
 #include "runtime/parallel.hpp"
 #include "runtime/state.hpp"

@@ -7,10 +7,10 @@
 
 #include <gmock/gmock.h>
 
-#include "bench/harness/scratch.hpp"
-#include "codegen/copy/op.hpp"
-#include "codegen/gemm/op.hpp"
+#include "codegen/ops/copy/op.hpp"
+#include "codegen/ops/gemm/op.hpp"
 #include "runtime/text_file.hpp"
+#include "verify/scratch.hpp"
 
 namespace tilejit {
 namespace {
@@ -24,7 +24,7 @@ class Recording : public testing::Test {
     return texts;
   }
 
-  harness::ScratchFolder folder_;
+  verify::ScratchFolder folder_;
   std::filesystem::path path_ = folder_.path() / "calls.json";
   std::vector<std::string> warnings_;
   Recorder recorder_{

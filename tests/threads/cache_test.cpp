@@ -1,38 +1,12 @@
-// Built with ThreadSanitizer, together with the cache and the engine.
-
 #include <future>
-#include <thread>
 
-#include <gtest/gtest.h>
-
-#include "bench/harness/scratch.hpp"
 #include "runtime/engine.hpp"
-#include "runtime/nvrtc.hpp"
 #include "tests/files.hpp"
+#include "tests/threads/threads_test.hpp"
 #include "tests/tiny_kernel.hpp"
 
 namespace tilejit {
 namespace {
-
-/// The real NVRTC is not instrumented, so the sanitizer would misread its threads.
-class Threads : public testing::Test {
- protected:
-  static void SetUpTestSuite() {
-    // NOLINTBEGIN(concurrency-mt-unsafe): there are no other threads yet.
-    setenv("TILEJIT_NVRTC", TILEJIT_MOCKS "/libmock_nvrtc.so", 1);
-    setenv("MOCK_NVRTC_VERSION", "13000", 1);
-    // NOLINTEND(concurrency-mt-unsafe)
-    Nvrtc::get();
-  }
-
-  template <class Work>
-  static void on_eight_threads(Work work) {
-    std::array<std::jthread, 8> threads;
-    for (int i = 0; i < std::ssize(threads); ++i) threads.at(i) = std::jthread(work, i);
-  }
-
-  harness::ScratchFolder folder_;
-};
 
 TEST_F(Threads, AReaderNeverSeesAWriteInProgress) {
   const cache::Store store(folder_.path());

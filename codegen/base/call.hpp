@@ -1,0 +1,62 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include <llvm/ADT/STLExtras.h>
+
+#include "codegen/base/dtype.hpp"
+#include "tilejit/launch.hpp"
+#include "tilejit/operand.hpp"
+
+namespace tilejit {
+
+/// One call of an op. Its getters refuse an operand that is missing or of the wrong kind, and
+/// allocate nothing otherwise. A `Tensor()` counts as missing.
+struct Call {
+  std::string_view op;
+  std::span<const Operand> operands;
+  LaunchOptions options{};
+
+  /// Takes memory from the stream's pool, until the call's last launch has ended.
+  llvm::function_ref<void*(int64_t bytes)> allocate{};
+
+  /// Refuses an operand that is given twice or is not among `names`, and options out of range.
+  void allow_only(std::span<const std::string_view> names) const;
+  void allow_only(std::initializer_list<std::string_view> names) const {
+    allow_only(std::span(names));
+  }
+
+  bool has(std::string_view name) const { return find(name) != nullptr; }
+
+  const Tensor& tensor(std::string_view name) const;
+
+  /// One that has this dtype and passes `check_view`.
+  const Tensor& tensor(std::string_view name, DType dtype) const;
+
+  Element element(std::string_view name, DType dtype,
+                  std::optional<Scalar> fallback = std::nullopt) const;
+  int64_t integer(std::string_view name, std::optional<int64_t> fallback = std::nullopt) const;
+
+  /// Refuses any of these tensors that overlaps another operand.
+  void check_outputs(std::initializer_list<std::string_view> names) const;
+
+  /// Refuses a "workspace" that is given but cannot serve for this many bytes.
+  void check_workspace(int64_t bytes) const;
+
+  /// That operand, or else memory from the pool.
+  char* workspace(int64_t bytes) const;
+
+  /// How many blocks to launch for this many units of work, which they take in turns. Only a grid
+  /// of no more blocks than the SM budget keeps to it.
+  int blocks_for(int64_t units) const;
+
+  const Operand* find(std::string_view name) const;
+};
+
+inline Operand optional_operand(std::string_view name, const std::optional<Scalar>& value) {
+  return value ? Operand{name, *value} : Operand{};
+}
+
+}  // namespace tilejit

@@ -1,0 +1,94 @@
+#pragma once
+
+// How the matrices of a GEMM are stored. Code elsewhere asks a format for its bits, scales and zero
+// points, and never which format it is. docs/extending.md says how to add one.
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "tilejit/gemm.hpp"
+
+namespace tilejit {
+
+/// The type of an element, a scale or a zero point. It may be narrower than any `DType`.
+struct NumberType {
+  std::string_view name;
+  int bits = 0;
+  int exponent_bits = 0;  ///< An integer has none.
+  DType storage{};        ///< The dtype of a tensor that holds such numbers, the first lowest.
+
+  /// How many of these numbers one element of `storage` holds.
+  int per_element() const { return 8 * size_of(storage) / bits; }
+
+  int64_t bytes_of(int64_t count) const { return (count * bits + 7) / 8; }
+
+  friend auto operator<=>(const NumberType&, const NumberType&) = default;
+};
+
+inline constexpr NumberType kBf16 = {"bf16", 16, 8, DType::bf16};
+inline constexpr NumberType kF16 = {"f16", 16, 5, DType::f16};
+inline constexpr NumberType kF32 = {"f32", 32, 8, DType::f32};
+inline constexpr NumberType kE4m3 = {"e4m3", 8, 4, DType::e4m3};
+inline constexpr NumberType kE5m2 = {"e5m2", 8, 5, DType::e5m2};
+
+/// The elements that share one scale and one zero point.
+struct ScaleBlock {
+  static constexpr int kWhole = 0;  ///< All the rows of the matrix, or all its columns.
+
+  int rows = kWhole;
+  int columns = kWhole;
+
+  friend auto operator<=>(const ScaleBlock&, const ScaleBlock&) = default;
+};
+
+/// An element stands for (its value − its block's zero point) × its block's scale × the global
+/// scale, less whichever of those the format lacks.
+struct Format {
+  /// The matrices that may have the format, as flags.
+  enum Use { activations = 1, weights = 2, output = 4 };
+
+  int uses = 0;
+  NumberType element;
+  std::optional<NumberType> scale = std::nullopt;
+  ScaleBlock block{};
+  std::optional<NumberType> zero_point = std::nullopt;  ///< If they are stored in a tensor.
+  bool has_global_scale = false;                        ///< One f32 for the whole matrix.
+
+  DType dtype() const { return element.storage; }
+  bool is_scaled() const { return scale.has_value(); }
+
+  /// Whether the scale changes along a row. Such scales cannot wait until a sum over K is finished.
+  bool has_block_scales() const { return is_scaled() && block.columns != ScaleBlock::kWhole; }
+
+  /// The tensor cores can transpose only 16-bit operands.
+  bool may_be_column_major() const { return element.bits == 16; }
+
+  /// What a problem calls the format's scales. With none it is the default, `tensor`.
+  Scaling scaling() const {
+    if (has_block_scales()) return Scaling::block;
+    return block.rows == ScaleBlock::kWhole ? Scaling::tensor : Scaling::row;
+  }
+
+  friend auto operator<=>(const Format&, const Format&) = default;
+};
+
+/// The row of the table for this use, dtype and scaling, or null. With no scaling it is the first
+/// for the use and the dtype.
+const Format* find_format(Format::Use use, DType dtype,
+                          std::optional<Scaling> scaling = std::nullopt);
+
+/// The same for a row that is known to be there.
+const Format& format_of(Format::Use use, DType dtype,
+                        std::optional<Scaling> scaling = std::nullopt);
+
+/// The dtypes that have such a row, for a message: "bf16, f16, e4m3 or e5m2".
+std::string dtypes_for(Format::Use use, std::optional<Scaling> scaling = std::nullopt);
+
+constexpr std::array<std::string_view, 3> names_of(Scaling /*any*/) {
+  return {"tensor", "row", "block"};
+}
+
+}  // namespace tilejit

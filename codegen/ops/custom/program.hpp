@@ -1,0 +1,24 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "codegen/base/op.hpp"
+#include "tilejit/custom.hpp"
+
+namespace tilejit::custom {
+
+/// A user's code, with every file that it includes. NVRTC is given these and no folder to search,
+/// so a kernel's cache key covers all that went into it, and no path.
+struct Program {
+  Header source;
+  Header body;
+  std::vector<Header> headers{};
+};
+
+/// Follows every `#include` line, whatever `#if` it stands under, and renames its file to the
+/// header's own name. One that is not found is left for the compiler, which may never reach it.
+Program read_program(const Custom& kernel, ReadFile read);
+
+}  // namespace tilejit::custom

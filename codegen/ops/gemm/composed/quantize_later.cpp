@@ -1,0 +1,112 @@
+#include "codegen/ops/gemm/composed/quantize_later.hpp"
+
+#include <algorithm>
+
+#include <nlohmann/json.hpp>
+
+#include "codegen/base/composed_kernels.hpp"
+#include "codegen/base/views.hpp"
+#include "codegen/ops/gemm/problem/args.hpp"
+#include "codegen/ops/gemm/select/checked_op.hpp"
+#include "codegen/ops/gemm/select/kernels.hpp"
+#include "codegen/ops/quantize/op.hpp"
+
+namespace tilejit::gemm {
+namespace {
+
+constexpr int64_t kMostRowsToQuantizeLater = 128;
+
+/// The same elements as a batch of matrices, whether or not it is one.
+Tensor as_batch(const Tensor& tensor) {
+  return {tensor.data(),
+          tensor.dtype(),
+          {extent_at(tensor, 2), extent_at(tensor, 1), extent_at(tensor, 0)},
+          {stride_at(tensor, 2), stride_at(tensor, 1), stride_at(tensor, 0)}};
+}
+
+Gemm with_f32_output(Gemm problem) {
+  for (EpilogueOperand& operand : problem.operands) operand.dtype = dtype_of(operand, problem);
+  problem.out_dtype = DType::f32;
+  return problem;
+}
+
+/// That much also serves calls with fewer rows.
+int64_t bytes_to_quantize_later(const Call& call) {
+  const Tensor& out = call.tensor("out");
+  check_extents(call.op, "out", out);
+  return extent_at(out, 2) * std::min(extent_at(out, 1), kMostRowsToQuantizeLater) *
+         extent_at(out, 0) * size_of(DType::f32);
+}
+
+class QuantizingLater : public ComposedKernels {
+ public:
+  enum Part { fused, in_f32, quantize };
+
+  QuantizingLater(const Statement<Gemm>& statement, const Format& out, const Target& target)
+      : m_(statement.sizes) {
+    add_part(selected_kernels(statement, target));
+    add_part(selected_kernels({with_f32_output(statement.problem), m_, statement.example}, target));
+    add_part(make_op(Quantize{DType::f32, out.scaling()})->kernels(target));
+  }
+
+  void bind(const Call& call, Launcher launch) const override {
+    if (extent_at(call.tensor("out"), 1) > kMostRowsToQuantizeLater) {
+      bind_part(fused, call, launch);
+      return;
+    }
+    const Tensor out = as_batch(call.tensor("out"));
+    const Tensor sums(call.workspace(bytes_to_quantize_later(call)), DType::f32, out.extents());
+    OperandList operands = {{"out", sums}};
+    for (const Operand& operand : call.operands) {
+      if (call.find(operand.name) == &operand && operand.name != "out") operands.push_back(operand);
+    }
+    bind_part(in_f32, {call.op, {operands.data(), operands.size()}, call.options}, launch);
+    bind_part(
+        quantize,
+        {call.op,
+         Operands{{"in", sums}, {"out", out}, {"scales", as_batch(call.tensor("out_scales"))}},
+         call.options},
+        launch);
+  }
+
+  int explain(Json& report) const override {
+    if (m_.last > kMostRowsToQuantizeLater) return explain_part(fused, report);
+    const int kernel = explain_part(in_f32, report);
+    report["then"] = emit(size() - 1).name;
+    return kernel;
+  }
+
+ private:
+  std::vector<Share> shares_of(Range m) const override {
+    m = checked_range(m);
+    std::vector<Share> shares;
+    if (m.last > kMostRowsToQuantizeLater)
+      shares.push_back({fused, {std::max(m.first, kMostRowsToQuantizeLater + 1), m.last}});
+    if (m.first <= kMostRowsToQuantizeLater && m.last > 0) {
+      shares.push_back({in_f32, {m.first, std::min(m.last, kMostRowsToQuantizeLater)}});
+      shares.push_back({quantize, {}});
+    }
+    return shares;
+  }
+
+  Range m_;
+};
+
+class QuantizingLaterOp : public CheckedOp {
+ public:
+  using CheckedOp::CheckedOp;
+
+  int64_t workspace_bytes(const Call& call) const override { return bytes_to_quantize_later(call); }
+
+  std::unique_ptr<KernelSet> kernels(const Target& target) const override {
+    return std::make_unique<QuantizingLater>(statement(), variant().out, target);
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Op> make_op_quantizing_later(const Statement<Gemm>& statement) {
+  return std::make_unique<QuantizingLaterOp>(statement);
+}
+
+}  // namespace tilejit::gemm

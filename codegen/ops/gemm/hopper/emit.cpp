@@ -1,0 +1,99 @@
+#include "codegen/ops/gemm/hopper/emit.hpp"
+
+#include "codegen/emit/tiles.hpp"
+#include "codegen/ops/gemm/hopper/maps.hpp"
+#include "codegen/ops/gemm/pipeline/source.hpp"
+
+namespace tilejit::gemm::hopper {
+namespace {
+
+void emit_layout(SourceWriter& out, const Footprint& kernel, const TileSpecs& specs) {
+  out.gap();
+  out.line(R"(// Byte offsets in dynamic shared memory.
+struct SharedLayout {{
+  static constexpr int full = 0, empty = {}, barrier_pitch = {};
+  static constexpr int scales = {}, out_buffers = {}, stages = {};
+}};
+
+// The number of consumer warps, which come first, and the indices of the producers.
+struct Warps {{
+  static constexpr int consumers = {}, tile_loader = {}, scale_copier = {};
+  static constexpr bool lends_registers = {};
+}};
+)",
+           SharedLayout::kBarrierBytes, SharedLayout::kBarrierPitch, SharedLayout::kScales,
+           kernel.shared.out_buffers, kernel.shared.stages, kernel.warps.consumers,
+           kernel.warps.tile_loader(), kernel.warps.scale_copier(), kernel.warps.lends_registers);
+  out.line("constexpr bool kSwapped = {};", kernel.is_swapped);
+  out.line("constexpr int kSlabs = {};", specs.slabs);
+}
+
+void emit_stores(SourceWriter& out, const Footprint& kernel, const TileSpecs& specs) {
+  if (!specs.chunk) {
+    out.include("gemm/hopper/direct_epilogue.cuh");
+    out.line("using Epilogue = DirectEpilogue;");
+    return;
+  }
+  out.gap();
+  out.line("constexpr int kOutBuffers = {};", kernel.out_buffers);
+  out.line("constexpr bool kIsGrouped = {};", kernel.variant.is_grouped());
+  emit_shared_tile(out, "TileOut", specs.chunk->tile, {tma_members(specs.chunk->tile)});
+  if (kernel.variant.out.is_scaled()) {
+    out.include("gemm/hopper/quantized_chunk.cuh");
+  } else {
+    emit_index_map(out, "LinesOut", specs.chunk->addresses());
+    out.include("gemm/hopper/rounded_chunk.cuh");
+  }
+  out.include(kernel.holds_chunks ? "gemm/hopper/held_epilogue.cuh"
+                                  : "gemm/hopper/staged_epilogue.cuh");
+  out.line("using Epilogue = {}Epilogue;", kernel.holds_chunks ? "Held" : "Staged");
+}
+
+void emit_sums(SourceWriter& out, const Footprint& kernel) {
+  out.gap();
+  if (sums_in_parts(kernel.variant)) {
+    out.line("constexpr int kPartialDepth = {}, kPartialsInFlight = {};", kPartialSumDepth,
+             kernel.partials_in_flight);
+    out.include("gemm/hopper/sum_fp8.cuh");
+  } else {
+    out.line("constexpr bool kIsBoundByMemory = {}, kMayHaveNoK = {};", kernel.is_small_m,
+             kernel.variant.has_scales());
+    out.include("gemm/hopper/sum_16_bit.cuh");
+  }
+}
+
+void emit_kernel(SourceWriter& out, std::string_view name, const Footprint& kernel) {
+  out.line(R"(extern "C" __global__ void __launch_bounds__({}, 1) {}()", kernel.warps.threads(),
+           name);
+  for (const MapArgument& map : map_arguments(kernel.variant))
+    out.line("    const __grid_constant__ TensorMap {},", map.name);
+  out.line("    const __grid_constant__ Params params) {{");
+  out.line("  run_gemm(params, {{.a = a_map, .b = {{&b_map{}}}, .out = out_map}});",
+           kernel.variant.matrices > 1 ? ", &b_up_map" : "");
+  out.line("}}");
+}
+
+}  // namespace
+
+KernelSource emit_source(const Footprint& kernel, std::string_view formula) {
+  const TileSpecs specs(kernel.tile, kernel.variant);
+  const StageLayout& stage = specs.stage;
+  const std::string name = kernel_name(kernel.tile, kernel.variant);
+
+  SourceWriter out;
+  emit_heading(out, name, kernel.tile, kernel.variant);
+  emit_stage(out, stage);
+  emit_output(out, specs.accumulator, kernel.variant, formula);
+  emit_wgmma(out, "Wgmma", kernel.is_swapped ? stage.b : stage.a,
+             kernel.is_swapped ? stage.a : stage.b, specs.wgmmas_across);
+  emit_layout(out, kernel, specs);
+  out.include(stage.scale_bytes() > 0 ? "gemm/hopper/block_scales.cuh"
+                                      : "gemm/hopper/no_block_scales.cuh");
+  emit_stores(out, kernel, specs);
+  emit_sums(out, kernel);
+  out.include("gemm/hopper/pipeline.cuh");
+  emit_kernel(out, name, kernel);
+  return {name, std::move(out).finish(), kernel.shared.bytes_with(kernel.most_stages)};
+}
+
+}  // namespace tilejit::gemm::hopper

@@ -1,0 +1,84 @@
+#include "codegen/ops/gemm/hopper/pipeline.hpp"
+
+#include "codegen/ops/gemm/hopper/bind.hpp"
+#include "codegen/ops/gemm/hopper/cost.hpp"
+#include "codegen/ops/gemm/hopper/emit.hpp"
+#include "codegen/ops/gemm/hopper/schedule.hpp"
+
+namespace tilejit::gemm::hopper {
+namespace {
+
+class HopperKernel : public Kernel {
+ public:
+  explicit HopperKernel(Footprint footprint)
+      : Kernel(hopper::pipeline(), footprint.tile), footprint_(std::move(footprint)) {}
+
+  Specs specs() const override { return specs_of(footprint_); }
+
+  bool allows(Cluster cluster) const override {
+    // Two tiles that lie one above the other could be in different groups.
+    if (footprint_.variant.is_grouped() && cluster.rows > 1) return false;
+    // The second half of a multicast box must start where the swizzle's pattern of 8 lines does.
+    const TmaBox& common = cluster.shares_a() ? footprint_.a_box : footprint_.b_box;
+    return cluster.size() != 2 || common.lines % 16 == 0;
+  }
+
+  bool is_meant_for(const Work& work) const override {
+    return !footprint_.is_small_m || work.m <= tile().m;
+  }
+
+  Schedule schedule(Cluster cluster, const Work& work) const override {
+    return make_schedule(footprint_, cluster, work);
+  }
+
+  Estimate estimate(const Schedule& schedule, const Work& work,
+                    std::span<const double> constants) const override {
+    return estimate_time(footprint_, schedule, work, constants_from<Constants>(constants));
+  }
+
+  KernelSource emit(std::string_view formula) const override {
+    return emit_source(footprint_, formula);
+  }
+
+  void bind(Arguments& arguments, const Schedule& schedule, Launch launch,
+            Launcher launcher) const override {
+    bind_launch(footprint_, arguments, schedule, launch, launcher);
+  }
+
+ private:
+  Footprint footprint_;
+};
+
+class HopperPipeline : public Pipeline {
+ public:
+  Description description() const override {
+    return {"hopper", "TMA and wgmma", "TMA and wgmma need a Hopper GPU, and a K of at least 1",
+            "a or b has a pitch that is no multiple of 16 bytes"};
+  }
+
+  /// wgmma reads both inputs from shared memory as they are, so it needs them to be equally wide.
+  bool takes(const Variant& variant) const override {
+    return variant.a.element.bits == variant.b.element.bits;
+  }
+
+  bool can_read(const Matrices& input) const override { return input.suits_tma(); }
+
+  std::vector<Tile> tiles(const Variant& variant, const Target& target) const override {
+    return target.is_hopper() ? tiles_for(variant) : std::vector<Tile>();
+  }
+
+  std::shared_ptr<const Kernel> lay_out(const Tile& tile, const Variant& variant,
+                                        const Target& target) const override {
+    return std::make_shared<HopperKernel>(Footprint(tile, variant, target));
+  }
+};
+
+}  // namespace
+
+const Pipeline& pipeline() {
+  // It is never destroyed, since a static Runtime may be used while the process exits.
+  static const auto& only = *new HopperPipeline;
+  return only;
+}
+
+}  // namespace tilejit::gemm::hopper

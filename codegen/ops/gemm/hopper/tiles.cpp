@@ -1,0 +1,53 @@
+#include "codegen/ops/gemm/hopper/tiles.hpp"
+
+namespace tilejit::gemm::hopper {
+namespace {
+
+/// Each stage costs a round trip through its barriers, so tiles of few rows take more of K at once.
+int stage_depth(int rows, const Format& format) {
+  const int bytes_in_row = rows <= 80 ? 512 : rows <= 176 ? 256 : 128;
+  return 8 * bytes_in_row / format.element.bits;
+}
+
+}  // namespace
+
+bool suits(const Tile& tile, const Variant& variant) {
+  // To find an output scale, the four lanes that hold a row must have all the columns it covers.
+  if (variant.out.is_scaled() && (is_swapped(tile) || tile.n % variant.out.block.columns != 0))
+    return false;
+  // In a swapped tile each of a thread's columns of sums needs its own scale of a, which is too
+  // many for a tall one. And no one height fits groups, whose sizes vary.
+  if (tile.family == kMidM && (sums_in_parts(variant) || variant.is_grouped())) return false;
+  // Storing f32 takes registers for addresses.
+  const bool holds_only_sums =
+      variant.is_plain() && variant.out.element.bits < 32 && warpgroups_of(tile) == 2;
+  const int slots = variant.matrices * tile.m * tile.n / (128 * warpgroups_of(tile));
+  if (slots > (holds_only_sums ? kMostSlotsInAll : kMostSumSlots)) return false;
+  // A column-major tile is swizzled along M or N, in strips of at least 16 elements. Strips that
+  // narrow would cut the largest tiles into so many TMA boxes that their kernels spill.
+  const int strip = slots > kMostSumSlots ? 32 : 16;
+  return (variant.a_major == Major::row || tile.m % strip == 0) &&
+         (variant.b_major == Major::row || tile.n % strip == 0);
+}
+
+std::vector<Tile> tiles_for(const Variant& variant) {
+  std::vector<Tile> tiles;
+  const auto add = [&](std::string_view family, int m, std::initializer_list<int> widths) {
+    for (const int n : widths) {
+      const Tile tile = {family, m, n, stage_depth(m + variant.matrices * n, variant.a)};
+      if (suits(tile, variant)) tiles.push_back(tile);
+    }
+  };
+  // Widths that are not powers of two let the tiles of a given N fill nearly every SM.
+  for (const int m : {8, 16, 32}) {
+    add(kSmallM, m, {16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128});
+  }
+  for (const int m : {48, 80, 96, 112, 208, 224, 240}) add(kMidM, m, {64, 128});
+  for (const int m : {144, 160, 176, 192}) add(kMidM, m, {64, 128, 256});
+  add(kLargeM, 64, {16, 32, 48, 64, 80, 96, 112, 128, 144, 160, 176, 192, 208, 224, 240, 256});
+  add(kLargeM, 128, {32, 48, 64, 80, 96, 112, 128, 144, 160, 176, 192, 208, 224, 240, 256});
+  add(kLargeM, 256, {96, 128, 160, 176, 192});
+  return tiles;
+}
+
+}  // namespace tilejit::gemm::hopper

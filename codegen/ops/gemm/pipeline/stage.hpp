@@ -1,0 +1,50 @@
+#pragma once
+
+// What one stage of a pipeline holds. The host sizes shared memory by this layout, and the kernel
+// gets the same numbers as generated source.
+
+#include <optional>
+
+#include "codegen/emit/source_writer.hpp"
+#include "codegen/ops/gemm/pipeline/work.hpp"
+#include "codegen/ops/gemm/problem/variant.hpp"
+#include "tilejit/shared_tile.hpp"
+
+namespace tilejit::gemm {
+
+/// The scales or zero points that go with a stage's tile, as an array [blocks][matrices][runs].
+struct StagedScales {
+  NumberType type;
+  int blocks = 0;  ///< The blocks of K that the stage spans.
+  int matrices = 1;
+  int run = 0;  ///< This many rows of the tile are sure to share a scale.
+  int runs = 0;
+
+  int bytes() const { return static_cast<int>(type.bytes_of(int64_t{blocks} * matrices * runs)); }
+};
+
+struct StageLayout {
+  /// A tile of elements that are packed into bytes is laid out as those bytes.
+  StageLayout(const Tile& tile, const Variant& variant);
+
+  /// The tile of `a` comes first, and then that of each matrix of weights.
+  int b_offset() const { return a.bytes(); }
+  int tile_bytes() const { return b_offset() + matrices * b.bytes(); }
+
+  /// Scales lie apart from the tiles, which they would otherwise push off their alignment.
+  int scale_bytes() const;
+
+  SharedTile a;
+  SharedTile b;
+  int matrices;
+
+  /// Only those that change along K travel with the stages.
+  std::optional<StagedScales> a_scales;
+  std::optional<StagedScales> b_scales;
+  std::optional<StagedScales> b_zero_points;
+};
+
+/// Emits the structs `TileA`, `TileB` and `Stage`, and `StagedScales` if the stage has any.
+void emit_stage(SourceWriter& out, const StageLayout& stage);
+
+}  // namespace tilejit::gemm

@@ -1,0 +1,84 @@
+#include "codegen/ops/gemm/problem/arguments.hpp"
+
+#include <bit>
+
+#include "codegen/base/arithmetic.hpp"
+
+namespace tilejit::gemm {
+namespace {
+
+GemmOperand& values_in(GemmParams& params, int side) {
+  return *std::array{&params.a, &params.b[0], &params.b[1], &params.out}[side];
+}
+
+GemmTable& table_in(GemmParams& params, const OperandSpec& spec) {
+  if (spec.kind == OperandSpec::Kind::of_epilogue) return params.operands[spec.index];
+  if (spec.kind != OperandSpec::Kind::scales) refuse("gemm: no kernel takes {}", spec.name);
+  return *std::array{&params.a_scales, &params.b_scales[0], &params.b_scales[1],
+                     &params.out_scales}[spec.index];
+}
+
+GemmTable table_of(const OperandSpec& spec, const Call& call) {
+  if (spec.may_be_number() && std::holds_alternative<Scalar>(call.find(spec.name)->value)) {
+    const auto bits = static_cast<uint32_t>(call.element(spec.name, DType::f32)[0]);
+    return {nullptr, {}, std::bit_cast<float>(bits)};
+  }
+  const Tensor& tensor = call.tensor(spec.name);
+  const auto inner = static_cast<int>(spec.extents_as(tensor).size());
+  GemmTable table = {tensor.data(), {}, 0};
+  for (int i = 0; i <= inner; ++i) table.strides[i] = stride_at(tensor, inner - i);
+  return table;
+}
+
+bool has_aligned_pairs(const GemmTable& matrix, DType dtype) {
+  const auto first = reinterpret_cast<uintptr_t>(matrix.data) / size_of(dtype);
+  return (first | matrix.strides[0] | matrix.strides[1]) % 2 == 0;
+}
+
+}  // namespace
+
+bool Matrices::suits_tma() const {
+  const int size = size_of(dtype);
+  const auto offsets = reinterpret_cast<uintptr_t>(data) | pitch * size | batch_stride * size;
+  return !empty() && offsets % 16 == 0 && pitch >= length;
+}
+
+Matrices matrices_of(const Tensor& tensor, Major major) {
+  const int along = major == Major::row ? 0 : 1;
+  Matrices matrices = {.data = tensor.data(),
+                       .dtype = tensor.dtype(),
+                       .batch = extent_at(tensor, 2),
+                       .lines = extent_at(tensor, 1 - along),
+                       .length = extent_at(tensor, along),
+                       .pitch = stride_at(tensor, 1 - along),
+                       .batch_stride = stride_at(tensor, 2)};
+  // A single line may be given any pitch, so it gets one that TMA takes.
+  if (matrices.lines == 1) matrices.pitch = round_up(matrices.length, 16);
+  return matrices;
+}
+
+Arguments::Arguments(const OperandTable& table, const Call& call) {
+  params.matrices_take_pairs = table.n % 2 == 0;
+  for (const OperandSpec& spec : table.specs) {
+    if (spec.kind == OperandSpec::Kind::values) {
+      const Matrices& found = matrices[spec.index] =
+          matrices_of(call.tensor(spec.name), spec.major.value_or(Major::row));
+      values_in(params, spec.index) = {found.data, found.pitch, found.batch_stride};
+      if (!spec.is(Side::out)) ++input_count;
+    } else if (spec.kind == OperandSpec::Kind::routing) {
+      params.routing = static_cast<const int*>(call.tensor(spec.name).data());
+    } else {
+      const GemmTable& bound = table_in(params, spec) = table_of(spec, call);
+      if (!spec.is_matrix_of_epilogue()) continue;
+      is_in_place = is_in_place || bound.data == params.out.data;
+      params.matrices_take_pairs =
+          params.matrices_take_pairs && has_aligned_pairs(bound, spec.dtype);
+    }
+  }
+  params.m = static_cast<int>((*this)[Side::out].lines);
+  params.n = static_cast<int>(table.n);
+  params.k = static_cast<int>(table.k);
+  params.groups = static_cast<int>(table.groups);
+}
+
+}  // namespace tilejit::gemm

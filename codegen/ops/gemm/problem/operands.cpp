@@ -1,0 +1,111 @@
+#include "codegen/ops/gemm/problem/operands.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include <fmt/ranges.h>
+
+#include "codegen/base/arithmetic.hpp"
+
+namespace tilejit::gemm {
+namespace {
+
+using OperandKind = OperandSpec::Kind;
+
+struct MatrixRow {
+  Side side;
+  std::string_view name;
+  Format Formats::* format;
+  Extent::Axis rows;
+  Extent::Axis columns;
+};
+
+constexpr std::array<MatrixRow, kSides> kMatrixRows = {{
+    {Side::a, "a", &Formats::a, Extent::m, Extent::k},
+    {Side::b, "b", &Formats::b, Extent::n, Extent::k},
+    {Side::b_up, "b_up", &Formats::b, Extent::n, Extent::k},
+    {Side::out, "out", &Formats::out, Extent::m, Extent::n},
+}};
+
+/// The shape of a tensor that has a number for each block, with `per_element` packed along a row.
+llvm::SmallVector<Extent, 2> extents_of_blocks(const MatrixRow& matrix, ScaleBlock block,
+                                               int per_element) {
+  llvm::SmallVector<Extent, 2> extents;
+  if (block.rows != ScaleBlock::kWhole) extents.push_back({matrix.rows, block.rows});
+  if (block.columns != ScaleBlock::kWhole)
+    extents.push_back({matrix.columns, block.columns * per_element});
+  return extents;
+}
+
+/// A matrix is a tensor of values, and one for each other thing that its format stores.
+void add_matrix(const MatrixRow& matrix, const Variant& variant, std::vector<OperandSpec>& specs) {
+  const Format& format = variant.*matrix.format;
+  const bool is_weights = matrix.format == &Formats::b;
+  const auto add = [&](std::string_view suffix, OperandKind kind, const NumberType& type,
+                       ScaleBlock block) -> OperandSpec& {
+    specs.push_back({fmt::format("{}{}", matrix.name, suffix), kind, static_cast<int>(matrix.side),
+                     type.storage, extents_of_blocks(matrix, block, type.per_element()),
+                     is_weights});
+    return specs.back();
+  };
+  add("", OperandKind::values, format.element, {1, 1}).major = matrix.side == Side::out ? Major::row
+                                                               : is_weights ? variant.b_major
+                                                                            : variant.a_major;
+  if (format.scale) add("_scales", OperandKind::scales, *format.scale, format.block);
+  if (format.zero_point)
+    add("_zero_points", OperandKind::zero_points, *format.zero_point, format.block);
+  if (format.has_global_scale) add("_global_scale", OperandKind::global_scale, kF32, {});
+}
+
+OperandSpec spec_of(const EpilogueOperand& operand, int index, DType dtype) {
+  using enum EpilogueOperand::Kind;
+  OperandSpec spec = {operand.name, OperandKind::of_epilogue, index, dtype};
+  if (operand.kind == column || operand.kind == matrix) spec.extents.push_back({Extent::m});
+  if (operand.kind == row || operand.kind == matrix) spec.extents.push_back({Extent::n});
+  spec.is_per_group = operand.kind == scalar || operand.kind == row;
+  if (operand.kind == matrix) spec.major = Major::row;
+  return spec;
+}
+
+}  // namespace
+
+int64_t Sizes::of(const Extent& extent) const {
+  const int64_t size = std::array<int64_t, 5>{1, m, n, k, groups}[extent.axis];
+  return (extent.per == 1 ? size : ceil_div(size, extent.per)) + extent.more;
+}
+
+llvm::SmallVector<Extent, 2> OperandSpec::extents_as(const Tensor& given) const {
+  if (kind != Kind::scales || extents.size() == 2) return extents;
+  // Beside scales for the rows of one input, the other may have one for each matrix.
+  if (extent_at(given, 0) == 1 && extent_at(given, 1) == 1)
+    return llvm::SmallVector<Extent, 2>(std::min(given.rank(), 2), Extent{});
+  if (extents.empty() || given.rank() == 1) return extents;
+  return {extents.front(), Extent{}};
+}
+
+OperandTable::OperandTable(const Gemm& problem, const Variant& variant)
+    : n(problem.n), k(problem.k), groups(problem.groups), grouping(problem.grouping) {
+  for (const MatrixRow& matrix : kMatrixRows) {
+    if (matrix.side != Side::b_up || variant.matrices > 1) add_matrix(matrix, variant, specs);
+  }
+  if (grouping == Grouping::sorted)
+    specs.push_back({"offsets", OperandKind::routing, 0, DType::i32, {{Extent::groups, 1, 1}}});
+  if (grouping == Grouping::masked)
+    specs.push_back({"counts", OperandKind::routing, 0, DType::i32, {{Extent::groups}}});
+  for (int i = 0; i < std::ssize(problem.operands); ++i) {
+    const EpilogueOperand& operand = problem.operands[i];
+    specs.push_back(spec_of(operand, i, dtype_of(operand, problem)));
+  }
+}
+
+std::string letters_of(llvm::ArrayRef<Extent> extents) {
+  std::vector<std::string> letters;
+  for (const auto [axis, per, more] : extents) {
+    std::string letter(1, "1MNKG"[axis]);
+    if (per > 1) letter = fmt::format("⌈{}/{}⌉", letter, per);
+    letters.push_back(more > 0 ? fmt::format("{} + {}", letter, more) : letter);
+  }
+  return fmt::format("[{}]", fmt::join(letters, ", "));
+}
+
+}  // namespace tilejit::gemm

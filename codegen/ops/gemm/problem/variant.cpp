@@ -1,0 +1,28 @@
+#include "codegen/ops/gemm/problem/variant.hpp"
+
+#include <algorithm>
+
+#include "codegen/ops/gemm/epilogue/source.hpp"
+
+namespace tilejit::gemm {
+
+Variant variant_of(const Gemm& problem) {
+  check_problem(problem);
+  const Formats formats = formats_of(problem);
+  const Formula formula = parse_formula(problem.epilogue, problem.operands);
+
+  FormulaInputs inputs = {problem.operands, std::nullopt};
+  for (EpilogueOperand& operand : inputs.operands) operand.dtype = dtype_of(operand, problem);
+  // A scale that is the same all along K can wait until the sum is finished.
+  if (formats.b.is_scaled() && !formats.b.has_block_scales()) inputs.scaling = formats.b.scaling();
+  const bool has_formula = formula.kind != Formula::Kind::acc || inputs.scaling;
+
+  Variant variant = {formats, problem.a_major, problem.b_major, problem.grouping};
+  variant.matrices = formula.is_gated() ? 2 : 1;
+  if (has_formula) variant.formula = source_of(formula, inputs);
+  variant.reads_matrices = std::ranges::count(problem.operands, EpilogueOperand::Kind::matrix,
+                                              &EpilogueOperand::kind) > 0;
+  return variant;
+}
+
+}  // namespace tilejit::gemm

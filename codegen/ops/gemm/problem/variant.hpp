@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+
+#include "codegen/ops/gemm/problem/problem.hpp"
+
+namespace tilejit::gemm {
+
+/// The part of a problem that kernels are compiled for. The sizes are all launch arguments, so
+/// every problem of one variant draws on the same kernels.
+struct Variant : Formats {
+  Major a_major = Major::row;
+  Major b_major = Major::row;
+  Grouping grouping = Grouping::none;
+  int matrices = 1;  ///< How many matrices of weights there are. A gated epilogue has two.
+
+  /// The source of the struct `Formula`, or nothing if the sums are stored as they are.
+  std::string formula{};
+  bool reads_matrices = false;  ///< Whether the formula has an operand of shape [M, N].
+
+  bool is_grouped() const { return grouping != Grouping::none; }
+  bool has_scales() const { return a.is_scaled() || b.is_scaled() || out.is_scaled(); }
+  bool is_plain() const { return !has_scales() && formula.empty() && !is_grouped(); }
+
+  friend auto operator<=>(const Variant&, const Variant&) = default;
+};
+
+/// Refuses a problem that `check_problem` or `parse_formula` does.
+Variant variant_of(const Gemm& problem);
+
+}  // namespace tilejit::gemm

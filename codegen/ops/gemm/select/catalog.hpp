@@ -1,0 +1,24 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "codegen/ops/gemm/pipeline/pipeline.hpp"
+
+namespace tilejit::gemm {
+
+/// Every pipeline. A call gets the first that has kernels for it and can read its inputs, so the
+/// fastest comes first and the most tolerant last.
+std::span<const Pipeline* const> pipelines();
+
+/// The last that takes the variant, on whichever target.
+const Pipeline& most_tolerant_for(const Variant& variant);
+
+using Catalog = std::vector<std::shared_ptr<const Kernel>>;
+
+/// Every kernel that the selector may pick, pipeline by pipeline. It refuses a variant that has
+/// none on the target. The reference stays valid for good.
+const Catalog& catalog(const Variant& variant, const Target& target);
+
+}  // namespace tilejit::gemm

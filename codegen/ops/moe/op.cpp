@@ -1,0 +1,118 @@
+#include "codegen/ops/moe/op.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "codegen/base/composed_kernels.hpp"
+#include "codegen/base/refuse.hpp"
+#include "codegen/ops/gemm/op.hpp"
+#include "codegen/ops/moe/operands.hpp"
+#include "codegen/ops/moe/routing.hpp"
+#include "codegen/ops/moe/steps.hpp"
+#include "codegen/ops/sort/op.hpp"
+
+namespace tilejit::moe {
+namespace {
+
+constexpr std::string_view kInGated = "moe: gate and up, as b and b_up of a GEMM";
+constexpr std::string_view kInDown = "moe: down, as b of a GEMM";
+
+/// Stands for the workspace while a call is checked: aligned, and far from all real memory.
+constexpr uintptr_t kNowhere = uintptr_t{1} << 62;
+
+Range token_range(const Moe& problem, Range tokens) {
+  return tokens == kEverySize ? Range{0, most_tokens(problem)} : tokens;
+}
+
+Range slots_of(const Moe& problem, Range tokens) {
+  check_tokens(problem, tokens);
+  return {tokens.first * problem.top_k, tokens.last * problem.top_k};
+}
+
+class MoeKernels : public ComposedKernels {
+ public:
+  /// There is a part for each `Step`.
+  MoeKernels(Moe problem, Range tokens, const Op& gated, const Op& down, const Target& target)
+      : problem_(std::move(problem)), tokens_(tokens) {
+    add_part(make_op(sort_of(problem_, DType::i32))->kernels(target));
+    add_part(make_op(sort_of(problem_, DType::i64))->kernels(target));
+    add_part(gather_kernel(problem_));
+    add_part(gated.kernels(target));
+    add_part(down.kernels(target));
+    add_part(combine_kernel(problem_));
+  }
+
+  void bind(const Call& call, Launcher launch) const override {
+    const char* workspace = call.workspace(workspace_bytes(problem_, tokens_of(problem_, call)));
+    for_each_step(
+        problem_, call, reinterpret_cast<uintptr_t>(workspace),
+        [&](Step step, const Call& part) { bind_part(static_cast<int>(step), part, launch); });
+  }
+
+  int explain(Json& report) const override {
+    if (tokens_.first != tokens_.last || tokens_.first == 0) {
+      refuse("moe: tokens is {}, but must be one count of 1 or more, since that picks the kernels",
+             to_text(to_json(tokens_)));
+    }
+    const int gated = explain_part(static_cast<int>(Step::gated), report);
+    Json down;
+    report["down_kernel"] = emit(explain_part(static_cast<int>(Step::down), down)).name;
+    report["workspace_bytes"] = workspace_bytes(problem_, tokens_.first);
+    return gated;
+  }
+
+ private:
+  std::vector<Share> shares_of(Range tokens) const override {
+    const Range slots = slots_of(problem_, token_range(problem_, tokens));
+    std::vector<Share> shares;
+    for (int part = 0; slots.last > 0 && part <= static_cast<int>(Step::combine); ++part)
+      shares.push_back({part, slots});
+    return shares;
+  }
+
+  Moe problem_;
+  Range tokens_;
+};
+
+class MoeOp : public StatedOp<Moe> {
+ public:
+  explicit MoeOp(const Statement<Moe>& statement) : StatedOp(statement) {
+    check_problem(problem());
+    const Range slots = slots_of(problem(), statement.sizes);
+    gated_ = with_context("moe", [&] { return make_op(gated_of(problem()), slots); });
+    down_ = with_context("moe", [&] { return make_op(down_of(problem()), slots); });
+  }
+
+  int64_t workspace_bytes(const Call& call) const override {
+    return moe::workspace_bytes(problem(), tokens_of(problem(), call));
+  }
+
+  int64_t check(const Call& call) const override {
+    check_operands(problem(), call);
+    call.check_workspace(workspace_bytes(call));
+    for_each_step(problem(), call, kNowhere, [&](Step step, const Call& part) {
+      if (step == Step::gated) with_context(kInGated, [&] { gated_->check(part); });
+      if (step == Step::down) with_context(kInDown, [&] { down_->check(part); });
+    });
+    return tokens_of(problem(), call);
+  }
+
+  std::unique_ptr<KernelSet> kernels(const Target& target) const override {
+    return with_context(
+        fmt::format("moe: weight_dtype is {}", name_of(weight_dtype_of(problem()))),
+        [&] { return std::make_unique<MoeKernels>(problem(), sizes(), *gated_, *down_, target); });
+  }
+
+ private:
+  Range within_limits(Range tokens) const override { return token_range(problem(), tokens); }
+
+  std::unique_ptr<Op> gated_;
+  std::unique_ptr<Op> down_;
+};
+
+}  // namespace
+
+}  // namespace tilejit::moe
+
+std::unique_ptr<tilejit::Op> tilejit::op_of(const Statement<Moe>& statement) {
+  return std::make_unique<moe::MoeOp>(statement);
+}

@@ -1,0 +1,1 @@
+tilejit_library(tilejit_models tilejit_codegen)

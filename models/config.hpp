@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "codegen/base/json.hpp"
+#include "tilejit/tensor.hpp"
+
+namespace tilejit::model {
+
+/// One object of a Hugging Face config. It reads values as `Fields` does, but passes over keys that
+/// nobody asks for, and takes a null for a key that is not there.
+class Config {
+ public:
+  /// Also takes the bare `Infinity` and `NaN` that Python writes, as strings.
+  static Config parse(std::string_view text);
+
+  bool has(std::string_view key) const;
+
+  /// Whether the key is there with a null. For some keys that differs from leaving them out.
+  bool is_null(std::string_view key) const;
+
+  /// A whole number from `least` to `most`.
+  int64_t integer(std::string_view key, int64_t least, int64_t most,
+                  std::optional<int64_t> fallback = std::nullopt) const;
+
+  /// In lower case.
+  std::string word(std::string_view key,
+                   std::optional<std::string_view> fallback = std::nullopt) const;
+
+  DType dtype(std::string_view key) const;
+  bool flag(std::string_view key) const;
+
+  /// Lists, which are empty by default.
+  std::vector<int64_t> integers(std::string_view key) const;
+  std::vector<std::string> texts(std::string_view key) const;
+
+  Config object(std::string_view key) const;
+  std::vector<std::string> keys() const;
+
+  [[noreturn]] void reject(std::string_view key, std::string_view rule) const;
+
+ private:
+  Config(Json object, std::string name);
+
+  /// An object with this key and no other, for `Fields` to read.
+  Json alone(std::string_view key) const;
+
+  std::shared_ptr<const Json> object_;
+  std::string name_;
+};
+
+}  // namespace tilejit::model

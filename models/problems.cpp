@@ -1,0 +1,106 @@
+#include "models/problems.hpp"
+
+#include <algorithm>
+
+#include "codegen/base/refuse.hpp"
+#include "codegen/ops/gemm/problem/problem.hpp"
+#include "tilejit/moe.hpp"
+#include "tilejit/quantize.hpp"
+
+namespace tilejit::model {
+namespace {
+
+std::string gated_epilogue(const Layer& layer, Activation activation) {
+  constexpr std::array kFunctions = {"silu", "gelu", "gelu_tanh", "relu"};
+  const std::string function = kFunctions.at(static_cast<size_t>(activation));
+  return function + (layer.has_bias ? "(gate + gate_bias) * (up + up_bias)" : "(gate) * up");
+}
+
+/// Row scales also serve where only one of the two inputs has them.
+Scaling scaling_of(const Model& model, const Format& weights) {
+  const bool only_inputs_have_rows =
+      weights.scaling() == Scaling::tensor && !model.has_tensor_inputs;
+  return only_inputs_have_rows ? Scaling::row : weights.scaling();
+}
+
+bool is_in_blocks(const Layer& layer) {
+  return layer.quantised != nullptr && layer.quantised->has_block_scales();
+}
+
+Gemm plain_gemm(const Model& model, const Layer& layer) {
+  Gemm problem = {.n = layer.n, .k = layer.k, .dtype = model.dtype, .out_dtype = model.dtype};
+  if (layer.quantised != nullptr) {
+    problem.dtype = layer.quantised->dtype();
+    problem.scaling = scaling_of(model, *layer.quantised);
+  }
+  if (layer.routing) {
+    problem.grouping = Grouping::sorted;
+    problem.groups = layer.routing->experts;
+  }
+  return problem;
+}
+
+/// The plain one, if the layer has nothing to fuse.
+Gemm fused_gemm(const Model& model, const Layer& layer) {
+  Gemm problem = plain_gemm(model, layer);
+  const auto add_bias = [&](const char* name) {
+    if (!layer.has_bias) return;
+    EpilogueOperand bias = {name, EpilogueOperand::Kind::row};
+    if (gemm::dtype_of(bias, problem) != model.dtype) bias.dtype = model.dtype;
+    problem.operands.push_back(std::move(bias));
+  };
+  if (layer.gate) {
+    problem.n /= 2;
+    problem.epilogue = gated_epilogue(layer, *layer.gate);
+    if (is_in_blocks(layer)) problem.out_dtype = problem.dtype;
+    add_bias("gate_bias");
+    add_bias("up_bias");
+  } else if (layer.has_bias) {
+    problem.epilogue = "acc + bias";
+    add_bias("bias");
+  }
+  return problem;
+}
+
+/// The experts' first projection has every size of the whole MoE layer.
+std::optional<Moe> moe_of(const Model& model, const Layer& layer) {
+  const bool is_plain = layer.quantised == nullptr;
+  if (!layer.routing || !layer.gate || (!is_plain && !is_in_blocks(layer))) return std::nullopt;
+  return Moe{.hidden = layer.k,
+             .intermediate = layer.n / 2,
+             .experts = layer.routing->experts,
+             .top_k = layer.routing->top_k,
+             .dtype = model.dtype,
+             .weight_dtype = is_plain ? model.dtype : layer.quantised->dtype(),
+             .activation = gated_epilogue(layer, *layer.gate)};
+}
+
+std::vector<Problem> problems_of(const Model& model, const Layer& layer, int64_t max_tokens) {
+  std::vector<Problem> problems;
+  if (layer.quantised != nullptr && !model.has_tensor_inputs)
+    problems.emplace_back(Quantize{model.dtype, scaling_of(model, *layer.quantised)});
+  if (const auto moe = moe_of(model, layer)) problems.emplace_back(*moe, Range{1, max_tokens});
+  const Range m = {1, max_tokens * (layer.routing ? layer.routing->top_k : 1)};
+  if (model.layout == ModelLayout::engine) problems.emplace_back(plain_gemm(model, layer), m);
+  problems.emplace_back(fused_gemm(model, layer), m);
+  return problems;
+}
+
+}  // namespace
+
+Manifest manifest_of(const Model& model, int64_t max_tokens) {
+  if (max_tokens < 1 || max_tokens > gemm::kMaxExtent) {
+    refuse("max_tokens is {}, but must be from 1 to 2^30", max_tokens);
+  }
+  Manifest manifest;
+  for (const Layer& layer : model.layers) {
+    for (Problem& problem :
+         with_context(layer.name, [&] { return problems_of(model, layer, max_tokens); })) {
+      if (std::ranges::count(manifest.problems, problem.json(), &Problem::json) == 0)
+        manifest.problems.push_back(std::move(problem));
+    }
+  }
+  return manifest;
+}
+
+}  // namespace tilejit::model

@@ -1,0 +1,142 @@
+#include "models/problems.hpp"
+
+#include <set>
+
+#include <nlohmann/json.hpp>
+
+#include "codegen/base/op.hpp"
+#include "codegen/ops/table.hpp"
+#include "tests/models/configs.hpp"
+#include "tests/refusal.hpp"
+
+namespace tilejit::model {
+namespace {
+
+using testing::Contains;
+
+/// Each problem's JSON, without its quotes and braces.
+Lines problems(const Keys& keys, int tp = 1) {
+  Lines lines;
+  for (const Problem& problem : manifest_of(model_of(keys, tp), 300).problems) {
+    std::erase_if(lines.emplace_back(problem.json()),
+                  [](char c) { return c == '"' || c == '{' || c == '}'; });
+  }
+  return lines;
+}
+
+std::string entry(int n, int k, std::string_view rest, int rows = 300) {
+  return fmt::format("op:gemm,m:1..{},n:{},k:{},dtype:{}", rows, n, k, rest);
+}
+
+TEST(ModelManifest, HoldsEachProblemOnceBothPlainAndFused) {
+  const Keys keys = llama({{"intermediate_size", "4096"}, {"attention_bias", "true"}});
+  const std::string biased = "bf16,epilogue:acc + bias,operands:bias:row";
+  EXPECT_EQ(
+      problems(keys),
+      (Lines{entry(6144, 4096, "bf16"), entry(6144, 4096, biased), entry(4096, 4096, "bf16"),
+             entry(4096, 4096, biased), entry(8192, 4096, "bf16"),
+             entry(4096, 4096, "bf16,epilogue:silu(gate) * up"), entry(128256, 4096, "bf16")}));
+}
+
+TEST(ModelManifest, TheTransformersLayoutMergesAndPadsNothing) {
+  const auto layers = [](const Keys& keys, int tp = 1) {
+    Lines lines;
+    for (const Layer& layer : read_model(text_of(keys), tp, ModelLayout::transformers).layers)
+      lines.push_back(fmt::format("{}x{}{}", layer.n, layer.k, layer.routing ? " routed" : ""));
+    return lines;
+  };
+  EXPECT_EQ(layers(llama({{"vocab_size", "32001"}})),
+            (Lines{"4096x4096", "1024x4096", "4096x4096", "14336x4096", "28672x4096", "4096x14336",
+                   "32001x4096"}));
+  EXPECT_THAT(layers(deepseek()), testing::IsSupersetOf({"1536x7168", "576x7168", "2048x7168"}));
+  EXPECT_THAT([&] { layers(llama(), 2); }, is_refused("tp is 2", "transformers"));
+  EXPECT_THAT([&] { layers(quantised(kBlockFp8)); }, is_refused("FP8", "16-bit"));
+  EXPECT_THAT([] { layout_named("vllm"); }, is_refused("\"vllm\"", "engine or transformers"));
+}
+
+TEST(ModelManifest, BlockScalesAreMadeByQuantizeAndByTheGatedGemm) {
+  const std::string block = "e4m3,scaling:block";
+  EXPECT_EQ(problems(quantised(kBlockFp8)),
+            (Lines{"op:quantize,dtype:bf16,scaling:block", entry(6144, 4096, block),
+                   entry(4096, 4096, block), entry(28672, 4096, block),
+                   entry(14336, 4096, "e4m3,out_dtype:e4m3,scaling:block,epilogue:silu(gate) * up"),
+                   entry(4096, 14336, block), entry(128256, 4096, "bf16")}));
+}
+
+TEST(ModelManifest, BiasesAndOutputsOfFp8LayersHaveTheModelsDtype) {
+  const Lines lines = problems(with(
+      quantised(kBlockFp8),
+      {{"torch_dtype", R"("float16")"}, {"mlp_bias", "true"}, {"hidden_act", R"("gelu_new")"}}));
+  EXPECT_THAT(lines, Contains("op:quantize,dtype:f16,scaling:block"));
+  EXPECT_THAT(lines, Contains(entry(14336, 4096,
+                                    "e4m3,out_dtype:e4m3,scaling:block,"
+                                    "epilogue:gelu_tanh(gate + gate_bias) * (up + up_bias),"
+                                    "operands:gate_bias:row:f16,up_bias:row:f16")));
+  EXPECT_THAT(lines, Contains(entry(4096, 14336,
+                                    "e4m3,out_dtype:f16,scaling:block,epilogue:acc + bias,"
+                                    "operands:bias:row")));
+}
+
+TEST(ModelManifest, ScalingSuitsBothTheWeightsAndTheInputs) {
+  const std::string fp8 = R"("type": "float", "num_bits": 8, "strategy": )";
+  const std::string one_scale = "{" + fp8 + R"("tensor"})";
+  for (const auto& [keys, scaling, quantizes] : std::vector<std::tuple<Keys, std::string, bool>>{
+           {quantised(R"({"quant_method": "fp8", "activation_scheme": "static"})"), "tensor",
+            false},
+           {quantised(R"({"quant_method": "fp8"})"), "row", true},
+           {quantised(R"({"quant_method": "fbgemm_fp8"})"), "row", true},
+           {compressed(fp8 + R"("tensor")", one_scale), "tensor", false},
+           {compressed(fp8 + R"("channel")", one_scale), "row", false},
+           {compressed(fp8 + R"("channel")"), "row", true}}) {
+    SCOPED_TRACE(keys.at("quantization_config"));
+    const Lines lines = problems(keys);
+    EXPECT_THAT(lines, Contains(entry(14336, 4096,
+                                      "e4m3,scaling:" + scaling + ",epilogue:silu(gate) * up")));
+    EXPECT_THAT(lines, Contains("op:quantize,dtype:bf16,scaling:row").Times(quantizes ? 1 : 0));
+  }
+}
+
+TEST(ModelManifest, ExpertsAreALayerAndItsGroupedGemms) {
+  const std::string layer = "op:moe,tokens:1..300,hidden:2048,intermediate:384,experts:128,top_k:8";
+  const auto grouped = [](int n, int k, const std::string& rest) {
+    return entry(n, k, rest + ",grouping:sorted,groups:128", 2400);
+  };
+  EXPECT_EQ(problems(qwen3_moe(), 2),
+            (Lines{entry(2560, 2048, "bf16"), entry(2048, 2048, "bf16"), entry(128, 2048, "bf16"),
+                   layer + ",dtype:bf16", grouped(768, 2048, "bf16"),
+                   grouped(384, 2048, "bf16,epilogue:silu(gate) * up"), grouped(2048, 384, "bf16"),
+                   entry(75968, 2048, "bf16")}));
+  EXPECT_THAT(
+      problems(qwen3_moe({{"quantization_config", kBlockFp8}, {"hidden_act", R"("relu")"}}), 2),
+      testing::IsSupersetOf(
+          {layer + ",dtype:bf16,weight_dtype:e4m3,activation:relu(gate) * up",
+           grouped(384, 2048, "e4m3,out_dtype:e4m3,scaling:block,epilogue:relu(gate) * up"),
+           grouped(2048, 384, "e4m3,scaling:block"), entry(128, 2048, "bf16")}));
+
+  // The layer takes no other scales than blocks.
+  const Lines by_row =
+      problems(qwen3_moe({{"quantization_config", R"({"quant_method": "fbgemm_fp8"})"}}), 2);
+  EXPECT_THAT(by_row, Contains(grouped(2048, 384, "e4m3,scaling:row")));
+  EXPECT_THAT(by_row, Not(Contains(testing::StartsWith("op:moe"))));
+}
+
+TEST(ModelManifest, LlamaNeedsAtMostAHundredKernels) {
+  std::set<std::string> sources;
+  for (const Problem& problem : manifest_of(model_of(llama()), 16384).problems) {
+    const std::unique_ptr<Op> op = read_op(parse_json(problem.json()));
+    const std::unique_ptr<KernelSet> set = op->kernels(kDefaultTarget);
+    for (const int kernel : set->needed_for(op->sizes())) sources.insert(set->emit(kernel).text);
+  }
+  EXPECT_THAT(sources.size(), testing::AllOf(testing::Gt(10U), testing::Le(100U)));
+}
+
+TEST(ModelManifest, RefusesMaxTokensOutOfRange) {
+  for (const int64_t tokens : {int64_t{0}, int64_t{1} << 31}) {
+    EXPECT_THAT([&] { manifest_of(model_of(llama()), tokens); }, is_refused("max_tokens is"));
+  }
+  EXPECT_THAT([] { manifest_of(model_of(qwen3_moe()), 1 << 30); },
+              is_refused("experts.gate_up_proj", "2^30 / top_k"));
+}
+
+}  // namespace
+}  // namespace tilejit::model

@@ -1,0 +1,43 @@
+#pragma once
+
+// Random operands for scans, sorts and fills, and checks of their results on the host.
+
+#include <optional>
+#include <string>
+
+#include "tilejit/coord.hpp"
+#include "tilejit/runtime.hpp"
+#include "verify/gpu.hpp"
+
+namespace tilejit::verify {
+
+/// Copies of a packed tensor, enough that a graph which goes round them gets no help from L2.
+class Rotation {
+ public:
+  Rotation(DType dtype, const Coord& shape, int copies);
+
+  Tensor at(int copy) const;
+  Tensor all() const;
+
+ private:
+  DType dtype_;
+  Coord shape_;
+  Buffer buffer_;
+  int copies_;
+};
+
+/// The bytes of a tensor whose rows are contiguous, packed.
+std::vector<std::byte> download(const Tensor& tensor);
+
+/// What is wrong with a scan of `in`, as it was before, or nothing. Integers are exact. A real is
+/// within a bound on its roundings of the float64 result.
+std::optional<std::string> check_scan(const Scan& problem, const std::vector<std::byte>& in,
+                                      const ScanArgs& args);
+
+/// Compares every output that is given with that of `std::stable_sort`.
+std::optional<std::string> check_sort(const Sort& problem, const SortArgs& args);
+
+/// Compares with the host's bits, or for a normal pattern the mean and variance with 0 and 1.
+std::optional<std::string> check_fill(const Tensor& out, const Pattern& pattern);
+
+}  // namespace tilejit::verify

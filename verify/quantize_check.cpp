@@ -1,0 +1,71 @@
+#include "verify/quantize_check.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "codegen/base/arithmetic.hpp"
+#include "codegen/base/views.hpp"
+#include "verify/gpu.hpp"
+#include "verify/numbers.hpp"
+
+namespace tilejit::verify {
+
+HostCopy::HostCopy(const Tensor& tensor) : tensor_(tensor) {
+  if (is_empty(tensor)) return;
+  int64_t last = 0;
+  for (int i = 0; i < tensor.rank(); ++i) last += (extent_at(tensor, i) - 1) * stride_at(tensor, i);
+  bytes_.resize((last + 1) * size_of(tensor.dtype()));
+  Buffer::copy(bytes_.data(), tensor.data(), bytes_.size());
+}
+
+const std::byte* HostCopy::element(int64_t row, int64_t column) const {
+  const int64_t rows = extent_at(tensor_, 1);
+  const int64_t offset = row / rows * stride_at(tensor_, 2) + row % rows * stride_at(tensor_, 1) +
+                         column * stride_at(tensor_, 0);
+  return &bytes_[offset * size_of(tensor_.dtype())];
+}
+
+float HostCopy::value(int64_t row, int64_t column) const {
+  return static_cast<float>(value_of(element(row, column), tensor_.dtype()).real());
+}
+
+float scale_of(std::span<const float> values) {
+  float largest = 0;
+  for (const float value : values) largest = std::fmax(largest, std::abs(value));
+  return std::max(largest / 448, 0x1p-126F);
+}
+
+std::optional<std::string> check_quantize(Scaling scaling, const QuantizeArgs& args) {
+  constexpr int64_t kMostElements = 1 << 21;
+  const HostCopy in(args.in);
+  const HostCopy out(args.out);
+  const HostCopy scales(args.scales);
+  const int64_t rows = extent_at(args.in, 2) * extent_at(args.in, 1);
+  const int64_t columns = extent_at(args.in, 0);
+  const int64_t width = scaling == Scaling::row ? columns : 128;
+  const int64_t groups = scaling == Scaling::row ? 1 : ceil_div(columns, width);
+  for (int64_t row = rows - 1; row >= 0; row -= rows * columns / kMostElements + 1) {
+    for (int64_t group = 0; group < groups; ++group) {
+      const int64_t first = group * width;
+      std::vector<float> values(std::min(width, columns - first));
+      for (int64_t i = 0; i < std::ssize(values); ++i) values[i] = in.value(row, first + i);
+      const float scale = scale_of(values);
+      const int64_t m = extent_at(args.in, 1);
+      const float found = args.scales.rank() < args.in.rank() ? scales.value(row / m, row % m)
+                                                              : scales.value(row, group);
+      if (found != scale)
+        return fmt::format("scale {} of row {} is {}, not {}", group, row, found, scale);
+      for (int64_t i = 0; i < std::ssize(values); ++i) {
+        const float scaled = values[i] * (1 / scale);
+        if (!is_conversion(reinterpret_cast<const std::byte*>(&scaled), DType::f32,
+                           out.element(row, first + i), DType::e4m3)) {
+          return fmt::format("element {} of row {} is {}, which is not {} rounded", first + i, row,
+                             out.value(row, first + i), scaled);
+        }
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace tilejit::verify

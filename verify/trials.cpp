@@ -1,0 +1,159 @@
+#include "verify/trials.hpp"
+
+#include <cmath>
+
+#include "codegen/base/arithmetic.hpp"
+#include "codegen/ops/scan/specs.hpp"
+#include "verify/copy_check.hpp"
+#include "verify/data.hpp"
+#include "verify/moe_data.hpp"
+#include "verify/quantize_check.hpp"
+
+namespace tilejit::verify {
+namespace {
+
+/// The host checks this much of a fill, whose every element is made alike.
+constexpr int64_t kMostChecked = 1 << 22;
+
+void spoil(const Tensor& tensor) {
+  const int64_t bytes = tensor.extents()[0] * size_of(tensor.dtype());
+  fill(Tensor(tensor.data(), DType::u8, {bytes}), Constant{0xa5});
+}
+
+Tensor bytes_of(const Buffer& buffer) {
+  return {buffer.data(), DType::u8, {static_cast<int64_t>(buffer.size())}};
+}
+
+}  // namespace
+
+Trial<ScanArgs> scan_trial(const Runtime& runtime, const Scan& problem, const Coord& shape,
+                           bool is_exclusive) {
+  const scan::Types types(problem);
+  const int copies = copies_to_rotate(shape.product() * size_of(types.in));
+  const Rotation in(types.in, shape, copies);
+  const Rotation out(types.out, shape, copies);
+  // Reals are kept where neither their sums nor their products leave f16's range.
+  const double middle = problem.combine == Scan::Operator::product ? 1 : 0;
+  fill(in.all(),
+       is_integer(types.in) ? Pattern(Uniform{1}) : Normal{1, middle, middle > 0 ? 0x1p-14 : 1});
+  const Buffer workspace(runtime.plan(problem).workspace_bytes({in.at(0), out.at(0)}));
+  const auto args = [=](int copy) {
+    return ScanArgs{in.at(copy), out.at(copy),
+                    is_exclusive ? std::optional<Scalar>(1) : std::nullopt, bytes_of(workspace)};
+  };
+  return {copies, shape.product() * (size_of(types.in) + size_of(types.out)), args,
+          [=](const auto& call) {
+            spoil(out.all());
+            call(args(0));
+            return check_scan(problem, download(in.at(0)), args(0));
+          }};
+}
+
+Trial<SortArgs> sort_trial(const Runtime& runtime, const Sort& problem, int64_t length) {
+  const int64_t bytes =
+      length * (size_of(problem.dtype) + (problem.value_dtype ? size_of(*problem.value_dtype) : 0));
+  const int copies = copies_to_rotate(bytes);
+  const auto arrays = [&](std::optional<DType> dtype) {
+    return Rotation(dtype.value_or(DType::u8), {dtype ? length : 0}, copies);
+  };
+  const std::array all = {arrays(problem.dtype), arrays(problem.dtype), arrays(problem.value_dtype),
+                          arrays(problem.value_dtype)};
+  fill(all[0].all(), !is_integer(problem.dtype) ? Pattern(Normal{1})
+                     : problem.max_key          ? Uniform{1, 0, *problem.max_key}
+                                                : Uniform{1});
+  fill(all[2].all(), Uniform{2});
+  const Buffer workspace(runtime.plan(problem).workspace_bytes({all[0].at(0), all[1].at(0)}));
+  const auto args = [=](int copy) {
+    const auto if_pairs = [&](int i) { return problem.value_dtype ? all[i].at(copy) : Tensor(); };
+    return SortArgs{all[0].at(copy),    all[1].at(copy), if_pairs(2), if_pairs(3), {},
+                    bytes_of(workspace)};
+  };
+  return {copies, 2 * bytes, args, [=](const auto& call) {
+            spoil(all[1].all());
+            spoil(all[3].all());
+            call(args(0));
+            return check_sort(problem, args(0));
+          }};
+}
+
+Trial<FillArgs> fill_trial(const Fill& problem, int64_t length) {
+  const int64_t bytes = length * size_of(problem.dtype);
+  const int copies = copies_to_rotate(bytes);
+  const Rotation out(problem.dtype, {length}, copies);
+  const auto args = [=](int copy) { return FillArgs{out.at(copy), problem.pattern}; };
+  return {copies, bytes, args, [=](const auto& call) {
+            spoil(out.all());
+            call(args(0));
+            return check_fill(
+                Tensor(out.all().data(), problem.dtype, {std::min(length, kMostChecked)}),
+                problem.pattern);
+          }};
+}
+
+Trial<QuantizeArgs> quantize_trial(const Quantize& problem, const Coord& shape) {
+  std::vector<int64_t> groups(shape.begin(), shape.end());
+  groups.back() = problem.scaling == Scaling::row ? 1 : ceil_div(groups.back(), 128);
+  const int64_t bytes = shape.product() * (size_of(problem.dtype) + 1);
+  const int copies = copies_to_rotate(bytes);
+  const Rotation in(problem.dtype, shape, copies);
+  const Rotation out(DType::e4m3, shape, copies);
+  const Rotation scales(DType::f32, Coord(groups), copies);
+  fill(in.all(), Normal{1});
+  const auto args = [=](int copy) {
+    return QuantizeArgs{in.at(copy), out.at(copy), scales.at(copy)};
+  };
+  return {copies, bytes + 4 * Coord(groups).product(), args, [=](const auto& call) {
+            spoil(out.all());
+            spoil(scales.all());
+            call(args(0));
+            return check_quantize(problem.scaling, args(0));
+          }};
+}
+
+Trial<MoeArgs> moe_trial(const Runtime& runtime, const Moe& problem, int64_t tokens) {
+  const int64_t expert_bytes = 3 * problem.hidden * problem.intermediate *
+                               size_of(problem.weight_dtype.value_or(problem.dtype));
+  const int weight_copies = copies_to_rotate(problem.experts * expert_bytes);
+  const auto data =
+      std::make_shared<MoeData>(problem, tokens, Arrangement{}, DType::i32, weight_copies);
+  const Buffer workspace(runtime.plan(problem).workspace_bytes(data->args()));
+
+  // A few tokens read only a few experts, so the calls go round routings as well.
+  const double idle = std::pow(1 - 1 / double(problem.experts), double(tokens * problem.top_k));
+  const int64_t bytes = std::llround((1 - idle) * double(problem.experts * expert_bytes)) +
+                        2 * tokens * problem.hidden * size_of(problem.dtype);
+  const int copies = copies_to_rotate(bytes);
+  const Rotation ids(DType::i32, {tokens, problem.top_k}, copies);
+  fill(ids.all(), Uniform{1, 0, problem.experts - 1});
+  const auto args = [=](int copy) {
+    MoeArgs all = data->args(copy % weight_copies);
+    if (copy > 0) all.expert_ids = ids.at(copy);
+    all.workspace = bytes_of(workspace);
+    return all;
+  };
+  return {copies, bytes, args, [=](const auto& call) {
+            return data->check(runtime, [&](const MoeArgs& /*plain*/) { call(args(0)); });
+          }};
+}
+
+Trial<CopyArgs> copy_trial(const Copy& problem, const Coord& shape, const Coord& order) {
+  const DType out_dtype = problem.out_dtype.value_or(problem.dtype);
+  const int64_t count = shape.product();
+  const int copies = copies_to_rotate(count * size_of(problem.dtype));
+  const Buffer from(copies * count * size_of(problem.dtype));
+  const Buffer to(copies * count * size_of(out_dtype));
+  fill_random_bits(from, problem.dtype);
+  const auto args = [=](int copy) {
+    Tensor src(from.data() + from.size() / copies * copy, problem.dtype, shape);
+    if (order.rank() > 0) src = src.permuted(order);
+    return CopyArgs{src, Tensor(to.data() + to.size() / copies * copy, out_dtype, src.extents())};
+  };
+  return {copies, count * (size_of(problem.dtype) + size_of(out_dtype)), args,
+          [=](const auto& call) {
+            spoil(bytes_of(to));
+            call(args(0));
+            return check_copy(args(0), from, to);
+          }};
+}
+
+}  // namespace tilejit::verify

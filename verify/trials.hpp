@@ -1,0 +1,39 @@
+#pragma once
+
+// A primitive on random data, ready to be checked and timed: by `tilejit run`, and beside a peer.
+
+#include <functional>
+
+#include "verify/primitives.hpp"
+
+namespace tilejit::verify {
+
+template <class Args>
+struct Trial {
+  using Call = std::function<void(const Args&)>;
+
+  int copies = 1;
+  int64_t bytes = 0;  ///< The least that one call reads and writes.
+  std::function<Args(int copy)> args;
+
+  /// Spoils the outputs, makes one call, and says what is wrong with them.
+  std::function<std::optional<std::string>(const Call&)> check;
+
+  double microseconds(const Call& call) const {
+    return rotating_microseconds(Gpu::get().stream, copies, [&](int copy) { call(args(copy)); });
+  }
+};
+
+Trial<ScanArgs> scan_trial(const Runtime& runtime, const Scan& problem, const Coord& shape,
+                           bool is_exclusive = false);
+Trial<SortArgs> sort_trial(const Runtime& runtime, const Sort& problem, int64_t length);
+Trial<FillArgs> fill_trial(const Fill& problem, int64_t length);
+Trial<QuantizeArgs> quantize_trial(const Quantize& problem, const Coord& shape);
+
+/// For one token or more, each routed at random.
+Trial<MoeArgs> moe_trial(const Runtime& runtime, const Moe& problem, int64_t tokens);
+
+/// A packed tensor, seen in another order unless that is empty, and a packed one to copy it to.
+Trial<CopyArgs> copy_trial(const Copy& problem, const Coord& shape, const Coord& order);
+
+}  // namespace tilejit::verify
