@@ -28,7 +28,7 @@ tilejit_tests(gpu tilejit_verify)
 target_sources(gpu_tests PRIVATE "${PROJECT_SOURCE_DIR}/bench/allocations.cpp")
 set_source_files_properties("${PROJECT_SOURCE_DIR}/bench/allocations.cpp"
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-target_compile_options(gpu_tests PRIVATE -O1)  # They compare large arrays.
+target_compile_options(gpu_tests PRIVATE -Og)  # They compare large arrays.
 
 # The fuzz tests get their own copy of codegen/, under ASan and UBSan. As one unoptimised
 # translation unit it is cheap to build. The linter has seen that code already.

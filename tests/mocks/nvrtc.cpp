@@ -14,7 +14,7 @@
 
 namespace {
 
-constexpr std::string_view kLog = "entry function 'tiny'\nUsed 8 registers";
+thread_local std::string last_log;
 constexpr std::string_view kCubin = "\177ELF and no more";
 
 nvrtcResult give_size(std::string_view bytes, size_t* size) {
@@ -45,13 +45,18 @@ nvrtcResult nvrtcCompileProgram(nvrtcProgram, int, const char* const*) {
                                                               : NVRTC_ERROR_INTERNAL_ERROR;
 }
 
-nvrtcResult nvrtcCreateProgram(nvrtcProgram*, const char*, const char*, int, const char* const*,
-                               const char* const*) {
+nvrtcResult nvrtcCreateProgram(nvrtcProgram*, const char* source, const char*, int,
+                               const char* const*, const char* const*) {
+  // A generated source starts with its kernel's name.
+  const std::string text = source;
+  const std::string name =
+      text.starts_with("// ") ? text.substr(3, text.find_first_of(":.") - 3) : "tiny";
+  last_log = "entry function '" + name + "'\nUsed 8 registers";
   return NVRTC_SUCCESS;
 }
 nvrtcResult nvrtcDestroyProgram(nvrtcProgram*) { return NVRTC_SUCCESS; }
-nvrtcResult nvrtcGetProgramLogSize(nvrtcProgram, size_t* size) { return give_size(kLog, size); }
-nvrtcResult nvrtcGetProgramLog(nvrtcProgram, char* log) { return give(kLog, log); }
+nvrtcResult nvrtcGetProgramLogSize(nvrtcProgram, size_t* size) { return give_size(last_log, size); }
+nvrtcResult nvrtcGetProgramLog(nvrtcProgram, char* log) { return give(last_log, log); }
 nvrtcResult nvrtcGetCUBINSize(nvrtcProgram, size_t* size) { return give_size(kCubin, size); }
 nvrtcResult nvrtcGetCUBIN(nvrtcProgram, char* cubin) { return give(kCubin, cubin); }
 // NOLINTEND(readability-identifier-naming,readability-inconsistent-declaration-parameter-name)

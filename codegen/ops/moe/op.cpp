@@ -5,6 +5,7 @@
 #include "codegen/base/composed_kernels.hpp"
 #include "codegen/base/refuse.hpp"
 #include "codegen/ops/gemm/op.hpp"
+#include "codegen/ops/gemm/select/catalog.hpp"
 #include "codegen/ops/moe/operands.hpp"
 #include "codegen/ops/moe/routing.hpp"
 #include "codegen/ops/moe/steps.hpp"
@@ -97,9 +98,11 @@ class MoeOp : public StatedOp<Moe> {
   }
 
   std::unique_ptr<KernelSet> kernels(const Target& target) const override {
-    return with_context(
-        fmt::format("moe: weight_dtype is {}", name_of(weight_dtype_of(problem()))),
-        [&] { return std::make_unique<MoeKernels>(problem(), sizes(), *gated_, *down_, target); });
+    if (const auto gpu = gemm::gpu_needed_for(gemm::variant_of(gated_of(problem())), target)) {
+      refuse("moe: weight_dtype is {}, which needs {}, but the target is {}",
+             name_of(weight_dtype_of(problem())), *gpu, target.architecture());
+    }
+    return std::make_unique<MoeKernels>(problem(), sizes(), *gated_, *down_, target);
   }
 
  private:

@@ -52,7 +52,8 @@ class HopperKernel : public Kernel {
 class HopperPipeline : public Pipeline {
  public:
   Description description() const override {
-    return {"hopper", "TMA and wgmma", "TMA and wgmma need a Hopper GPU, and a K of at least 1",
+    return {"hopper", "TMA and wgmma", "a Hopper GPU (sm_90a)",
+            "TMA and wgmma need a Hopper GPU, and a K of at least 1",
             "a or b has a pitch that is no multiple of 16 bytes"};
   }
 

@@ -103,9 +103,7 @@ class MmaKernel : public Kernel {
 
 class MmaPipeline : public Pipeline {
  public:
-  Description description() const override {
-    return {kGeneral, "mma.sync", "mma.sync takes no FP8 in or out"};
-  }
+  Description description() const override { return {kGeneral, "mma.sync", "any GPU since sm_80"}; }
 
   bool takes(const Variant& variant) const override { return !variant.has_scales(); }
 

@@ -91,8 +91,12 @@ class Pipeline {
   struct Description {
     std::string_view name;
     std::string_view instructions;
-    std::string_view needs;         ///< Why a problem may have none of its kernels.
-    std::string_view unreadable{};  ///< Why it may not be able to read an input.
+    std::string_view gpus;  ///< Those that it runs on.
+
+    /// Why a problem may have none of its kernels, and why it may not be able to read an input.
+    /// The last pipeline needs neither.
+    std::string_view needs{};
+    std::string_view unreadable{};
   };
 
   virtual ~Pipeline() = default;

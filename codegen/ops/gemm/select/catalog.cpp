@@ -5,29 +5,29 @@
 #include <map>
 #include <mutex>
 
-#include <fmt/ranges.h>
-
 #include "codegen/ops/gemm/hopper/pipeline.hpp"
 #include "codegen/ops/gemm/mma/pipeline.hpp"
 
 namespace tilejit::gemm {
 namespace {
 
-[[noreturn]] void refuse_variant(const Variant& variant, std::string_view where) {
-  std::vector<std::string_view> reasons;
-  for (const Pipeline* pipeline : pipelines()) reasons.push_back(pipeline->description().needs);
-  refuse("gemm: no kernel multiplies {} by {} to {} on {}: {}", variant.a.element.name,
-         variant.b.element.name, variant.out.element.name, where, fmt::join(reasons, "; "));
+/// Such as "FP8". The narrowest numbers are the ones that need special hardware.
+std::string narrowest_of(const Variant& variant) {
+  const NumberType type = std::ranges::min(
+      {variant.a.element, variant.b.element, variant.out.element}, {}, &NumberType::bits);
+  return fmt::format("{}{}", type.exponent_bits > 0 ? "FP" : "INT", type.bits);
 }
 
 Catalog lay_out_all(const Variant& variant, const Target& target) {
+  if (const auto gpu = gpu_needed_for(variant, target))
+    refuse("gemm: {} needs {}, but the target is {}", narrowest_of(variant), *gpu,
+           target.architecture());
   Catalog kernels;
   for (const Pipeline* pipeline : pipelines()) {
     if (!pipeline->takes(variant)) continue;
     for (const Tile& tile : pipeline->tiles(variant, target))
       kernels.push_back(pipeline->lay_out(tile, variant, target));
   }
-  if (kernels.empty()) refuse_variant(variant, target.architecture());
   return kernels;
 }
 
@@ -42,7 +42,14 @@ const Pipeline& most_tolerant_for(const Variant& variant) {
   for (const Pipeline* pipeline : llvm::reverse(pipelines())) {
     if (pipeline->takes(variant)) return *pipeline;
   }
-  refuse_variant(variant, "any GPU");
+  refuse("gemm: no kernel multiplies {} by {}", variant.a.element.name, variant.b.element.name);
+}
+
+std::optional<std::string_view> gpu_needed_for(const Variant& variant, const Target& target) {
+  for (const Pipeline* pipeline : pipelines()) {
+    if (pipeline->takes(variant) && !pipeline->tiles(variant, target).empty()) return std::nullopt;
+  }
+  return most_tolerant_for(variant).description().gpus;
 }
 
 const Catalog& catalog(const Variant& variant, const Target& target) {

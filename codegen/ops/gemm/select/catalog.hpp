@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -14,6 +15,9 @@ std::span<const Pipeline* const> pipelines();
 
 /// The last that takes the variant, on whichever target.
 const Pipeline& most_tolerant_for(const Variant& variant);
+
+/// If the variant has no kernels on the target, the GPU that it would need, for a message.
+std::optional<std::string_view> gpu_needed_for(const Variant& variant, const Target& target);
 
 using Catalog = std::vector<std::shared_ptr<const Kernel>>;
 
