@@ -8,7 +8,8 @@ namespace tilejit::cache {
 
 inline constexpr int kFormatVersion = 1;
 
-/// Where an entry is filed: under what was built, and within that under what built it.
+/// Where an entry is filed: first by its input (what was compiled), and then by its tool (what
+/// compiled it).
 struct Key {
   std::string input;
   std::string tool;
@@ -29,7 +30,7 @@ struct Entry {
 /// The bytes of an entry's file; docs/cache.md gives the format.
 std::string encode(const Key& key, const Entry& entry);
 
-/// Nothing, unless the bytes are whole and were written for this key.
+/// Returns nothing unless the bytes are undamaged and were written for this key.
 std::optional<Entry> decode(const Key& key, std::string_view bytes);
 
 /// Whether `name` could be one half of a key.

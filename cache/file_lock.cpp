@@ -11,7 +11,8 @@
 namespace tilejit::cache {
 namespace {
 
-/// False once the last holder has removed the file: a lock on it would exclude nobody.
+/// Whether the open file is still the one at `path`. If the previous holder has removed it, locking
+/// it would exclude nobody.
 bool is_still_at(const std::filesystem::path& path, int file) {
   struct stat opened{};
   struct stat named{};
@@ -45,7 +46,8 @@ FileLock FileLock::wait(std::chrono::milliseconds patience,
 
 FileLock::~FileLock() {
   if (file_ < 0) return;
-  // A child forked meanwhile shares the open file and so its lock, but nobody will find that file.
+  // A child that was forked while the lock was held shares the open file, and so keeps the lock.
+  // That blocks nobody, because the file is removed here.
   if (state_ != State::busy && is_still_at(path_, file_)) unlink(path_.c_str());
   close(file_);
 }

@@ -10,7 +10,7 @@
 namespace tilejit::cache {
 namespace {
 
-/// Where there are no locks, only its age shows that a temporary file has no writer.
+/// On a filesystem without locks, a temporary file is taken to be abandoned once it is this old.
 constexpr std::chrono::minutes kLongestWrite{10};
 
 bool remove_file(const File& file, Pruned& pruned) {
@@ -83,7 +83,7 @@ Pruned prune(const Survey& survey, int64_t max_bytes) {
 
 void Quota::spend(int64_t bytes) {
   allowance_ -= bytes;
-  // Looks again if other threads used up the new allowance while this one was pruning.
+  // Prune again if other threads used up the new allowance while this one was pruning.
   while (allowance_ < 0 && !is_pruning_.exchange(true)) {
     allowance_ = 0;
     ++surveys_;
@@ -92,7 +92,8 @@ void Quota::spend(int64_t bytes) {
     const Pruned pruned =
         prune(found, found.bytes() > max_bytes_ ? max_bytes_ - tenth : max_bytes_);
     if (pruned.last_used >= start_) is_too_small_ = true;
-    // What cannot be removed now must not cause a survey after every write.
+    // Even if too little could be removed, allow some writes, or each one would cause another
+    // survey.
     const int64_t room = max_bytes_ - pruned.bytes_left;
     allowance_ += room < 0 ? tenth : std::min(room, tenth);
     is_pruning_ = false;

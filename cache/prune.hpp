@@ -22,8 +22,8 @@ struct Pruned {
 /// `max_bytes` remain. Zero removes everything but the files of a write in progress.
 Pruned prune(const Survey& survey, int64_t max_bytes);
 
-/// Holds a folder to a size. It looks at the folder after the first write, and then about once for
-/// each tenth of the size that is written, so the work for each write is constant on average.
+/// Keeps a folder under a size limit. It measures the folder after the first write, and then about
+/// once for each tenth of the limit that is written, so the average cost of a write is constant.
 class Quota {
  public:
   Quota(std::filesystem::path root, int64_t max_bytes)

@@ -68,7 +68,8 @@ std::error_code Store::write(const Key& key, const Entry& entry, std::string_vie
     if (!error && !read(key)) error = std::make_error_code(std::errc::io_error);
     if (error != std::errc::no_such_file_or_directory && error != std::errc::io_error) break;
   }
-  // Without an entry beside it, nothing would show that the source is ours to prune.
+  // Pruning recognises a source file only by an entry beside it, so a source must not be left
+  // alone.
   if (std::error_code ignored; error && keys_of(key.input).empty()) {
     fs::remove(path.parent_path() / kSourceName, ignored);
   }

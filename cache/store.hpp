@@ -19,7 +19,7 @@ inline constexpr std::string_view kSourceName = "source.cu";
 inline constexpr std::string_view kEntryEnding = ".entry";
 inline constexpr std::string_view kLockEnding = ".lock";
 
-/// The tool in a file name that is a tool and then `ending`. Empty for any other name.
+/// Returns TOOL from a file name that is TOOL followed by `ending`, or else an empty string.
 std::string tool_in(std::string_view name, std::string_view ending);
 
 /// One folder of entries. Any number of threads and processes may use it at once.
@@ -48,8 +48,8 @@ class Store {
   /// Fails unless the entry reads back. `source` is kept beside it for people to read.
   std::error_code write(const Key& key, const Entry& entry, std::string_view source) const;
 
-  /// Waits for the right to build an entry. Returns without it once `is_done` is true or `patience`
-  /// has run out, and at once where locks are unavailable.
+  /// Takes the lock for building an entry, waiting if another holds it. Returns without the lock
+  /// once `is_done` is true or `patience` has run out, and at once if the filesystem has no locks.
   FileLock lock(const Key& key, std::chrono::milliseconds patience,
                 const std::function<bool()>& is_done) const;
 

@@ -20,7 +20,7 @@ struct File {
 
 struct EntryFile : File {
   Key key{};
-  bool is_ours = false;  ///< False if only its name is that of an entry.
+  bool is_ours = false;  ///< False if it has an entry's name but not an entry's contents.
 };
 
 /// tilejit's files in one input's folder.

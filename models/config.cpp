@@ -12,7 +12,7 @@
 namespace tilejit::model {
 namespace {
 
-/// The JSON parser has no option to take these words.
+/// Puts quotes round bare `Infinity` and `NaN`, which the JSON parser cannot be told to accept.
 std::string quote_non_finite(std::string_view text) {
   constexpr std::array<std::string_view, 3> kWords = {"-Infinity", "Infinity", "NaN"};
   std::string result;

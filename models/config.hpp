@@ -12,8 +12,8 @@
 
 namespace tilejit::model {
 
-/// One object of a Hugging Face config. It reads values as `Fields` does, but passes over keys that
-/// nobody asks for, and takes a null for a key that is not there.
+/// One object of a Hugging Face config. It reads values as `Fields` does, but ignores unknown keys,
+/// and treats a null value as a missing key.
 class Config {
  public:
   /// Also takes the bare `Infinity` and `NaN` that Python writes, as strings.

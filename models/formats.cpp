@@ -22,7 +22,8 @@ std::optional<DType> stated_dtype(const Config& config) {
   return stated;
 }
 
-/// Whether a module's name, or a pattern of names, is of something that is plain in any case.
+/// Whether a module's name, or a pattern of names, refers to a module that tilejit treats as
+/// unquantised in every checkpoint.
 bool is_never_quantised(std::string_view module) {
   constexpr std::array kParts = {"lm_head", "embed_tokens", "norm", "visual", "router"};
   if (module.ends_with('$')) module.remove_suffix(1);

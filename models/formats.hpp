@@ -10,8 +10,8 @@ struct Quantisation {
   bool has_tensor_inputs = false;
 };
 
-// Both take the language model's part of a config and the whole, which for most families are the
-// same. The part goes first where both have a say.
+// Both functions take the language model's section of a config (`text`) and the whole config
+// (`root`), which for most families are the same object. If both have a key, `text` wins.
 
 /// bf16 or f16.
 DType read_dtype(const Config& text, const Config& root);

@@ -122,7 +122,8 @@ class Rank {
     layers_.push_back(std::move(layer));
   }
 
-  /// Where Transformers' default for a key is the size of one particular model, it must be stated.
+  /// Some families' configs must state `head_dim`, because Transformers' default for them is just
+  /// the value of one particular model.
   int64_t head_dim(Attention kind, int64_t heads) const {
     if (kind == Attention::qwen3 || config_.has("head_dim")) return count("head_dim");
     if (hidden_ % heads != 0) {
@@ -163,7 +164,8 @@ class Rank {
     add({"o_proj", hidden_, q, has_bias});
   }
 
-  /// Every rank holds the whole of the projections down to the latents; heads are split after.
+  /// The projections down to the latents are replicated on every rank. Those after them are split
+  /// by head.
   void add_latent_attention() {
     const int64_t heads = split("num_attention_heads", count("num_attention_heads"));
     const int64_t nope = count("qk_nope_head_dim");

@@ -16,7 +16,7 @@ std::string gated_epilogue(const Layer& layer, Activation activation) {
   return function + (layer.has_bias ? "(gate + gate_bias) * (up + up_bias)" : "(gate) * up");
 }
 
-/// Row scales also serve where only one of the two inputs has them.
+/// The GEMM uses row scaling if either of its inputs has a scale for each row.
 Scaling scaling_of(const Model& model, const Format& weights) {
   const bool only_inputs_have_rows =
       weights.scaling() == Scaling::tensor && !model.has_tensor_inputs;
@@ -40,7 +40,7 @@ Gemm plain_gemm(const Model& model, const Layer& layer) {
   return problem;
 }
 
-/// The plain one, if the layer has nothing to fuse.
+/// The layer's GEMM with its bias and gate fused in, or the plain GEMM if it has neither.
 Gemm fused_gemm(const Model& model, const Layer& layer) {
   Gemm problem = plain_gemm(model, layer);
   const auto add_bias = [&](const char* name) {
@@ -62,7 +62,8 @@ Gemm fused_gemm(const Model& model, const Layer& layer) {
   return problem;
 }
 
-/// The experts' first projection has every size of the whole MoE layer.
+/// Derives the MoE problem from the experts' first projection, which has all the sizes that it
+/// needs.
 std::optional<Moe> moe_of(const Model& model, const Layer& layer) {
   const bool is_plain = layer.quantised == nullptr;
   if (!layer.routing || !layer.gate || (!is_plain && !is_in_blocks(layer))) return std::nullopt;

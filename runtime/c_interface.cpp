@@ -60,7 +60,8 @@ T* given(T* pointer, std::string_view name) {
   return pointer;
 }
 
-/// An output parameter, which is zero unless the call gets as far as to set it.
+/// Checks an output parameter and zeroes it, so that it is zero if the call fails before setting
+/// it.
 template <class T>
 T& cleared(T* pointer, std::string_view name) {
   return *given(pointer, name) = {};

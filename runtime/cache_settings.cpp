@@ -21,7 +21,7 @@ fs::path default_folder() {
   return {};
 }
 
-/// Empty if `path` is, or if the working folder is gone.
+/// Makes a path absolute. The result is empty if `path` is empty, or if the working folder is gone.
 fs::path anchored(const fs::path& path) {
   std::error_code ignored;
   return path.empty() ? path : fs::absolute(path, ignored);
@@ -59,7 +59,7 @@ OnMiss on_miss_of(const RuntimeOptions& options) {
                                               : parse_on_miss("TILEJIT_ON_MISS", text);
 }
 
-/// Zero if `unit`, in lower case, is not one.
+/// The bytes that a lower-case size suffix such as "kib" stands for, or zero if it is not a suffix.
 double bytes_in(std::string_view unit) {
   if (unit.empty() || unit == "b") return 1;
   const size_t prefix = std::string_view("kmgt").find(unit.front());

@@ -15,7 +15,7 @@ inline constexpr const char* kNoCacheFolder = "HOME is not set; set TILEJIT_CACH
 /// absolute, in case the process changes its working folder.
 struct CacheSettings {
   std::filesystem::path folder;  ///< Empty if there is none.
-  bool is_private = false;       ///< Whether it is the default, which nobody asked to share.
+  bool is_private = false;       ///< True for the default folder, which only its owner may access.
   std::vector<std::filesystem::path> layers;
   int64_t max_bytes = 0;
   OnMiss on_miss = OnMiss::compile;

@@ -13,7 +13,8 @@ CUdevice device_holding(const void* memory) {
 }
 
 CUcontext primary_context(CUdevice device) {
-  // As with the CUDA runtime, it is kept for the life of the process: work is still queued in it.
+  // Like the CUDA runtime, we never release the primary context, since work may still be queued in
+  // it.
   CUcontext context = nullptr;
   driver().retain_primary_context(&context, device);
   return context;

@@ -6,8 +6,9 @@ namespace tilejit {
 
 /// Makes the right context current while it lives, and leaves the thread as it found it.
 ///
-/// That is the stream's context. A default stream has the thread's, and a thread with none gets the
-/// primary context of the device that holds `memory`, or of the first device.
+/// The right context is the stream's. For a default stream it is the thread's current context. If
+/// the thread has none, it is the primary context of the device that holds `memory`, or else of the
+/// first device.
 class ContextScope {
  public:
   explicit ContextScope(CUstream stream = nullptr, const void* memory = nullptr);

@@ -14,7 +14,7 @@
 namespace tilejit {
 namespace {
 
-/// Some memory that the call works on, which tells the device.
+/// Returns the address of one of the call's tensors, from which its device can be found.
 const void* memory_of(Operands operands) {
   for (const Operand& operand : operands) {
     const auto* tensor = std::get_if<Tensor>(&operand.value);

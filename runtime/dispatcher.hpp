@@ -47,7 +47,9 @@ class Dispatcher {
   std::shared_ptr<const Recorder> recorder_;
   Recorder::Seen seen_;
   OnceMap<CUdevice, OnDevice> devices_;
-  std::atomic<const OnDevice*> last_device_ = nullptr;  ///< Spares most calls the locks.
+
+  /// The device of the latest call. It lets most calls skip the locks.
+  std::atomic<const OnDevice*> last_device_ = nullptr;
 };
 
 }  // namespace tilejit

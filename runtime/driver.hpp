@@ -17,7 +17,7 @@ void* driver_symbol(const char* name, int version);
 template <class Pointer>
 class DriverFunction;
 
-/// One driver function, at the version whose signature `Pointer` has. A call throws on failure.
+/// One driver function, at the version that has this signature. Calling it throws on failure.
 template <class... Args>
 class DriverFunction<CUresult (*)(Args...)> {
  public:

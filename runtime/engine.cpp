@@ -209,7 +209,8 @@ CUkernel Engine::load(const Binary& binary, CUdevice device) {
     ++loads_;
     return loaded;
   });
-  // The driver would otherwise load it into this context at its first launch, and may wait to.
+  // Load it into this context now. Otherwise the driver does so at the first launch, which may
+  // block.
   CUfunction function = nullptr;
   driver().get_function(&function, kernel);
   return kernel;

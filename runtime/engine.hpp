@@ -32,7 +32,8 @@ struct Binary {
   int max_shared_bytes = 0;
 };
 
-/// Takes sources to cubins, and cubins to kernels, each at most once. It knows no op.
+/// Compiles sources to cubins and loads cubins as kernels, each at most once. It knows nothing
+/// about ops.
 class Engine {
  public:
   /// `patience` is how long to wait for another process that is compiling the same kernel.
@@ -41,23 +42,24 @@ class Engine {
 
   struct Fetched {
     const Binary* binary;  ///< Lives as long as the engine.
-    bool was_compiled;     ///< By this very call.
+    bool was_compiled;     ///< Whether this call compiled it.
   };
 
-  /// From memory, else from the cache or its layers, else from NVRTC, whatever the miss policy.
+  /// Gets the kernel from memory, else from the cache or its layers, else by compiling it. It
+  /// compiles even if `on_miss` is `fail`.
   Fetched fetch(const KernelSource& source, const Target& target);
 
-  /// The same without compiling: null if the kernel is in neither. With compiling off or NVRTC
-  /// absent, both take the entry of the newest NVRTC that the driver can load.
+  /// Like `fetch`, but returns null instead of compiling. If compiling is off or NVRTC is absent,
+  /// both functions take the cache entry from the newest NVRTC whose output the driver can load.
   const Binary* find(const KernelSource& source, const Target& target);
 
-  /// Whether another process would find it.
+  /// Whether the kernel is in the cache on disk, where another process would find it.
   bool is_on_disk(const KernelSource& source, const Target& target);
 
   /// Whether a call that misses may compile.
   bool may_compile() const;
 
-  /// A handle that serves every context of the device, loaded into the current one.
+  /// Loads the kernel into the current context. The handle is valid in every context of the device.
   CUkernel load(const Binary& binary, CUdevice device);
 
   /// The folders, the size limit and the miss policy.

@@ -12,13 +12,14 @@
 namespace tilejit {
 namespace {
 
-/// The driver numbers its modes 0 for none, then 1, 2, ... for `smallest` bytes and its doubles.
+/// Converts a size in bytes to the driver's enum, in which 0 is none, 1 is `smallest` bytes, and
+/// each later value doubles the size.
 template <class Enum>
 Enum mode_of(unsigned bytes, unsigned smallest) {
   return static_cast<Enum>(std::bit_width(bytes / smallest));
 }
 
-/// The driver's own refusal has no reason.
+/// Checks a tensor map here, because the driver gives no reason when it refuses one.
 void check(const TensorMapSpec& spec) {
   if (const auto reason = why_refused(spec)) refuse("tensor map: {}", *reason);
 }

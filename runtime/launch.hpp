@@ -5,7 +5,7 @@
 
 namespace tilejit {
 
-/// What the driver itself makes of a map.
+/// Passes a map to the driver without tilejit's own checks, and returns the driver's result.
 CUresult encode_unchecked(const TensorMapSpec& spec, TensorMap& map);
 
 /// Queues a kernel in the current context. Allocates nothing.

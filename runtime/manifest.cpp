@@ -18,7 +18,7 @@ constexpr size_t kMostProblems = 10000;
 Json entries_of(std::string_view manifest) {
   const Json whole = parse_json(manifest);
   if (whole.contains("op")) return Json::array({whole});
-  // A newer version may have other keys, so it is looked at before them.
+  // The version is checked before the other keys, since a newer version may have different ones.
   if (whole.contains("version") && integer_of(whole["version"]).value_or(0) > kManifestVersion) {
     refuse("manifest: version is {}, but this tilejit reads up to version {}; upgrade it",
            to_text(whole["version"]), kManifestVersion);

@@ -13,7 +13,8 @@ Manifest Manifest::from_model(const std::filesystem::path& path, const ModelOpti
   const std::string text = read_text_file(file);
   return with_context(fmt::format("{:?}", file.string()), [&] {
     const model::Model model = model::read_model(text, options.tp, options.layout);
-    // The config of such a checkpoint can look like that of a plain one.
+    // A checkpoint with an hf_quant_config.json is quantised even if its config.json does not say
+    // so.
     if (file.filename() == "config.json" &&
         std::filesystem::exists(file.parent_path() / "hf_quant_config.json", error)) {
       refuse("hf_quant_config.json lies beside it, and ModelOpt quantisation is not covered");

@@ -46,7 +46,7 @@ SharedLibrary open_nvrtc() {
     }
     return std::nullopt;
   };
-  // Such a driver cannot load what a newer NVRTC builds.
+  // A CUDA 12 driver cannot load what a newer NVRTC builds, so NVRTC 12 is tried first.
   if (installed_driver_version() / 1000 == 12) {
     if (auto library = find({"libnvrtc.so.12"})) return *library;
     tried.clear();
@@ -119,7 +119,8 @@ Nvrtc::Nvrtc(SharedLibrary library) : library_(std::move(library)) {
     fail(ErrorCode::unavailable, "{} is NVRTC {}; install {} or newer", path_,
          cuda_version_text(version_), cuda_version_text(kOldestNvrtc));
   }
-  // NVRTC opens this by name alone, which fails unless it is on the search path or already open.
+  // NVRTC opens its builtins library by name alone, which fails unless that library is on the
+  // search path or already open. So it is opened here, from NVRTC's own folder.
   const SharedLibrary builtins(std::filesystem::path(path_).replace_filename(
       "libnvrtc-builtins.so." + cuda_version_text(version_)));
 }
@@ -132,7 +133,8 @@ std::vector<std::string> Nvrtc::options(const Target& target) const {
                                       "--no-source-include",
                                       "--modify-stack-limit=false",
                                       "--ptxas-options=-v"};
-  // Its own cache, new in 12.9, initialises the driver, which breaks a later fork.
+  // NVRTC's own cache, added in 12.9, initialises the driver, after which a forked child cannot use
+  // CUDA.
   if (version_ >= 12090) options.emplace_back("--no-cache");
   return options;
 }

@@ -43,7 +43,7 @@ class Nvrtc {
   std::string build_id_;
 };
 
-/// The registers a thread, from a compile's log.
+/// The number of registers per thread, read from a compile's log.
 int registers_in(std::string_view log);
 
 }  // namespace tilejit

@@ -36,7 +36,8 @@ Plan<typename Typed::Args> Runtime::plan(const Typed& problem) const {
     const Range sizes = op->sizes();
     return {state_->dispatcher(std::move(op)), sizes};
   } else if constexpr (std::is_same_v<Typed, Custom>) {
-    // Its files may have changed since the last plan, which its fields do not show.
+    // A user's kernel is not looked up by its fields, because the files that it names may have
+    // changed since the last plan.
     return {state_->dispatcher(make_op(problem)), kEverySize};
   } else {
     const auto make = [&] { return state_->dispatcher(make_op(problem)); };

@@ -47,7 +47,8 @@ Answer ask_driver() {
   }
 }
 
-/// If no child can answer, the right target matters more than a later fork.
+/// Asks a child process which GPU is present. If no child can answer, this process asks the driver
+/// itself: getting the right target matters more than being able to fork later.
 Answer ask_child() {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) return ask_driver();

@@ -16,7 +16,8 @@ namespace {
 
 Range hull(Range a, Range b) { return {std::min(a.first, b.first), std::max(a.last, b.last)}; }
 
-/// The sizes of an entry that is of this problem. One that cannot be read is of another.
+/// Returns a manifest entry's sizes if it describes this problem. An entry that cannot be read is
+/// treated as a different problem.
 std::optional<Range> sizes_if_same(const Json& entry, const Json& identity) {
   try {
     const std::unique_ptr<Op> op = read_op(entry);
@@ -44,7 +45,8 @@ void Recorder::note(const Op& op, Range sizes, Seen& seen) const {
 
 void Recorder::add(const Op& op, Range sizes) const {
   std::filesystem::create_directories(path_.parent_path());
-  // Without the lock, which a stopped rank may hold, a write is still whole but may undo another's.
+  // A stopped process may hold the lock for ever, so the wait is limited. A write without the lock
+  // is still atomic, but may overwrite what another process has just added.
   const auto lock = cache::FileLock::wait(
       std::chrono::seconds(5), [&] { return cache::FileLock(path_.string() + ".lock"); });
   const std::string text = std::filesystem::exists(path_) ? read_text_file(path_) : "";

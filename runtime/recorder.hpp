@@ -17,7 +17,7 @@ class Recorder {
   Recorder(const std::filesystem::path& path, Log log)
       : path_(std::filesystem::absolute(path)), log_(std::move(log)) {}
 
-  /// What one dispatcher has had recorded.
+  /// The sizes that have already been recorded for one dispatcher.
   struct Seen {
     std::mutex mutex;
     std::optional<Range> sizes;

@@ -70,7 +70,7 @@ Card Runtime::State::card() const {
 }
 
 const std::shared_ptr<Dispatcher>& Runtime::State::dispatcher(std::unique_ptr<Op> op) {
-  // A recorded entry must mean the same wherever its manifest is.
+  // Paths are made absolute, so that a recorded entry means the same wherever its manifest is.
   std::error_code ignored;
   op->anchor_paths(std::filesystem::current_path(ignored));
   const std::string identity = to_text(op->entry_for({})) + op->read_files(find_text_file);

@@ -25,10 +25,11 @@ struct Runtime::State {
   OnceMap<std::string, std::shared_ptr<Dispatcher>> by_identity{};
   const std::shared_ptr<Dispatcher>& dispatcher(std::unique_ptr<Op> op);
 
-  /// The same dispatchers, under the bytes of a struct's fields, which cost a call nothing to make.
+  /// The same dispatchers, keyed by a problem struct's `PlanKey`, which is cheap enough to build on
+  /// every call.
   OnceMap<std::string, std::shared_ptr<Dispatcher>> by_fields{};
 
-  /// What work that needs no GPU is for.
+  /// The card to generate code for in work that needs no GPU, such as `warm` and `emit`.
   Card card() const;
 };
 

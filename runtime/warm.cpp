@@ -17,10 +17,11 @@ namespace {
 
 struct Job {
   KernelSource source;
-  size_t problem;  ///< The first that needs it.
+  size_t problem;  ///< The index of the first problem that needs this kernel.
 };
 
-/// The distinct kernels of the problems. Notes the failure of each that has none.
+/// Lists the distinct kernels that the problems need, and records a failure for each problem whose
+/// kernels cannot be generated.
 std::vector<Job> jobs_of(const std::vector<Problem>& problems, const Card& card,
                          const TuningRecords& tuning, std::vector<std::string>& failures) {
   std::mutex mutex;

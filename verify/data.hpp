@@ -14,11 +14,11 @@ struct Placement {
   int64_t pitch = 0;   ///< Zero for packed lines.
   int64_t offset = 0;  ///< Elements past an aligned address.
   int64_t batch_gap = 0;
-  bool has_guards = true;  ///< Bands of poison before and after it all.
+  bool has_guards = true;  ///< Whether there are guard regions of poison before and after it.
 };
 
-/// A batch of matrices on the GPU. Every byte round and between its elements is poison, which reads
-/// as NaN, and so is every element until it is written.
+/// A batch of matrices on the GPU. Every byte around and between its elements is set to poison, a
+/// bit pattern that reads as NaN. So is every element until it is written.
 class Matrix {
  public:
   Matrix(DType dtype, int64_t batch, int64_t rows, int64_t columns,

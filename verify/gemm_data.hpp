@@ -15,7 +15,7 @@ namespace tilejit::verify {
 
 enum class Fit {
   packed,   ///< But for inputs that FP8 needs TMA to address.
-  bare,     ///< The same with no guard bands, so that a sanitizer sees the first byte past the end.
+  bare,     ///< The same with no guard regions, so that a sanitizer sees any byte past the end.
   padded,   ///< Poison follows each line, up to a pitch that TMA takes.
   awkward,  ///< The inputs are padded. All else is misaligned, with odd strides.
 };
@@ -64,11 +64,13 @@ class GemmData {
   /// The plan's call, with a workspace of its own as an engine would give it.
   GemmCall call_of(const Plan<GemmArgs>& plan, const LaunchOptions& options) const;
 
-  /// The median time of one call in a graph of at least 10 that goes round the weights.
+  /// The median time of one call, in a graph of at least 10 calls that cycle through the copies of
+  /// the weights.
   double microseconds(const GemmCall& call, int replays = 5) const;
 
-  /// Poisons the outputs, makes one call and says what is wrong with it. The first check after
-  /// `route`, or of all, computes the reference: inputs may be changed until then.
+  /// Poisons the outputs, makes one call and says what is wrong with the result. The reference is
+  /// computed by the first check, and again by the first after each `route`. The inputs may be
+  /// changed until then.
   std::optional<std::string> check(const GemmCall& call) const;
 
   /// `out`, and then its scales if it has any.

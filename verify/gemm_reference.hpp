@@ -13,8 +13,8 @@ namespace tilejit::verify {
 /// kernels/ derive the bounds.
 class GemmReference {
  public:
-  /// From what the operands hold now. So it must be made before a call that reads `out`, or that
-  /// leaves rows of it alone.
+  /// Computes the reference from what the operands hold now. It must therefore be constructed
+  /// before a call that reads `out`, or that leaves some rows of `out` unwritten.
   GemmReference(const Gemm& problem, const GemmArgs& args);
 
   /// What is wrong with the outputs, or nothing. NaN is always wrong. A row in no group must be as

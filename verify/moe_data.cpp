@@ -40,7 +40,7 @@ Tensor only_matrix_of(const Matrix& matrix) {
   return {all.data(), all.dtype(), all.extents().subspan(1), all.strides().subspan(1)};
 }
 
-/// Of either sign, and with a whole mantissa.
+/// A router weight that may have either sign, and uses every bit of the mantissa.
 float router_weight_of(int64_t slot) { return static_cast<float>(slot * 37 % 101 - 20) / 107; }
 
 }  // namespace
@@ -110,7 +110,8 @@ void MoeData::route(const std::vector<int64_t>& ids) {
   gated_.route(offsets);
   down_.route(offsets);
 
-  // The last slot goes first, so that rows lie elsewhere than in the layer. Skipped ones come last.
+  // Slots are placed in reverse order, so that the reference's rows are not where the layer puts
+  // them. Skipped slots come last.
   rows_.resize(slots);
   for (int64_t slot = slots - 1; slot >= 0; --slot)
     rows_[slot] = offsets[is_skipped(slot) ? problem_.experts : ids[slot]]++;

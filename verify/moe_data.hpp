@@ -34,8 +34,8 @@ class MoeData {
   /// Replaces the ids, which are random at first. Each that is skipped gets a weight of NaN.
   void route(const std::vector<int64_t>& ids);
 
-  /// Poisons the output, makes one call and says what is wrong with it. Of a large output it reads
-  /// tokens at even steps.
+  /// Poisons the output, makes one call and says what is wrong with the result. If the output is
+  /// large, it checks evenly spaced tokens.
   std::optional<std::string> check(const Runtime& runtime,
                                    const std::function<void(const MoeArgs&)>& call) const;
 

@@ -190,7 +190,8 @@ Verdict check_fill(const Tensor& out, const Pattern& pattern) {
     sum += value;
     squares += value * value;
   }
-  // Six standard deviations of each, and what rounding to two mantissa bits does to the second.
+  // The mean and the variance may each be off by six standard errors. The variance is also allowed
+  // the error of rounding to two mantissa bits.
   const bool is_normal = std::abs(sum) <= 6 * std::sqrt(count) &&
                          std::abs(squares - count) <=
                              6 * std::sqrt(2 * count) + (size_of(part) == 1 ? count / 100 : 0);

@@ -11,7 +11,7 @@
 
 namespace tilejit::verify {
 
-/// Copies of a packed tensor, enough that a graph which goes round them gets no help from L2.
+/// Enough copies of a packed tensor that a graph which cycles through them never finds one in L2.
 class Rotation {
  public:
   Rotation(DType dtype, const Coord& shape, int copies);

@@ -118,7 +118,8 @@ Trial<MoeArgs> moe_trial(const Runtime& runtime, const Moe& problem, int64_t tok
       std::make_shared<MoeData>(problem, tokens, Arrangement{}, DType::i32, weight_copies);
   const Buffer workspace(runtime.plan(problem).workspace_bytes(data->args()));
 
-  // A few tokens read only a few experts, so the calls go round routings as well.
+  // A call with few tokens reads only a few experts, which would stay in L2. So the calls also
+  // cycle through several routings.
   const double idle = std::pow(1 - 1 / double(problem.experts), double(tokens * problem.top_k));
   const int64_t bytes = std::llround((1 - idle) * double(problem.experts * expert_bytes)) +
                         2 * tokens * problem.hidden * size_of(problem.dtype);

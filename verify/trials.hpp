@@ -1,6 +1,6 @@
 #pragma once
 
-// A primitive on random data, ready to be checked and timed: by `tilejit run`, and beside a peer.
+// An op with random operands, ready to be checked and timed by `tilejit run` or by a benchmark.
 
 #include <functional>
 

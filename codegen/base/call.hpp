@@ -19,7 +19,7 @@ struct Call {
   std::span<const Operand> operands;
   LaunchOptions options{};
 
-  /// Takes memory from the stream's pool, until the call's last launch has ended.
+  /// Allocates from the stream's memory pool. The memory is freed after the call's last launch.
   llvm::function_ref<void*(int64_t bytes)> allocate{};
 
   /// Refuses an operand that is given twice or is not among `names`, and options out of range.
@@ -32,7 +32,7 @@ struct Call {
 
   const Tensor& tensor(std::string_view name) const;
 
-  /// One that has this dtype and passes `check_view`.
+  /// The operand of this name, which must have this dtype and pass `check_view`.
   const Tensor& tensor(std::string_view name, DType dtype) const;
 
   Element element(std::string_view name, DType dtype,
@@ -45,11 +45,12 @@ struct Call {
   /// Refuses a "workspace" that is given but cannot serve for this many bytes.
   void check_workspace(int64_t bytes) const;
 
-  /// That operand, or else memory from the pool.
+  /// The operand "workspace" if it is given, or else memory from the stream's pool.
   char* workspace(int64_t bytes) const;
 
-  /// How many blocks to launch for this many units of work, which they take in turns. Only a grid
-  /// of no more blocks than the SM budget keeps to it.
+  /// How many blocks to launch for this many units of work, which the blocks take in turn. It is at
+  /// most the SM budget, since limiting the grid is the only way to limit the SMs that are
+  /// occupied.
   int blocks_for(int64_t units) const;
 
   const Operand* find(std::string_view name) const;

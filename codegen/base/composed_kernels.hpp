@@ -25,7 +25,8 @@ class ComposedKernels : public KernelSet {
     bool takes_records = true;
   };
 
-  /// The parts that calls of these sizes can use, and the sizes of their own that they then have.
+  /// The parts that calls of these sizes can use, each with the range of sizes that it is then
+  /// called with.
   virtual std::vector<Share> shares_of(Range sizes) const = 0;
 
   /// Parts are numbered from 0, in the order that they are added.

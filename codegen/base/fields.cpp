@@ -35,7 +35,7 @@ std::string suggestion(llvm::StringRef key, std::span<const std::string_view> kn
 std::optional<int64_t> integer_of(const Json& value) {
   if (value.is_string()) return parse_integer(value.get_ref<const std::string&>());
   if (value.is_number_integer()) return parse_integer(value.dump());
-  // Scripts that divide write 4096.0.
+  // A whole number may be written as a real, since a script that divides writes 4096.0.
   constexpr double kLargestExact = 0x1p53;
   if (value.is_number_float()) {
     const auto number = value.get<double>();

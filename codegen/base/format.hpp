@@ -18,7 +18,7 @@ struct NumberType {
   std::string_view name;
   int bits = 0;
   int exponent_bits = 0;  ///< An integer has none.
-  DType storage{};        ///< The dtype of a tensor that holds such numbers, the first lowest.
+  DType storage{};        ///< The dtype of a tensor of them. Packed numbers start at the low bits.
 
   /// How many of these numbers one element of `storage` holds.
   int per_element() const { return 8 * size_of(storage) / bits; }
@@ -45,7 +45,7 @@ struct ScaleBlock {
 };
 
 /// An element stands for (its value − its block's zero point) × its block's scale × the global
-/// scale, less whichever of those the format lacks.
+/// scale. A format may lack any of the last three.
 struct Format {
   /// The matrices that may have the format, as flags.
   enum Use { activations = 1, weights = 2, output = 4 };
@@ -66,7 +66,8 @@ struct Format {
   /// The tensor cores can transpose only 16-bit operands.
   bool may_be_column_major() const { return element.bits == 16; }
 
-  /// What a problem calls the format's scales. With none it is the default, `tensor`.
+  /// The `scaling` by which a problem names this format. A format without scales has the default,
+  /// `tensor`.
   Scaling scaling() const {
     if (has_block_scales()) return Scaling::block;
     return block.rows == ScaleBlock::kWhole ? Scaling::tensor : Scaling::row;

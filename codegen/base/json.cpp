@@ -16,7 +16,8 @@ constexpr size_t kMaxJsonBytes = 16 << 20;
 constexpr size_t kMaxJsonDepth = 32;
 constexpr size_t kMaxJsonKeys = 1024;
 
-/// A first pass that builds nothing, so that no input can make the second one slow or deep.
+/// A first pass that checks the limits on JSON and builds nothing, so that no input can make the
+/// real parse slow or deeply recursive.
 class JsonChecker : public nlohmann::json_sax<Json> {
  public:
   bool null() override { return start_value(); }
@@ -67,7 +68,8 @@ class JsonChecker : public nlohmann::json_sax<Json> {
   std::vector<std::set<std::string>> keys_;
 };
 
-/// The parser gives no positions, but reads its stream no further ahead than it must.
+/// Finds where a list's items start. The parser reports no positions, but it never reads further
+/// ahead than it must, so the position of its stream is used.
 class ItemFinder : public JsonChecker {
  public:
   ItemFinder(std::string_view text, std::string_view wanted)

@@ -15,8 +15,8 @@ using Json = nlohmann::ordered_json;
 /// past the limits on size, nesting and keys.
 Json parse_json(std::string_view text);
 
-/// The line on which each item starts, of the list that is the value of `key` in the outermost
-/// object of text that parses.
+/// For valid JSON text whose outermost object has a list under `key`, returns the line on which
+/// each item of that list starts.
 std::vector<int> lines_of_items(std::string_view text, std::string_view key);
 
 /// Prints JSON on one line. Bytes that are not UTF-8, as a path may hold, become U+FFFD.

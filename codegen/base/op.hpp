@@ -56,7 +56,7 @@ struct Launch {
   int cluster = 1;
   int shared_bytes = 0;
   bool overlap = false;
-  llvm::ArrayRef<TensorMapSpec> maps{};  ///< One of rank 0 holds a place and is not encoded.
+  llvm::ArrayRef<TensorMapSpec> maps{};  ///< A map of rank 0 is a placeholder, and is not encoded.
   llvm::ArrayRef<const void*> arguments{};
 };
 
@@ -85,11 +85,12 @@ class KernelSet {
   /// This is the hot path: it must not allocate.
   virtual void bind(const Call& call, Launcher launch) const = 0;
 
-  /// The kernel for the problem's one size with well-aligned operands. Adds the reasons to
-  /// `report`.
+  /// Returns the kernel that a call of the problem's stated size gets if its operands are well
+  /// aligned, and adds the reasons for that choice to `report`.
   virtual int explain(Json& report) const = 0;
 
-  /// Visits each part that can be tuned, with the sizes that calls of these sizes give it.
+  /// Visits each part that can be tuned, with the range of sizes that the part sees when the whole
+  /// op is called with these sizes.
   virtual void visit_tunable(Range /*sizes*/, TunableVisitor /*visit*/) {}
 };
 
@@ -123,8 +124,8 @@ class Op {
   /// do. It must not allocate.
   virtual int64_t check(const Call& call) const = 0;
 
-  /// What a call with operands of these shapes, or with fewer rows, needs on any GPU. It looks at
-  /// no address.
+  /// The workspace, on any GPU, that a call needs if its operands have these shapes or fewer rows.
+  /// It does not look at the operands' addresses.
   virtual int64_t workspace_bytes(const Call& /*call*/) const { return 0; }
 
   virtual std::unique_ptr<KernelSet> kernels(const Target& target) const = 0;

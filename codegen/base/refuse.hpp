@@ -24,7 +24,8 @@ template <class... Args>
   fail(ErrorCode::invalid_argument, format, std::forward<Args>(args)...);
 }
 
-/// Returns what `work` does. If that fails, the message first says where.
+/// Returns the result of `work`. If it fails, the error's message is prefixed with where it
+/// happened.
 template <class Work>
 decltype(auto) with_context(std::string_view where, Work work) {
   try {

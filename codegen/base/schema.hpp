@@ -39,7 +39,7 @@ struct SchemaDefaults {
   };
 };
 
-/// All that one JSON object says.
+/// Everything in a problem's JSON object: the problem, its range of sizes and an example call.
 template <class Typed>
 struct Statement {
   Typed problem{};
@@ -148,7 +148,7 @@ Statement<Typed> read_statement(const Json& object) {
   return statement;
 }
 
-/// The list that adds each field to `object`.
+/// Returns a `FieldList` that writes each field to `object`.
 inline auto writing_to(Json& object) {
   return FieldList([&object]<class Value>(std::string_view key, const auto& member,
                                           const Value* fallback, Written written) {
@@ -170,7 +170,8 @@ Json entry_of(const Typed& problem, Range sizes = {}) {
   return object;
 }
 
-/// Two problems have one key only if they have one entry. It allocates only for long texts.
+/// The key under which a problem's plan is found. Problems with equal keys have the same manifest
+/// entry. It allocates only if the problem holds long strings.
 template <class Typed>
 PlanKey plan_key_of(const Typed& problem) {
   PlanKey key;

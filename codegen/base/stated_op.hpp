@@ -9,7 +9,8 @@
 
 namespace tilejit {
 
-/// An op that keeps its statement, and prints it by its schema.
+/// The base class of ops. It keeps the op's `Statement`, and writes it as JSON using the op's
+/// `Schema`.
 template <class Typed>
 class StatedOp : public Op {
  public:

@@ -9,11 +9,11 @@
 
 namespace tilejit {
 
-/// One way to do a call.
+/// One candidate that the tuner can time.
 struct Contender {
   std::string config;
   double model_microseconds = 0;
-  std::unique_ptr<Op> op;  ///< Does every call that way.
+  std::unique_ptr<Op> op;  ///< An op that uses this candidate for every call.
 };
 
 /// An operand to time a call with. It holds random numbers, unless it has `values`.
@@ -22,7 +22,7 @@ struct TrialOperand {
 
   std::string name;
   Role role = Role::input;
-  Tensor tensor;  ///< With no memory yet. Its first stride and extent span it all.
+  Tensor tensor;  ///< It has no memory yet. Its first extent times its first stride is its size.
   std::vector<int32_t> values{};
 };
 
@@ -31,21 +31,23 @@ class Tunable {
  public:
   virtual ~Tunable() = default;
 
-  /// What its records are filed under, in this release and in every later one.
+  /// The key of its tuning records. It must not change between releases.
   virtual Json identity() const = 0;
 
-  /// The sizes that share their choice with this one.
+  /// The range of sizes that share a choice of kernel with this size.
   virtual Range bucket_of(int64_t size) const = 0;
 
-  /// The size to time that bucket at, if calls may be as large: this one or a larger one of it.
+  /// The size at which to time this size's bucket, unless the problem's range ends sooner. It is in
+  /// the bucket, and is no smaller than `size`.
   virtual int64_t usual_size(int64_t size) const = 0;
 
-  /// The choice that is made with no record, and then the next best by the model.
+  /// Up to `count` candidates: first the default choice, and then the next best by the cost model.
   virtual std::vector<Contender> contenders(int64_t size, int count) const = 0;
 
   virtual std::vector<TrialOperand> trial_operands(int64_t size) const = 0;
 
-  /// Makes this the choice for those sizes, unless they have one. Refuses a config that it lacks.
+  /// Uses this config for these sizes, unless they already have a tuned choice. Refuses an unknown
+  /// config.
   virtual void adopt(Range sizes, std::string_view config) = 0;
 };
 

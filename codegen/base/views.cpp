@@ -55,8 +55,9 @@ struct Reach {
   llvm::SmallVector<Step, kMaxRank> steps;
 };
 
-/// Steps from some length up are all multiples of one period. Two tensors whose lowest addresses
-/// are this far apart only interleave if their shorter steps keep them to different parts of it.
+/// Whether two tensors whose lowest addresses are `distance` bytes apart interleave without sharing
+/// a byte, as column slices of one matrix do. That is so if all their longer steps are multiples of
+/// one period, and their shorter steps keep them in different ranges within that period.
 bool only_interleave(const Reach& first, const Reach& second, int64_t distance) {
   llvm::SmallVector<Step, 2 * kMaxRank> steps(first.steps.begin(), first.steps.end());
   steps.append(second.steps);

@@ -30,7 +30,8 @@ inline bool is_empty(const Tensor& tensor) {
 
 int64_t element_count(const Tensor& tensor);
 
-/// Dimensions count from the end, where a matrix has its columns; those it lacks have one element.
+/// The extent of a dimension, counted from the end: 0 is a matrix's columns. A dimension that the
+/// tensor lacks has an extent of 1.
 inline int64_t extent_at(const Tensor& tensor, int from_end) {
   return from_end < tensor.rank() ? tensor.extents()[tensor.rank() - 1 - from_end] : 1;
 }
@@ -46,13 +47,14 @@ bool has_major(const Tensor& tensor, Major major);
 /// Whether the elements lie one after another, in row-major order.
 bool is_packed(const Tensor& tensor);
 
-/// Whether each element of one is at the address of the same element of the other, and no larger.
+/// Whether the two tensors have the same elements at the same addresses, as in an in-place call.
 bool coincide(const Tensor& x, const Tensor& y);
 
 /// Refuses an output whose elements may share memory with each other.
 void check_distinct(std::string_view op, std::string_view name, const Tensor& out);
 
-/// May answer yes for tensors that interleave in some way other than as slices of one buffer.
+/// Whether two tensors may share memory. It is conservative: it may say yes for tensors that
+/// interleave other than as slices of one buffer.
 bool may_overlap(const Tensor& x, const Tensor& y);
 
 /// Refuses an output that may overlap another operand.

@@ -36,7 +36,7 @@ void SourceWriter::include(std::string_view path) {
 
 void SourceWriter::user_code(std::string_view name, std::string_view code) {
   line("#line 1 \"{}\"", as_file_name(name));
-  line("{}\n", code);  // The empty line ends one that the user left open with a backslash.
+  line("{}\n", code);  // The empty line is needed if the user's last line ends in a backslash.
   line("#line {} \"source.cu\"", std::ranges::count(text_, '\n') + 2);
 }
 

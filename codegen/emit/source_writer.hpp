@@ -36,8 +36,8 @@ class SourceWriter {
   llvm::StringSet<> included_;
 };
 
-/// Emits a kernel that hands its one argument, a struct, to a template's function. The compiler
-/// keeps to as few registers as let `blocks_on_sm` of its blocks share an SM.
+/// Emits a kernel that passes its one argument, a struct, to a template's function. Its launch
+/// bounds limit the registers so that `blocks_on_sm` blocks fit on one SM.
 void emit_entry(SourceWriter& out, std::string_view name, int threads, std::string_view params,
                 std::string_view function, int blocks_on_sm = 1);
 

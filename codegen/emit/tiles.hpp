@@ -24,10 +24,11 @@ void emit_shared_tile(SourceWriter& out, std::string_view name, const SharedTile
 std::string tma_members(const SharedTile& tile);
 std::string wgmma_members(const SharedTile& tile);
 
-/// Those that `Shared` needs: where in dynamic shared memory the copies of the tile lie.
+/// The members that `Shared` needs: where the copies of the tile lie in dynamic shared memory.
 std::string placement_members(const SharedTile& tile, int start, int copies);
 
-/// What each copy must start at a multiple of, since TMA and wgmma swizzle whole addresses.
+/// The alignment that each copy of the tile needs, since TMA and wgmma swizzle absolute addresses
+/// rather than offsets.
 int alignment_of(const SharedTile& tile);
 
 /// Emits a struct with `threads`, `slots`, `row(thread, slot)`, `column(thread, slot)`, its

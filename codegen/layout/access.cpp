@@ -15,8 +15,8 @@ namespace {
 
 constexpr int64_t kLongestRun = 16;
 
-/// The largest power of two by which `along` begins with stride 1, and that divides its other
-/// strides and those of `others`.
+/// The longest aligned run: the largest power of two such that `along` starts with that many
+/// elements at stride 1, and that divides the other strides of `along` and all those of `others`.
 int64_t aligned_run(const Layout& along, const Layout& others) {
   Modes modes = flatten(coalesce(along));
   if (modes.front().stride != 1) return 1;

@@ -1,4 +1,5 @@
-// The operations on layouts. Each either keeps its law at every coordinate, or refuses.
+// The operations on layouts. Each one either returns a layout that satisfies its defining equation
+// at every coordinate, or refuses.
 
 #include <algorithm>
 

@@ -87,7 +87,8 @@ Json to_json(const Distribution& distribution) {
 }
 
 TensorMapSpec read_tensor_map(const Json& spec) {
-  // "accepted" is what a recorded verdict of the driver holds beside the arguments.
+  // The key "accepted" is allowed so that a file of maps recorded with the driver's verdicts can be
+  // read.
   const Fields fields(spec, "tensor map",
                       {"dtype", "dims", "strides", "box", "element_strides", "interleave",
                        "swizzle", "l2_promotion", "nan_fill", "address_offset", "accepted"});
@@ -98,7 +99,7 @@ TensorMapSpec read_tensor_map(const Json& spec) {
                        .swizzle = fields.small_integer("swizzle", 0),
                        .l2_promotion = fields.small_integer("l2_promotion", 0),
                        .nan_fill = fields.flag("nan_fill")};
-  if (map.rank < 1 || map.rank > kMaxMapRank) return map;  // The rules have words for that.
+  if (map.rank < 1 || map.rank > kMaxMapRank) return map;  // `why_refused` reports a bad rank.
   const auto read = [&](const char* key, int count, std::span<int64_t> values) {
     const Coord given = fields.coord(key);
     if (given.rank() != count) {

@@ -53,7 +53,8 @@ TensorMapSpec tensor_map(const Tensor& tensor, const Coord& box, int swizzle) {
   std::ranges::reverse_copy(box, map.box.begin());
   const int size = size_of(tensor.dtype());
   for (int i = 1; i < rank; ++i) {
-    // The stride of a single line is never used, so it gets one that every mode takes.
+    // The stride of a dimension of extent 1 is never used, so it is given one that is valid in
+    // every mode.
     map.strides[i - 1] =
         map.dims[i] == 1 ? 32 : checked_multiply(tensor.strides()[rank - 1 - i], size);
   }

@@ -20,7 +20,7 @@ constexpr int64_t kMaxBox = 256;
 constexpr int64_t kMaxElementStride = 8;
 constexpr int64_t kMaxBoxBytes = 233472;
 
-/// Every launch passes through these rules, so the messages are kept out of its way.
+/// These rules are checked on every launch, so the code that formats messages is kept out of line.
 template <class... Args>
 [[gnu::cold, gnu::noinline]] Refusal because(fmt::format_string<Args...> format, Args... args) {
   return fmt::format(format, std::move(args)...);

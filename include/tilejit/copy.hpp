@@ -12,7 +12,7 @@ struct TILEJIT_API CopyArgs {
   Tensor dst;
 };
 
-/// A copy between any two strided tensors. Shapes and strides are facts of each call.
+/// A copy between any two strided tensors. Shapes and strides may differ from call to call.
 struct TILEJIT_API Copy {
   using Args = CopyArgs;
 

@@ -72,7 +72,8 @@ struct TILEJIT_API Custom {
   /// Dynamic shared memory for the kernel's own use, after that of its tiles.
   int shared_bytes = 0;
 
-  /// Lets launches overlap. The kernel must then wait for the one before it; see docs/kernels.md.
+  /// Allows programmatic dependent launch. The kernel must then wait for the one before it; see
+  /// docs/kernels.md.
   bool overlap = false;
 };
 

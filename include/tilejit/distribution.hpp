@@ -52,8 +52,9 @@ class TILEJIT_API Distribution {
   /// of (1,0) give its row, and (0,1) its column.
   Layout layout(const Coord& strides) const;
 
-  /// Keeps, in each thread, the share of its slots that [begin, end) is of the tile. An end of -1
-  /// means the whole extent. No element changes thread, so see `Slice::window`.
+  /// Keeps, in each thread, the same fraction of its slots as [begin, end) is of the tile. An end
+  /// of -1 means the whole extent. No element moves to another thread, so the result is not always
+  /// that rectangle; see `Slice::window`.
   Slice slice(const Coord& begin, const Coord& end) const;
 
   bool operator==(const Distribution& other) const = default;

@@ -47,7 +47,7 @@ struct TILEJIT_API Fill {
 
   DType dtype = DType::f32;
 
-  /// Only its kind counts here. Each call gives its own numbers.
+  /// Only the kind of pattern is part of the problem. Each call gives its own parameters.
   Pattern pattern{};
 };
 

@@ -22,8 +22,8 @@ struct LaunchOptions {
   /// The most SMs that the call may occupy. Zero means no limit beyond the problem's own.
   int sm_budget = 0;
 
-  /// Lets the kernel set itself up while the one before it in the stream is finishing. It still
-  /// waits for that kernel before it touches an operand.
+  /// Uses programmatic dependent launch: the kernel sets itself up while the one before it in the
+  /// stream is finishing. It still waits for that kernel before it touches an operand.
   bool overlap = true;
 
   /// A promise that no kernel still running in the stream writes the weights (a GEMM's `b`), so

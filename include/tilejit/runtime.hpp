@@ -52,7 +52,8 @@ struct RuntimeOptions {
   /// `$TILEJIT_CACHE_MAX_SIZE`, else 4 GiB.
   std::optional<int64_t> max_cache_bytes = std::nullopt;
 
-  /// Default: `$TILEJIT_ON_MISS`, else `compile`. `warm` and `explain` compile whatever it is.
+  /// Default: `$TILEJIT_ON_MISS`, else `compile`. `warm` and `explain` compile even if it is
+  /// `fail`.
   std::optional<OnMiss> on_miss = std::nullopt;
 
   /// A manifest to which each problem that is called is added. Default: `$TILEJIT_RECORD`.
@@ -86,7 +87,7 @@ struct TuneOptions {
   /// Once this much time has passed, nothing more is started.
   double seconds = std::numeric_limits<double>::infinity();
 
-  int candidates = 8;             ///< To time for each bucket of sizes, the default among them.
+  int candidates = 8;             ///< How many to time for each bucket, including the default.
   bool constant_weights = false;  ///< As the calls will be made; see `LaunchOptions`.
 };
 
@@ -94,13 +95,14 @@ struct TuneOptions {
 struct TuneReport {
   int64_t timed = 0;
   int64_t improved = 0;   ///< Of those timed.
-  int64_t known = 0;      ///< They had a record already.
+  int64_t known = 0;      ///< Skipped because they already had a record.
   int64_t remaining = 0;  ///< For another run to time.
   double seconds = 0;
   std::vector<std::string> failures{};
 };
 
-/// Told how many kernels or buckets are done, of how many, from any thread but one call at a time.
+/// Receives the number of kernels or buckets that are done, and the total. It may be called from
+/// any thread, but never from two at once.
 using Progress = std::function<void(int64_t done, int64_t total)>;
 
 /// One problem's kernels. Plans are cheap to copy, safe to share between threads, and may outlive
@@ -115,8 +117,8 @@ class TILEJIT_API Plan {
   /// The same for the sizes that a `Problem` states, or for every size if the plan is of a struct.
   void prepare() const { prepare(sizes_); }
 
-  /// The workspace for a call with operands of these shapes, or with fewer rows. It needs no GPU,
-  /// and the tensors no memory.
+  /// The bytes of workspace for a call whose operands have these shapes, or fewer rows. It needs no
+  /// GPU, and the tensors need not point to memory.
   int64_t workspace_bytes(const Args& args) const;
 
   /// Queues the work on `stream`. For a prepared size this never compiles, loads, allocates or

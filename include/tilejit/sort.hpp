@@ -15,7 +15,7 @@ constexpr int num_bits(uint64_t max_key) {
   return std::max(static_cast<int>(std::bit_width(max_key)), 1);
 }
 
-/// Packed arrays of one length, but for `starts`. Any output may be left out.
+/// All but `starts` and `workspace` are packed arrays of one length. Any output may be left out.
 struct TILEJIT_API SortArgs {
   Tensor keys;
   Tensor out_keys{};
@@ -24,8 +24,8 @@ struct TILEJIT_API SortArgs {
   /// The values in the keys' new order. With no `values`, each key's old index: an argsort.
   Tensor out_values{};
 
-  /// `max_key + 2` of i32 or i64: where each key's run starts, in the order sorted, then the
-  /// length.
+  /// `max_key + 2` entries of i32 or i64: the position in the sorted output at which each key value
+  /// starts, followed by the array's length.
   Tensor starts{};
 
   /// At least `Plan::workspace_bytes`. Without it, what is needed comes from the stream's pool.

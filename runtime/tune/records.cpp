@@ -20,7 +20,7 @@ namespace fs = std::filesystem;
 constexpr int kTuningVersion = 1;
 constexpr const char* kTuningFolder = "tuning/v1";
 
-/// Under the tuning folder.
+/// The path of the file of records, relative to the tuning folder.
 fs::path file_of(const Tunable& part, const Card& card) {
   const auto key = cache::Key::of(card.target.name() + ' ' + to_text(part.identity()), card.name);
   return fs::path(key.input) / (key.tool + ".json");
@@ -38,14 +38,14 @@ Fields fields_of_choice(const Json& choice) {
   return {choice, "a choice", {"sizes", "config", "default_us", "us"}};
 }
 
-/// Whatever else is wrong with the choice.
+/// Whether a recorded choice covers any of these sizes, even if its other fields are invalid.
 bool overlaps(const Json& choice, Range sizes) {
   try {
     const Json only_sizes = {{"sizes", choice.contains("sizes") ? choice["sizes"] : Json()}};
     const Range own = fields_of_choice(only_sizes).range("sizes");
     return own.first <= sizes.last && sizes.first <= own.last;
   } catch (const Error&) {
-    return false;  // Its author may want to mend it.
+    return false;  // A choice with unreadable sizes is kept, so that it can be repaired.
   }
 }
 

@@ -27,10 +27,12 @@ class TuningRecords {
   /// The op's kernels, with the card's records adopted.
   std::unique_ptr<KernelSet> kernels_of(const Op& op, const Card& card) const;
 
-  /// Adopts those of one part, and returns their sizes. One that cannot be is warned of.
+  /// Applies the records of one tunable part, and returns the ranges of sizes that they cover. A
+  /// record that cannot be applied is skipped with a warning.
   std::vector<Range> adopt(Tunable& part, const Card& card) const;
 
-  /// Replaces any record of some of these sizes. Refuses to touch a file that it cannot read.
+  /// Adds a record, replacing any whose sizes overlap it. Refuses to overwrite a file that it
+  /// cannot read.
   void add(const Tunable& part, const Card& card, const TunedChoice& choice) const;
 
  private:

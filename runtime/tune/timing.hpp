@@ -10,7 +10,7 @@
 
 namespace tilejit {
 
-/// What launching alone never needs of the driver.
+/// The driver functions that timing needs and launching does not.
 struct TimingDriver {
   TILEJIT_DRIVER_FUNCTION(allocate, cuMemAlloc, 3020);
   TILEJIT_DRIVER_FUNCTION(free, cuMemFree, 3020);
@@ -33,13 +33,13 @@ struct TimingDriver {
 
 const TimingDriver& timing_driver();
 
-/// Of the current context. Null for no bytes.
+/// Allocates device memory in the current context. Returns null for zero bytes.
 std::shared_ptr<std::byte> device_memory(size_t bytes);
 
-/// Between host and device in either direction, and waits for it.
+/// Copies between host and device, in either direction, and waits for the copy.
 void copy_and_wait(void* to, const void* from, size_t bytes, CUstream stream);
 
-/// What a function queues in a stream, captured.
+/// A CUDA graph, captured from the work that a function queues in a stream.
 class StreamGraph {
  public:
   StreamGraph(CUstream stream, const std::function<void()>& queue);
@@ -54,11 +54,12 @@ class StreamGraph {
   std::shared_ptr<CUgraphExec_st> executable_;
 };
 
-/// How many copies of operands this large to go round, so that L2 does not help.
+/// How many copies of operands of this size a timing must cycle through, so that no call finds its
+/// operands in L2.
 int copies_to_rotate(int64_t bytes);
 
-/// The median time of one call in a graph of at least 10 that goes round that many copies. `call`
-/// gets the number of the copy to use.
+/// The median time of one call, measured in a graph of at least 10 calls that cycle through the
+/// copies. `call` is given the index of the copy to use.
 double rotating_microseconds(CUstream stream, int copies, const std::function<void(int)>& call,
                              int replays = 5);
 

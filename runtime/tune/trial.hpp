@@ -8,19 +8,22 @@
 
 namespace tilejit {
 
-/// One call's operands in the current context, to check and time ways of doing it with.
+/// The operands of one call, allocated in the current context, on which candidates are checked and
+/// timed.
 class Trial {
  public:
   Trial(std::shared_ptr<Engine> engine, std::vector<TrialOperand> operands, LaunchOptions options);
 
-  /// Has every kernel of the op, whatever the miss policy. It needs no context.
+  /// Compiles all of the op's kernels, even if `on_miss` is `fail`, and returns a dispatcher for
+  /// it. It needs no context.
   static std::unique_ptr<Dispatcher> compiled(const std::shared_ptr<Engine>& engine,
                                               std::unique_ptr<Op> op, const Target& target);
 
-  /// Of all the outputs, which are poison before the call.
+  /// Fills the outputs with 0xff bytes, makes the call, and returns a checksum of all the outputs.
   uint64_t checksum(Dispatcher& way) const;
 
-  /// Afterwards it rests for as long as that took, lest the card throttle.
+  /// Times the call. It then sleeps for as long as the timing took, so that the GPU does not
+  /// throttle.
   double microseconds(Dispatcher& way) const;
 
  private:
@@ -31,7 +34,7 @@ class Trial {
   std::vector<TrialOperand> operands_;
   LaunchOptions options_;
   std::shared_ptr<CUstream_st> stream_;
-  int copies_ = 1;  ///< Of the weights.
+  int copies_ = 1;  ///< The number of copies of the weights.
   std::vector<std::shared_ptr<std::byte>> memory_;
   std::shared_ptr<std::byte> sum_;
 };

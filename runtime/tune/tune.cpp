@@ -31,8 +31,8 @@ struct Point {
   int64_t size;
 };
 
-/// Powers of two come first, then the sizes half way between them, and so on. So a short budget
-/// covers the whole of every range coarsely.
+/// The sort key that decides which buckets are timed first: powers of two, then the sizes half way
+/// between them, and so on. A short time budget then still covers every range coarsely.
 std::tuple<int, int64_t, const Problem*> urgency_of(const Point& point) {
   const auto size = static_cast<uint64_t>(point.size);
   return {static_cast<int>(std::bit_width(size)) - std::countr_zero(size), point.size,
@@ -78,7 +78,8 @@ class Tuner {
     const std::vector<double> times = time_each(point, trial, contenders, ways);
     const auto best = std::ranges::min_element(times) - times.begin();
 
-    // The fastest of many flatters itself, so it must win again, in turns with the default.
+    // The lowest of many noisy timings is biased low. So the best candidate is timed again,
+    // alternating with the default, and is kept only if it wins that comparison too.
     TunedChoice choice = {point.bucket, "", to_nanoseconds(times.front())};
     if (is_clearly_faster({times[best]}, {times.front()})) {
       std::vector<double> defaults;
@@ -98,7 +99,8 @@ class Tuner {
   }
 
  private:
-  /// One whose bits are not the default's is reported, and takes for ever.
+  /// Times each candidate. One whose output differs from the default's in any bit is reported as a
+  /// failure, and gets an infinite time so that it is never chosen.
   std::vector<double> time_each(const Point& point, const Trial& trial,
                                 const std::vector<Contender>& contenders,
                                 const std::vector<std::unique_ptr<Dispatcher>>& ways) {
@@ -163,7 +165,7 @@ TuneReport Runtime::tune(const Manifest& manifest, const TuneOptions& options,
   for (const Problem& problem : manifest.problems)
     attempt(problem, [&] { tuner.add_points(problem, points); });
   std::ranges::sort(points, {}, urgency_of);
-  // However short the budget, each run gets further.
+  // The time limit is checked after each bucket, so every run times at least one.
   for (int64_t done = 0; done < std::ssize(points);) {
     const Point& point = points[done];
     attempt(*point.problem, [&] { tuner.tune(point); });

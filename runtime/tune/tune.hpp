@@ -4,8 +4,9 @@
 
 namespace tilejit {
 
-/// Whether times taken in turn with the default's show more than noise: they are 1% lower, and even
-/// the slowest is faster than its fastest. Of five each, chance does that once in 252.
+/// Whether a candidate beats the default by more than noise: its median time is at least 1% lower,
+/// and its slowest time is below the default's fastest. With five timings of each, two equally fast
+/// kernels meet the second condition once in 252 tries.
 bool is_clearly_faster(const std::vector<double>& times, const std::vector<double>& defaults);
 
 }  // namespace tilejit

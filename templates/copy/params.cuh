@@ -2,8 +2,8 @@
 
 // A copy kernel's arguments. The host includes this file too.
 
-// One dimension of the grid of units: runs, elements or tiles, as the kernel has them. The steps
-// from one unit to the next are in elements.
+// One dimension of the grid of units. Depending on the kernel, a unit is a run, an element or a
+// tile. The steps from one unit to the next are in elements.
 struct CopyDimension {
   long long extent;
   unsigned long long reciprocal;  // n / extent is the high word of 2n × this, shifted by `shift`.
@@ -21,7 +21,7 @@ struct CopyParams {
   CopyDimension dimensions[8];  // Fastest first.
   int rank;
 
-  // The elements along the first two dimensions, which may end within a unit.
+  // The number of elements along the first two dimensions. The last unit of each may be partial.
   long long lengths[2];
 
   // For a transpose: the distances between rows of each tensor.

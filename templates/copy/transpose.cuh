@@ -1,7 +1,8 @@
 #pragma once
 
 // Copies between tensors that are contiguous along different dimensions, a tile at a time. The tile
-// is as `from` has it: dimension 0 of the units runs along its rows, and dimension 1 down them.
+// has the orientation of `from`: dimension 0 of the grid of units goes along the tile's rows, and
+// dimension 1 goes down its columns.
 //
 // Generated above: the shared tile Stage, which is column-major; the distribution Read, in which
 // each thread holds a run of each of several rows, and Turned, the same by columns; and Write, over

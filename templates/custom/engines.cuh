@@ -12,7 +12,8 @@ struct LoadMap : TensorMap {};
 template <class Tile>
 struct StoreMap : TensorMap {};
 
-// Each copy of a tile that TMA loads has a barrier, whose phases are that copy's uses.
+// Each copy of a tile that TMA loads has a barrier, which completes one phase for each use of the
+// copy.
 template <class Tile>
 TJ_DEVICE Barrier barrier_of(Shared<Tile> tile) {
   return {dynamic_shared_memory() + Tile::barriers + 8 * (tile.use % Tile::copies)};

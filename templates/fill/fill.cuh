@@ -17,7 +17,8 @@ TJ_DEVICE void run_fill(const FillParams& p) {
        first += gridDim.x * kPerBlock) {
 #pragma unroll 1
     for (i64 number = first; number < min(first + kPerBlock, p.walk.units); number += kThreads) {
-      // A walk through any strides takes as many multiplies as the random bits do.
+      // Packed tensors skip `find_unit`, which takes as many multiplies as generating the random
+      // bits.
       const Unit unit =
           p.is_packed ? Unit{number * kRun, number * kRun, {number, 0}} : find_unit(p.walk, number);
       // Knowing that the run is aligned, the compiler makes each block of random bits only once.

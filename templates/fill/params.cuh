@@ -5,7 +5,7 @@
 #include "copy/params.cuh"
 
 struct FillParams {
-  CopyParams walk;  // A copy from the elements' indices.
+  CopyParams walk;  // Describes the fill as a copy whose source offsets are the elements' indices.
   unsigned long long seed;
 
   // Uniform integers: the minimum and the span. Uniform reals: the two ends. Normal: the mean and

@@ -40,7 +40,7 @@ TJ_DEVICE auto uniform(const FillParams& p, u64 index) {
   }
 }
 
-// Box and Muller's method: each two neighbours share a radius and an angle.
+// The Box-Muller transform. Each pair of neighbouring elements shares a radius and an angle.
 template <class T>
 TJ_DEVICE auto normal(const FillParams& p, u64 index) {
   return by_parts<T>(index, [&](u64 i) {

@@ -14,7 +14,8 @@ using U128 = __uint128_t;
 using std::fma;
 using std::memcpy;
 
-// As the GPU has them, with -0 below +0. The standard leaves that open.
+// A minimum and a maximum that order -0 below +0, as the GPU's do. The C++ standard leaves that
+// unspecified.
 template <class Real>
 Real fmin(Real a, Real b) {
   return std::strong_order(a, b) < 0 ? a : b;
@@ -59,7 +60,7 @@ TJ_BOTH Block philox(Block counter, U64 key) {
   return {U64{words[1]} << 32 | words[0], U64{words[3]} << 32 | words[2]};
 }
 
-// Number `index` of the seed's stream, cut into numbers of this type.
+// Treats the seed's stream of random bits as an array of `Bits`, and returns entry `index`.
 template <class Bits>
 TJ_BOTH Bits draw(U64 seed, U64 index) {
   constexpr U64 kInBlock = 16 / sizeof(Bits);
@@ -86,8 +87,8 @@ TJ_BOTH Bits multiply_high(Bits a, Bits b) {
   }
 }
 
-// From 0 to `span`, both included. It is scaled from twice as many bits as it has, and at least 64,
-// so no value is more likely than another by over 2^-32.
+// A uniform integer from 0 to `span`, both included. It is scaled down from a random number with
+// twice as many bits, and at least 64, so the probabilities of two values differ by at most 2^-32.
 template <class Bits>
 TJ_BOTH Bits uniform_integer(U64 seed, U64 index, Bits span) {
   if constexpr (sizeof(Bits) < 4) {
@@ -101,7 +102,8 @@ TJ_BOTH Bits uniform_integer(U64 seed, U64 index, Bits span) {
   }
 }
 
-// Evenly spaced over (-1, 1), from as many of a `Bits` as a Real holds exactly.
+// A uniform real on an even grid over (-1, 1). It uses as many of the random bits as a Real can
+// hold exactly.
 template <class Real, class Bits>
 TJ_BOTH Real signed_fraction(U64 seed, U64 index) {
   constexpr int kUsed = sizeof(Bits) == 2 ? 16 : sizeof(Bits) == 4 ? 24 : 53;
@@ -110,7 +112,8 @@ TJ_BOTH Real signed_fraction(U64 seed, U64 index) {
     return static_cast<Real>(static_cast<long long>(2 * bits + 1) - (1LL << kUsed)) /
            (1LL << kUsed);
   } else if constexpr (sizeof(Bits) == 2) {
-    // 128 + bits / 2^16. The integer units, which Philox keeps busy, have no conversion to do.
+    // These are the bits of the float 128 + bits / 2^16. Building it this way avoids a conversion
+    // on the integer ALUs, which Philox already keeps busy.
     const U32 word = 0x43000000 | bits;
     float shifted;
     memcpy(&shifted, &word, sizeof(word));

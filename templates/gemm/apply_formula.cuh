@@ -1,11 +1,12 @@
 #pragma once
 
-// Generated above: Formula, which is made for a tile, and reads and computes each slot;
-// kReadsMatrices.
+// Generated above: kReadsMatrices, and the struct Formula, which is constructed once for each tile,
+// and then reads the inputs and computes the result of each slot.
 
 #include "gemm/site.cuh"
 
-// The compiler starts all the loads between two branches at once. This many fit in registers.
+// The compiler hoists all the loads between two branches to the front. Slots are therefore taken in
+// batches, of a size whose inputs fit in registers.
 constexpr int kSlotsAtOnce = sizeof(Formula::Inputs) > 8 ? 16 : 32;
 
 TJ_DEVICE bool is_outside(const Params& p, OutputTile tile, int first) {
@@ -19,7 +20,8 @@ TJ_DEVICE bool is_outside(const Params& p, OutputTile tile, int first) {
   return tile.m + int(top) >= tile.m_end || tile.n + int(left) >= p.n;
 }
 
-// With no arithmetic between them, slots that have a row or a column in common share its loads.
+// The reads have no arithmetic between them, so the compiler merges the loads of slots that are in
+// the same row or column.
 template <bool ByPairs>
 TJ_DEVICE void read_inputs(const Params& p, OutputTile tile, int first, Formula::Inputs* inputs) {
 #pragma unroll

@@ -1,7 +1,7 @@
 #pragma once
 
-// What an epilogue is made of. Every rounding is spelt out, so that the compiler cannot contract
-// one kernel's arithmetic differently from another's.
+// The operations that an epilogue can use. Every rounding is explicit, so that the compiler cannot
+// fuse multiplies and adds differently in different kernels.
 
 #include "ptx/base.cuh"
 

@@ -1,12 +1,13 @@
 #pragma once
 
-// Generated above: kIsSorted, for offsets rather than counts.
+// Generated above: kIsSorted, which is true if `routing` holds offsets and false if it holds
+// counts.
 
 #include "gemm/output_tile.cuh"
 #include "ptx/overlap.cuh"
 
-// The output tiles of one persistent block, through groups whose sizes only the device knows. A
-// whole warp walks together, and looks at 32 groups at a time.
+// Iterates over the output tiles of one persistent block in a grouped GEMM, where only the device
+// knows the groups' sizes. A whole warp iterates together, and examines 32 groups at a time.
 class TileWalk {
  public:
   TJ_DEVICE explicit TileWalk(const Params& p) : p_(p), unit_(first_unit(p.grid)) {
@@ -29,7 +30,7 @@ class TileWalk {
     int end;
   };
 
-  // Within the matrix, whatever the routing holds.
+  // The result is clamped to the matrix, so that bad offsets or counts cannot reach outside it.
   TJ_DEVICE Rows rows_of(int group) const {
     if (group >= p_.groups) return {};
     const int first = kIsSorted ? min(max(p_.routing[group], 0), p_.m) : 0;
@@ -72,6 +73,6 @@ class TileWalk {
 
   const Params& p_;
   int first_group_ = 0;
-  u32 unit_;  // Counted from the first of that group.
+  u32 unit_;  // Counted from the first unit of the group `first_group_`.
   OutputTile tile_ = {};
 };

@@ -15,7 +15,7 @@ TJ_DEVICE void clear(Sums& sums) {
   }
 }
 
-// How many stages a tile takes.
+// The number of steps of K in a tile. Each step uses one stage.
 TJ_DEVICE int step_count(const Params& p) { return (p.k + kTileK - 1) / kTileK; }
 
 struct OutputTile {
@@ -39,13 +39,14 @@ TJ_DEVICE u32 log_columns(ClusterShape cluster) { return cluster.log_size - clus
 TJ_DEVICE u32 first_unit(const UnitGrid& grid) { return blockIdx.x >> grid.cluster.log_size; }
 TJ_DEVICE u32 unit_step(const UnitGrid& grid) { return gridDim.x >> grid.cluster.log_size; }
 
-// This block's tile of one unit of a matrix that has `rows` rows of units. Units are numbered down
-// the columns of a band of rows, band after band, so the tiles in flight at one time share few rows
-// of a and b and find them in L2.
+// Returns this block's tile within a unit, in a matrix that has `rows` rows of units. Units are
+// numbered down each column of a band, and then band after band. The tiles in flight at one time
+// therefore read only a few distinct rows of a and b, and find them in L2.
 //
-// TMA takes several times longer over a row that is out of bounds than over a real one, so a tile
-// that would hang over the edge may be moved back inside. Where tiles then overlap, two blocks
-// store the same bits. A block whose place in its cluster is beyond the edge gets an empty tile.
+// TMA takes several times longer to load a row that is out of bounds than a real one, so a tile
+// that would extend past the edge may be moved back inside the matrix. Where two tiles then cover
+// the same elements, both blocks store the same bits. A block whose position in its cluster is
+// wholly beyond the edge gets an empty tile.
 TJ_DEVICE OutputTile tile_of_unit(const Params& p, u32 unit, u32 rows) {
   const UnitGrid& grid = p.grid;
   const u32 band_top = unit / (grid.band * grid.columns) * grid.band;

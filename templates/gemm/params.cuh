@@ -58,12 +58,15 @@ struct BareGemmParams {
   unsigned bytes_per_stage;  // What TMA delivers: less than a stage if M or N is under a tile.
   int early_steps;
   int prefetch_steps;
-  bool b_is_read_once;  // By blocks that run at the same time.
+
+  // Whether all the blocks that read a tile of b run at the same time, so that L2 need not keep it.
+  bool b_is_read_once;
   bool out_has_map;
 };
 
 struct GemmParams : BareGemmParams {
-  bool matrices_take_pairs;  // Each two neighbours in a matrix operand are one aligned word.
+  // Whether two neighbouring elements of every matrix operand can be read with one aligned load.
+  bool matrices_take_pairs;
   GemmTable a_scales;
   GemmTable b_scales[2];
   GemmTable out_scales;

@@ -3,7 +3,7 @@
 #include "gemm/output_tile.cuh"
 #include "tile/run.cuh"
 
-// Read once for a whole tile, since it takes a branch.
+// Reading a scalar operand takes a branch, so it is done once for a whole tile.
 template <class T>
 TJ_DEVICE f32 scalar_of(const GemmTable& table, OutputTile tile) {
   return table.data == nullptr ? table.number : convert<f32>(*entry_of<T>(table, tile.group));

@@ -1,7 +1,8 @@
 #pragma once
 
-// The second launch of a split K: adds the parts' sums in their order, and stores as any GEMM does.
-// `p.a` is the batch of those sums, and `p.k` their number.
+// The second launch of a split K. It adds the sums of the parts of K in order, and then applies the
+// epilogue and stores as any GEMM does. `p.a` is the batch of those sums, and `p.k` is their
+// number.
 //
 // Generated above: Accumulator, with one slot; TileWalk and `apply_formula`.
 

@@ -5,8 +5,10 @@
 // A slot is one of a token's choices of expert, numbered token × top_k + choice. Its place is its
 // row once the slots are sorted by expert.
 
-[[maybe_unused]] constexpr int kNoPlace = -1;    // Of a slot that is skipped.
-[[maybe_unused]] constexpr int kRunColumns = 8;  // What a thread takes at once of a 16-bit result.
+[[maybe_unused]] constexpr int kNoPlace = -1;  // The place of a slot that is skipped.
+
+// The columns of a 16-bit result that a thread handles at a time.
+[[maybe_unused]] constexpr int kRunColumns = 8;
 
 struct GatherParams {
   const void* tokens;

@@ -10,7 +10,8 @@ struct NarrowFloat {
   static constexpr unsigned kNan = (1U << kSignShift) - 1;
   static constexpr unsigned kInfinity = kNan >> MantissaBits << MantissaBits;
 
-  // e4m3 has no infinity, and gives all of its last exponent but NaN to numbers.
+  // e4m3 has no infinity. With the largest exponent, every mantissa but NaN's is an ordinary
+  // number.
   static constexpr unsigned kLargest = ExponentBits == 4 ? kNan - 1 : kInfinity - 1;
 
   // Rounds a double, given as its bits, to the nearest. As in the hardware's conversions, the 8-bit

@@ -33,7 +33,8 @@ struct Barrier {
         : "memory");
   }
 
-  // Waits until the phase of this parity has ended. A new barrier counts as past parity 1.
+  // Waits until the phase of this parity has completed. On a new barrier, a wait for parity 1
+  // returns at once.
   TJ_DEVICE void wait(u32 parity) const {
     asm volatile(
         "{\n"
@@ -52,7 +53,8 @@ TJ_DEVICE void publish_barriers() {
   asm volatile("fence.mbarrier_init.release.cluster; fence.proxy.async.shared::cta;" ::: "memory");
 }
 
-// Orders nothing but what `publish_barriers` has published.
+// A cluster-wide barrier. It orders no memory accesses, except the initialisations that
+// `publish_barriers` has published.
 TJ_DEVICE void sync_cluster() {
   asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
 }

@@ -27,7 +27,7 @@ TJ_DEVICE u64 describe(u32 tile, u32 row) {
   return Tile::descriptor | ((tile + Tile::offset(row, 0)) & kAddressMask) / 16;
 }
 
-// A descriptor moved on by multiples of 8 rows and of one instruction's columns.
+// Advances a descriptor by a multiple of 8 rows, and by a multiple of one wgmma's columns.
 template <class Tile>
 TJ_DEVICE u64 advance(u64 descriptor, u32 rows, u32 columns) {
   return descriptor + Tile::offset(rows, columns) / 16;

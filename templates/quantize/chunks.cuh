@@ -1,6 +1,6 @@
 #pragma once
 
-// The steps of quantising, for the chunks that threads hold.
+// The steps of quantising, applied to the chunk of a row that each thread holds.
 
 #include "quantize/params.cuh"
 #include "quantize/scale.cuh"
@@ -23,16 +23,17 @@ TJ_DEVICE Chunk<e4m3, kChunkColumns> quantized(const Chunk<T, kChunkColumns>& ch
   return Chunk<e4m3, kChunkColumns>::rounded(values);
 }
 
-// A thread's place when the grid takes rows in chunks, and each row is padded to whole blocks.
+// The position of a thread's chunk. Each row is treated as padded to a whole number of scale
+// blocks.
 struct ChunkPlace {
   i64 row;
   i64 column;
-  i64 left;  // Of the row. Not positive in the padding, nor past the last row.
+  i64 left;  // Columns left in the row. Zero or less in the padding, and past the last row.
 
   TJ_DEVICE bool starts_block() const { return left > 0 && column % kScaledColumns == 0; }
 };
 
-// Each thread takes `Width` columns. Whole warps call `visit`.
+// Gives each thread chunks of `Width` columns. Whole warps call `visit`, so it may use shuffles.
 template <int Width, class Visit>
 TJ_DEVICE void for_each_chunk(i64 rows, i64 columns, Visit visit) {
   const u64 chunks_in_row =
@@ -45,7 +46,8 @@ TJ_DEVICE void for_each_chunk(i64 rows, i64 columns, Visit visit) {
   }
 }
 
-// Takes the starts of a row, of its result and of its scales.
+// Quantises a chunk with the scale of its 1×128 block. The pointers are to the start of the input
+// row, of the output row and of the row's scales.
 template <class T>
 TJ_DEVICE void quantize_in_block(const ChunkPlace& at, const T* from, e4m3* to, f32* scales,
                                  i64 scale_stride) {

@@ -2,10 +2,10 @@
 
 // A quantising kernel's arguments. The host includes this file too.
 
-constexpr int kScaledColumns = 128;  // Of a block.
-constexpr int kChunkColumns = 16;    // What a thread takes at once.
+constexpr int kScaledColumns = 128;  // The columns that share one block scale.
+constexpr int kChunkColumns = 16;    // The columns that a thread handles at a time.
 
-// What it keeps of a row while the row's scale is found.
+// With row scales, a thread keeps this many chunks in registers while the row's scale is found.
 [[maybe_unused]] constexpr int kHeldChunks = 2;
 
 struct BatchedRows {

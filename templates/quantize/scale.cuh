@@ -4,7 +4,7 @@
 
 #include "ptx/base.cuh"
 
-// Over each `Lanes` neighbours. The whole warp calls it.
+// The maximum over each group of `Lanes` neighbouring lanes. The whole warp calls it.
 template <int Lanes>
 TJ_DEVICE f32 largest_among(f32 value) {
 #pragma unroll

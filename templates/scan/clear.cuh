@@ -3,7 +3,7 @@
 #include "ptx/overlap.cuh"
 #include "scan/params.cuh"
 
-// Readies the tickets and trees, whatever the workspace held.
+// Zeroes the ticket counter and the trees, since the workspace may hold anything.
 TJ_DEVICE void clear_state(const ScanParams& p) {
   wait_for_previous_kernel();
   let_next_kernel_start();

@@ -4,15 +4,15 @@
 
 constexpr int kScanLevels = 4;
 
-// A row of up to so many tiles uses only the lowest level of its tree.
+// A row with at most this many tiles uses only the lowest level of its tree.
 [[maybe_unused]] constexpr int kFewScanTiles = 256;
 
 // How a tile learns the totals of the earlier tiles in its row.
 enum class ScanMode {
-  cluster,       // The row is one cluster, perhaps of one block.
-  chained,       // Through the row's tree, which starts as zeros, in the order of tickets.
-  leave_totals,  // Not at all: the launch only writes the lowest level of each tree.
-  use_totals,    // From what the launch before left.
+  cluster,       // The whole row is in one cluster, which may be a single block.
+  chained,       // From the row's tree, which starts as zeros. Tiles start in ticket order.
+  leave_totals,  // It does not: this launch only writes each tile's total to the tree.
+  use_totals,    // From the totals that the previous launch wrote.
 };
 
 struct ScanParams {
@@ -29,7 +29,8 @@ struct ScanParams {
   long long state_words;
   unsigned level_starts[kScanLevels + 1];  // In nodes. The last is the size of a tree.
 
-  // What comes before each row's piece, and where to leave what comes before the next. Or null.
+  // For each row, the combined value of all earlier pieces, and where to write that value for the
+  // next piece. They are null for the first and for the last piece respectively.
   const void* carry_in;
   void* carry_out;
 

@@ -8,7 +8,7 @@
 #include "ptx/base.cuh"
 #include "scan/params.cuh"
 
-// The combination of some values, of which there may be none.
+// The result of combining a sequence of values. `exists` is false if the sequence is empty.
 struct Prefix {
   T value;
   bool exists;
@@ -35,7 +35,7 @@ TJ_DEVICE T from_lane(T value, u32 lane) {
   return move_by_words(value, [=](int /*i*/, u32 word) { return __shfl_sync(~0U, word, lane); });
 }
 
-// Inclusive, over the first `Lanes` lanes.
+// An inclusive scan over the first `Lanes` lanes.
 template <u32 Lanes = 32>
 TJ_DEVICE T scan_warp(T value) {
 #pragma unroll
@@ -52,10 +52,11 @@ TJ_DEVICE Prefix combine_lanes(T value, u32 count) {
   return {from_lane(scan_warp<Lanes>(value), count - 1), count > 0};
 }
 
-// A radix-32 tree over the totals of one row's tiles. What comes before a tile is, at each level,
-// its ancestor's left siblings. Unlike a look-back that stops at the first finished tile, that
-// fixes the order of a float sum. Each 32 bits of a node share a word with their own ready flag, so
-// no fence is needed.
+// A radix-32 tree over the totals of one row's tiles. A tile's prefix is found by combining, at
+// each level, the left siblings of its ancestor. That fixes the order of a floating-point sum,
+// which a decoupled look-back does not, because it stops at whichever tile has finished first. Each
+// 32 bits of a node are stored in one 64-bit word together with a ready flag, so no fence is
+// needed.
 class TileTree {
  public:
   TJ_DEVICE TileTree(const ScanParams& p, u32 row, u32 tile)
@@ -63,8 +64,8 @@ class TileTree {
         nodes_(p.state + 1 + u64{row} * p.level_starts[kScanLevels] * kWordsOfT),
         tile_(tile) {}
 
-  // For a whole warp, which waits only for tiles with earlier tickets. Each lane gets one node of a
-  // family of 32, if that node comes before this tile.
+  // Reads a set of 32 sibling nodes, one in each lane, leaving out those that do not come before
+  // this tile. A whole warp calls it. It waits only for tiles with earlier tickets.
   TJ_DEVICE T read_family(int level, u32 family) const {
     const u32 index = 32 * family + lane_index();
     if (index >= tile_ >> 5 * level) return {};
@@ -81,7 +82,8 @@ class TileTree {
     return combine_lanes(read_family(level, ancestor / 32), ancestor % 32);
   }
 
-  // For a whole warp: publishes the tile's total, and that of each node whose last tile it is.
+  // Publishes the tile's total, and the total of every node of which this is the last tile. A whole
+  // warp calls it.
   TJ_DEVICE void publish(T total) const {
     const int levels = p_.tiles_per_row <= kFewScanTiles ? 1 : kScanLevels;
     for (int level = 0;; ++level) {

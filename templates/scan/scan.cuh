@@ -1,7 +1,8 @@
 #pragma once
 
-// A scan in one pass. A block keeps its tile in shared memory, where each thread has a stretch of
-// it: it adds that up, learns what comes before, and goes through it again.
+// A scan in one pass. A block keeps its tile in shared memory, where each thread owns a stretch of
+// consecutive elements. The thread reduces its stretch, obtains the prefix of everything before it,
+// and then goes through the stretch again to write the results.
 //
 // Generated above: In, Out and T; combine; the distribution Stretch; kThreads and kHasTma; and
 // kOutOffset, which is 0 where the output can take the input's place.
@@ -41,8 +42,9 @@ TJ_DEVICE Tile find_tile(const ScanParams& p, u32 number) {
           min(count - skipped, kOfWarp)};
 }
 
-// A chain is as slow as its slowest load, so each tile asks L2 for a later one. From much further
-// ahead, that would be pushed out again before its turn.
+// In chained mode every tile waits for the earlier ones, so one slow load delays them all. Each
+// tile therefore prefetches a later tile into L2. If it were much further ahead, it would be
+// evicted before it was used.
 constexpr u32 kTilesAhead = 48;
 
 TJ_DEVICE void prefetch_tile(const ScanParams& p, u32 number) {
@@ -50,7 +52,7 @@ TJ_DEVICE void prefetch_tile(const ScanParams& p, u32 number) {
   prefetch_part(tile.in, tile.part_count);
 }
 
-// One for each warp's loads, and one for the totals that a cluster sends.
+// There is one barrier for each warp's loads, and one for the totals sent within a cluster.
 TJ_DEVICE Barrier barrier_at(u32 index) {
   __shared__ u64 words[kWarps + 1];
   return {shared_address(words + index)};
@@ -73,7 +75,8 @@ TJ_DEVICE T total_of_stretch() {
   return total.value;
 }
 
-// These three combine the row's earlier tiles, for the whole block.
+// Each of the next three functions combines the totals of the row's earlier tiles. The whole block
+// calls them.
 
 TJ_DEVICE Prefix earlier_in_cluster(const ScanParams& p, const Tile& tile, T total) {
   __shared__ u32 totals[32][kWordsOfT];
@@ -142,7 +145,8 @@ TJ_DEVICE void scan_stretch(Prefix running) {
   }
 }
 
-// The thread that holds a row's last element leaves the carry, unrounded.
+// The thread that holds the last element of a row's piece writes the carry for the next piece, in
+// the accumulator's type.
 TJ_DEVICE void leave_carry(const ScanParams& p, const Tile& tile, Prefix running) {
   if (tile.index + 1 != p.tiles_per_row || (tile.count - 1) / Stretch::slots != threadIdx.x) return;
 #pragma unroll 1
@@ -181,7 +185,7 @@ TJ_DEVICE void scan_tile(const ScanParams& p, const Tile& tile, u32 use) {
 TJ_DEVICE void run_scan(const ScanParams& p) {
   __shared__ u32 ticket;
   if constexpr (kHasTma) {
-    // A head start pays for a short scan, but slows a long chain.
+    // Prefetching before the wait speeds up a short scan, but slows down a long chained one.
     if (p.mode == ScanMode::cluster || p.mode == ScanMode::leave_totals)
       prefetch_tile(p, blockIdx.x);
     if (threadIdx.x <= kWarps) {
@@ -190,7 +194,8 @@ TJ_DEVICE void run_scan(const ScanParams& p) {
     }
     if (p.tiles_per_row > 1 && p.mode == ScanMode::cluster) sync_cluster();
   }
-  // The launch that leaves the totals has already waited for the input, and writes nothing else.
+  // A `use_totals` launch can read the input without waiting: the launch before it has already
+  // waited for the input, and writes only the totals.
   if (p.mode != ScanMode::use_totals) {
     wait_for_previous_kernel();
     let_next_kernel_start();

@@ -1,21 +1,22 @@
 #pragma once
 
-// Moves a warp's part of a tile to and from shared memory: by TMA where there is one and the array
-// is aligned, and by the lanes otherwise. Tiles are cut by index either way, so alignment never
-// changes a result.
+// Moves a warp's share of a tile to and from shared memory. It uses TMA if the GPU has it and the
+// array is aligned, and ordinary loads and stores otherwise. Either way, tiles are cut by element
+// index and not by address, so alignment never changes a result.
 //
 // Generated above: kHasTma.
 
 #include "ptx/bulk.cuh"
 #include "tile/run.cuh"
 
-// The whole 16-byte runs at the start of an array, in elements.
+// How many elements at the start of an array can be moved as whole, aligned 16-byte runs.
 template <class Element>
 TJ_DEVICE u32 aligned_part(const Element* array, u32 count) {
   return reinterpret_cast<u64>(array) % 16 == 0 ? count - count % (16 / sizeof(Element)) : 0;
 }
 
-// What TMA leaves.
+// Copies the elements that TMA does not: those after the first `aligned`, or all if there is no
+// TMA.
 template <class Element>
 TJ_DEVICE void copy_by_lanes(Element* to, const Element* from, u32 aligned, u32 count) {
   if constexpr (!kHasTma) {
@@ -34,7 +35,8 @@ TJ_DEVICE void prefetch_part(const Element* from, u32 count) {
     bulk_prefetch(from, aligned * sizeof(Element));
 }
 
-// The warp has the elements on return. `use` counts its calls before.
+// Loads the elements into shared memory and waits for them. `use` is the number of times that this
+// warp has called it before, which gives the barrier's phase.
 template <class Element>
 TJ_DEVICE void stage_in(u32 offset, const Element* from, u32 count, Barrier barrier, u32 use) {
   const u32 aligned = aligned_part(from, count);
@@ -50,7 +52,7 @@ TJ_DEVICE void stage_in(u32 offset, const Element* from, u32 count, Barrier barr
   if constexpr (kHasTma) barrier.wait(use % 2);
 }
 
-// The memory is free again after the next `__syncthreads()`.
+// Stores the elements from shared memory, which may be reused after the next `__syncthreads()`.
 template <class Element>
 TJ_DEVICE void stage_out(Element* to, u32 offset, u32 count, bool outgrows_l2) {
   const u32 aligned = aligned_part(to, count);

@@ -11,7 +11,7 @@ TJ_DEVICE void count_digits(const SortParams& p) {
   __shared__ u32 counts[kDigits];
   wait_for_previous_kernel();
   let_next_kernel_start();
-  // Backwards, so that the tiles which the next kernel wants first are those still in L2.
+  // Tiles are taken in reverse, so that those which the next kernel reads first are still in L2.
   for (i64 tile = p.tiles - 1 - blockIdx.x; tile >= 0; tile -= gridDim.x) {
     const i64 first = tile * Items::columns;
     const int count = min(p.length - first, i64{Items::columns});

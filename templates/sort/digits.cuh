@@ -26,7 +26,7 @@ TJ_DEVICE void set_start(const SortParams& p, u64 rank, i64 start) {
   }
 }
 
-// The sum of `value` over the earlier of the first kDigits threads, which all call it.
+// An exclusive prefix sum of `value` over the first kDigits threads, all of which must call it.
 template <class Count>
 TJ_DEVICE Count sum_before(Count value) {
   __shared__ Count of_warp[kDigits / 32];

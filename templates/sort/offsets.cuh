@@ -1,6 +1,7 @@
 #pragma once
 
-// Turns each digit's counts, which lie side by side, into those of all earlier tiles.
+// For each digit, replaces the tiles' counts, which are contiguous, with their exclusive prefix
+// sum.
 
 #include "sort/digits.cuh"
 

@@ -13,8 +13,8 @@ struct SortParams {
   long long length;
   long long tiles;
 
-  unsigned long long largest;  // Of the ranks, by which keys are ordered.
-  int shift;                   // Of this pass's digit in the rank.
+  unsigned long long largest;  // The largest rank. Keys are ordered by `rank_of`.
+  int shift;                   // The position of this pass's digit in the rank.
 
   // How many keys of each tile have each digit. If `totals` is not null, a kernel turns them into
   // the counts of all earlier tiles, and puts each digit's sum there.

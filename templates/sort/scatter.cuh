@@ -1,7 +1,7 @@
 #pragma once
 
-// One stable pass: a block orders its tile by digit in shared memory, and writes each digit's run
-// to where the counts say that it belongs. No block waits for another.
+// One stable pass: a block orders its tile by digit in shared memory, and then writes the keys of
+// each digit to the place in the output that the counts give. No block waits for another.
 //
 // Generated above: Key, Value and kHasValues; the distribution Items, in which each warp has
 // consecutive keys, 32 to a slot.
@@ -11,7 +11,7 @@
 
 constexpr int kWarps = Items::threads / 32;
 
-// How many keys have a digit in earlier tiles, and in all.
+// How many keys have a given digit in the earlier tiles, and in the whole array.
 struct Tally {
   i64 before = 0;
   i64 total = 0;
@@ -25,7 +25,8 @@ struct SharedState {
   u16 counts[kWarps][kDigits];
 };
 
-// The lanes that agree with this one on a bit. Written in C++, it takes twice the instructions.
+// The mask of the lanes whose digit has the same value of this bit as this lane's. Written in C++,
+// it compiles to twice as many instructions.
 TJ_DEVICE u32 lanes_alike(u32 digit, int bit) {
   u32 alike;
   asm volatile(
@@ -41,7 +42,8 @@ TJ_DEVICE u32 lanes_alike(u32 digit, int bit) {
   return alike;
 }
 
-// The lanes whose digit is this one's. It is faster than `match.any`, which loops over the values.
+// The mask of the lanes that have the same digit as this lane. This is faster than `match.any`,
+// which loops over the distinct values.
 TJ_DEVICE u32 lanes_with(u32 digit) {
   u32 lanes = ~0U;
 #pragma unroll
@@ -53,7 +55,8 @@ TJ_DEVICE u32 lanes_with(u32 digit) {
   return lanes;
 }
 
-// How many keys before this one in its warp have its digit. It adds the slot's keys to `counts`.
+// Returns how many of the warp's earlier keys have this digit, and adds the 32 keys of the current
+// slot to `counts`.
 TJ_DEVICE u32 rank_in_warp(u16* counts, u32 digit) {
   const u32 peers = lanes_with(digit);
   const u32 rank = counts[digit] + __popc(peers << (31 - lane_index())) - 1;
@@ -84,7 +87,7 @@ TJ_DEVICE void place_digit(const SortParams& p, SharedState& shared, i64 tile) {
   u32 count = 0;
 #pragma unroll
   for (int warp = 0; warp < kWarps; ++warp) count += shared.counts[warp][digit];
-  // One sum serves both: a tile's places take under 16 bits.
+  // Two prefix sums are computed as one, since a position within a tile fits in 16 bits.
   const i64 sums = sum_before(tally.total << 16 | count);
   u32 place = sums & 0xffff;
   const i64 start = p.tiles == 1 ? place : sums >> 16;
@@ -122,7 +125,8 @@ TJ_DEVICE void scatter_tile(const SortParams& p, SharedState& shared, i64 tile) 
   const int count = Whole ? Items::columns : min(p.length - first, i64{Items::columns});
   Registers<Items, Key> keys;
   load(keys, Window<const Key>{static_cast<const Key*>(p.keys) + first, 0, 1, count});
-  // Values wait in L2 until the keys have left their registers.
+  // The values are only prefetched into L2 here. They are loaded once the keys no longer need their
+  // registers.
   const Window<const Value> from = {static_cast<const Value*>(p.values) + first, 0, 1, count};
   if (const int line = threadIdx.x * 128 / sizeof(Value);
       kHasValues && p.values != nullptr && line < count) {
@@ -134,13 +138,17 @@ TJ_DEVICE void scatter_tile(const SortParams& p, SharedState& shared, i64 tile) 
 #pragma unroll
   for (u32 i = 0; i < kDigits / 64; ++i) reinterpret_cast<u32*>(counts)[32 * i + lane_index()] = 0;
   __syncwarp();
-  u32 ranks[Items::slots];  // In the warp, with the digit in the upper half; later in the tile.
+
+  // Each key's rank in its warp, with its digit in the upper 16 bits. Later, its rank in the tile.
+  u32 ranks[Items::slots];
 #pragma unroll
   for (int slot = 0; slot < Items::slots; ++slot) {
     // Slots past the end take the last digit, which puts them after every key.
     const u32 digit = Whole || keys.column(slot) < count ? digit_of(p, keys[slot]) : kDigits - 1;
     ranks[slot] = digit << 16 | rank_in_warp(counts, digit);
-    asm volatile("" : "+r"(ranks[slot]));  // Or the compiler keeps the halves apart, and spills.
+
+    // Without this, the compiler keeps the two halves in separate registers, and spills.
+    asm volatile("" : "+r"(ranks[slot]));
   }
   __syncthreads();
   if (threadIdx.x < kDigits) place_digit(p, shared, tile);
@@ -168,7 +176,8 @@ TJ_DEVICE void scatter_tile(const SortParams& p, SharedState& shared, i64 tile) 
 TJ_DEVICE void scatter(const SortParams& p) {
   wait_for_previous_kernel();
   let_next_kernel_start();
-  // Every store of one tile to shared memory is behind a barrier from the reads of the one before.
+  // No barrier is needed between tiles: one inside `scatter_tile` already separates each store to
+  // shared memory from the previous tile's reads of that place.
   for (i64 tile = blockIdx.x; tile < p.tiles; tile += gridDim.x) {
     if ((tile + 1) * Items::columns <= p.length) {
       scatter_tile<true>(p, *shared_pointer<SharedState>(0), tile);

@@ -1,6 +1,7 @@
 #pragma once
 
-// Finds where each run starts in keys that took several passes to sort.
+// Finds by binary search where each key value starts in the sorted keys. It is used when the sort
+// took several passes.
 
 #include "sort/digits.cuh"
 

@@ -2,12 +2,13 @@
 
 #include "tile/run.cuh"
 
-// A thread's piece of a row that may start anywhere and end within it. It moves 16 bytes at a time
-// if it is whole and aligned. `left` is the number of elements from its start to the row's end.
+// A chunk is the `Length` consecutive elements of a row that one thread handles at a time. It may
+// start at any address, and the row may end inside it. If it is whole and aligned, it is moved 16
+// bytes at a time. `left` is the number of elements from its start to the end of the row.
 template <class T, int Length>
 class Chunk {
  public:
-  // Zeros stand for what is past the end.
+  // Elements past the end of the row are read as zero.
   TJ_DEVICE void load(const T* from, i64 left) {
     if (is_whole(from, left)) {
       runs_ = *reinterpret_cast<const Runs*>(from);

@@ -6,7 +6,7 @@
 #include "tile/run.cuh"
 #include "tile/window.cuh"
 
-// Threads beyond a distribution's own hold its slots again.
+// If the block has more threads than the distribution, the extra threads repeat its pattern.
 template <class Spec>
 TJ_DEVICE u32 thread_in() {
   return threadIdx.x % Spec::threads;
@@ -23,7 +23,8 @@ TJ_DEVICE bool takes_runs(const Window<T>& window) {
 template <class Spec, int Step, class T, class Visit>
 TJ_DEVICE void for_each_inside(const Window<T>& window, Visit visit) {
   __builtin_assume(__isGlobal(window.first));
-  // Offsets add: each thread finds its first element once, and the rest lie at constant distances.
+  // The map is linear, so each thread computes the address of its first element once, and the
+  // others lie at compile-time offsets from it.
   const Window<T> mine =
       window.at(Spec::row(thread_in<Spec>(), 0), Spec::column(thread_in<Spec>(), 0));
 #pragma unroll
@@ -34,7 +35,8 @@ TJ_DEVICE void for_each_inside(const Window<T>& window, Visit visit) {
   }
 }
 
-// With `Whole`, the caller knows that the window takes runs, and the code for others is left out.
+// With `Whole`, the caller promises that every run is aligned and wholly inside or outside the
+// window, so the element-by-element fallback is not compiled.
 template <class Spec, bool Whole = false, class Value, class T>
 TJ_DEVICE void load_slots(Value (&values)[Spec::slots], const Window<const T>& window) {
   constexpr int kLength = run_length<T, Spec::run_across>;

@@ -2,7 +2,8 @@
 
 extern "C" __global__ void do_nothing() {}
 
-// The read floor: reads `count` 16-byte vectors once, four at a time in each thread.
+// Measures the least time that reading takes: it reads `count` 16-byte vectors once, four at a time
+// in each thread.
 extern "C" __global__ void read_once(const uint4* data, long long count, unsigned* never) {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.launch_dependents;");

@@ -35,7 +35,8 @@ TransposeSpecs transpose_specs(Kernel kernel, const Types& types) {
 
   const Layout column_major({extents.row(), extents.column()}, {1, extents.row()});
   const auto log2 = [](int64_t value) { return std::countr_zero(static_cast<uint64_t>(value)); };
-  // Neighbouring threads write to lines that are a run apart, so those bits pick the bank.
+  // Neighbouring threads write to lines that are one run apart, so the swizzle uses those bits of
+  // the line number to spread them over the banks.
   const int base = log2(held_rows);
   const int bits = std::min(log2(128 / size_of(types.to)), log2(extents.row())) - base;
   const Swizzle swizzle(bits, base, log2(extents.row() * run) - base);

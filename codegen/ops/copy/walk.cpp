@@ -9,7 +9,8 @@
 namespace tilejit::copy {
 namespace {
 
-/// Below this, a tile is mostly empty, and the caches serve strided elements well enough.
+/// With a dimension shorter than this, a transpose tile would be mostly empty, and copying strided
+/// elements through the caches is fast enough.
 constexpr int64_t kShortestTransposed = 16;
 
 /// Orders the dimensions as `dst` lies in memory, and merges those that continue each other in

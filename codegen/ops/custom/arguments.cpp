@@ -48,7 +48,7 @@ Signature::Signature(const Custom& kernel, const Tiles& tiles)
     }
     if (++maps > Launch::kMostMaps)
       refuse("custom: a kernel takes at most {} tensor maps", Launch::kMostMaps);
-    // A tensor that suits any box shows what is wrong with this one.
+    // Build a map for a dummy tensor that suits any box, so that any error is the fault of the box.
     with_context("custom: parameter " + parameter.name, [&] {
       const std::vector<int64_t> ones(slot.box.rank(), 1);
       const auto reason =

@@ -11,7 +11,7 @@
 
 namespace tilejit::custom {
 
-/// What a launch passes. `pointers` points into `values`, so it stays where it is made.
+/// The arguments of a launch. `pointers` points into `values`, so the struct must not be moved.
 struct Arguments {
   std::array<int, 3> grid{};
   std::array<std::array<uint64_t, 3>, Launch::kMostArguments> values{};

@@ -27,7 +27,7 @@ std::string type_of(const Parameter& parameter) {
   return "const __grid_constant__ TensorMap";
 }
 
-/// As templates/custom/signature.cuh has it.
+/// The code of a parameter's type, as templates/custom/signature.cuh computes it.
 int signature_code(const Parameter& parameter) {
   if (parameter.kind == Kind::pointer) return 1008;
   if (parameter.kind == Kind::matrix) return 24;
@@ -59,7 +59,8 @@ void emit_wrapped_body(SourceWriter& out, const Custom& kernel, const Header& bo
   out.line("}}");
 }
 
-/// A launch passes bytes, so a kernel that expects others would read rubbish.
+/// Emits compile-time checks that the user's kernel has the declared parameters. A launch passes
+/// raw bytes, so a mismatch would otherwise go unnoticed.
 void emit_signature_checks(SourceWriter& out, const Custom& kernel) {
   out.include("custom/signature.cuh");
   out.line(

@@ -48,7 +48,7 @@ Custom checked(Custom kernel) {
   return kernel;
 }
 
-/// The parts point into each other, so they are made once and shared.
+/// The members refer to each other, so a definition is built once and shared rather than copied.
 struct Definition {
   explicit Definition(Custom given) : kernel(checked(std::move(given))) {}
 

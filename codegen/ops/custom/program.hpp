@@ -9,8 +9,8 @@
 
 namespace tilejit::custom {
 
-/// A user's code, with every file that it includes. NVRTC is given these and no folder to search,
-/// so a kernel's cache key covers all that went into it, and no path.
+/// A user's code, with every file that it includes. NVRTC is given these files and no search path.
+/// A kernel's cache key therefore covers everything that was compiled, and contains no paths.
 struct Program {
   Header source;
   Header body;

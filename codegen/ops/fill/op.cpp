@@ -14,7 +14,8 @@ namespace {
 constexpr int kThreads = 256;
 constexpr int kDepth = 4;
 
-/// Random patterns are bound by instructions, so blocks take turns, to set up less often.
+/// Random patterns are limited by instruction throughput. Capping the grid makes each block do
+/// several turns, which spreads its set-up cost over more elements.
 constexpr int64_t kMostRandomBlocks = 4096;
 
 /// Kernel 0 writes aligned runs, and kernel 1 single elements.

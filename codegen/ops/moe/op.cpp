@@ -17,7 +17,8 @@ namespace {
 constexpr std::string_view kInGated = "moe: gate and up, as b and b_up of a GEMM";
 constexpr std::string_view kInDown = "moe: down, as b of a GEMM";
 
-/// Stands for the workspace while a call is checked: aligned, and far from all real memory.
+/// A dummy address for the workspace while a call is checked. It is aligned, and far from real
+/// memory.
 constexpr uintptr_t kNowhere = uintptr_t{1} << 62;
 
 Range token_range(const Moe& problem, Range tokens) {

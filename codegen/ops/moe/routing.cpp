@@ -12,7 +12,8 @@
 namespace tilejit::moe {
 namespace {
 
-/// A set of one kernel, which takes the rows of its output in chunks.
+/// A kernel set with one kernel, gather or combine, in which each thread writes one chunk of an
+/// output row.
 class RoutingKernel : public KernelSet {
  public:
   explicit RoutingKernel(Moe problem) : problem_(std::move(problem)) {}

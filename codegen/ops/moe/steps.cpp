@@ -25,8 +25,8 @@ class Workspace {
     row_scales = scales(format, problem.hidden);
     middle_scales = scales(format, problem.intermediate);
 
-    // Each of these three is dead before the next is written, so they lie in one place. That holds
-    // under overlap too: no step writes until the one before it has ended.
+    // These three tensors share memory, since each is no longer needed when the next is written.
+    // That holds with overlap too, because no step writes until the one before it has ended.
     const uintptr_t reused = next_;
     const auto bytes_to_sort = [&](DType id_dtype) {
       return sort::Passes(sort_of(problem, id_dtype), slots_, false).workspace_bytes();

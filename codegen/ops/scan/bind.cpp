@@ -12,10 +12,11 @@ namespace {
 /// The largest cluster that every GPU with clusters can launch.
 constexpr int kMostInCluster = 8;
 
-/// An input of up to this size is still in L2 for a second launch, which is quicker than a chain.
+/// An input of up to this many bytes stays in L2, so reading it twice in two launches is faster
+/// than one chained launch.
 constexpr int kMostReadTwice = 8 << 20;
 
-/// The smallest tile that holds the piece, or a middling one if a cluster of those does.
+/// Picks the smallest tile that holds the piece, or a medium tile if one cluster of those holds it.
 int kernel_for(const Types& types, int64_t piece) {
   constexpr int kLargest = kShapes.size() - 1;
   for (int kernel = 0; kernel < kLargest; ++kernel) {

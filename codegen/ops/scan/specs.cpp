@@ -15,7 +15,7 @@ std::string body_of(Scan::Operator combine, DType accumulator) {
   // A NaN wins, so that min and max stay associative.
   if (combine == Scan::Operator::min) return "return b < a || b != b ? b : a;";
   if (combine == Scan::Operator::max) return "return a < b || b != b ? b : a;";
-  // Integers wrap, which only unsigned ones promise.
+  // Integers must wrap on overflow, which C++ guarantees only for unsigned types.
   const std::string_view type = !is_integer(accumulator)    ? "T"
                                 : size_of(accumulator) == 8 ? "u64"
                                                             : "u32";

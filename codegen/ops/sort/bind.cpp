@@ -6,10 +6,11 @@
 namespace tilejit::sort {
 namespace {
 
-/// Up to this many tiles, each adds up the others' counts itself, which saves a launch.
+/// With up to this many tiles, each block sums the other tiles' counts itself, which saves a
+/// launch.
 constexpr int64_t kFewTiles = 32;
 
-/// Past this many, small tiles have filled the GPU.
+/// With more small tiles than this the GPU is already full, so large tiles are used.
 constexpr int64_t kMostSmallTiles = 256;
 
 void* data_of(const Call& call, std::string_view name) {

@@ -31,7 +31,7 @@ const Tensor& checked_array(const Call& call, std::string_view name, DType dtype
   return tensor;
 }
 
-/// Refuses an output of positions that cannot hold the largest.
+/// Refuses an output of positions whose dtype cannot hold the largest position.
 void check_positions(std::string_view name, DType dtype, int64_t largest) {
   if (!is_integer(dtype))
     refuse("sort: {} holds positions, so it must be an integer, not {}", name, name_of(dtype));

@@ -1,10 +1,11 @@
 #pragma once
 
-// Block scales travel with the stages. A warp of their own copies them, word by word, which serves
-// any layout and any first row.
+// Block scales are loaded into shared memory along with each stage. A separate producer warp copies
+// them one word at a time, which works for any strides and for a tile that starts at any row.
 //
-// Generated above: TileWalk, SharedLayout and StagedScales. Each of its runs is a number of columns
-// that divides both a block's height and where each tile starts, so that the run has one scale.
+// Generated above: TileWalk, SharedLayout and StagedScales. StagedScales keeps one scale of b for
+// each `b_run` columns of the tile. That number divides both the height of a scale block and the
+// column at which any tile starts, so those columns always share a scale.
 
 #include "gemm/hopper/stage_ring.cuh"
 #include "gemm/output_tile.cuh"
@@ -20,7 +21,7 @@ TJ_DEVICE StagedScales& scales_of(const StageRing& stage) {
 TJ_DEVICE f32 partial_scale(const StageRing& stage, int block, int matrix, int slot) {
   const StagedScales& scales = scales_of(stage);
   const u32 row = Accumulator::row(threadIdx.x, 0) + Accumulator::row(0, slot);
-  // Unless operands are swapped, the lanes of a slot are all within one run.
+  // Unless the operands are swapped, all lanes' columns for one slot share a scale of b.
   const u32 column = Accumulator::column(kSwapped ? threadIdx.x : 0, slot);
   const u32 run = min(column / StagedScales::b_run, u32{StagedScales::b_runs - 1});
   return __fmul_rn(scales.a[block][0][row], scales.b[block][matrix][run]);
@@ -33,8 +34,8 @@ TJ_DEVICE const f32* b_scale_of(const Params& p, OutputTile tile, int matrix, in
                        u32(min(tile.n + run * StagedScales::b_run, p.n - 1)) / kScaleBlock, block);
 }
 
-// One lane's share of a tile's scales, stage after stage: every 32nd word of `a`, and one of `b`.
-// Past the end of M or K they are zero, like the products.
+// Copies one lane's share of a tile's scales, stage after stage: every 32nd scale of `a`, and one
+// scale of `b`. Scales past the end of M or K are written as zero, as the products there are.
 class ScaleCopies {
  public:
   TJ_DEVICE ScaleCopies(const Params& p, OutputTile tile)
@@ -83,7 +84,8 @@ TJ_DEVICE void copy_scales(const Params& p) {
   const int blocks = block_count(p);
   TileWalk walk(p);
   if (p.prefetch_steps > 0 && blocks > 0) {
-    // Like the weights, their scales come from memory, and the first stage waits for them.
+    // The weights' scales are unlikely to be in L2, and the first stage cannot be used without
+    // them, so they are prefetched while the previous kernel is still running.
     const int block = min(int(lane_index() / 4 * 8), blocks - 1);
     prefetch_into_l2(b_scale_of(p, walk.tile(), lane_index() % kMatrices,
                                 lane_index() / 2 % 2 * (StagedScales::b_runs - 1), block));

@@ -1,6 +1,7 @@
 #pragma once
 
-// The epilogue for swapped operands and for f32: each thread stores its own registers.
+// The epilogue for small_m tiles and for f32 output: each thread stores its own registers straight
+// to global memory.
 
 #include "gemm/output_tile.cuh"
 #include "ptx/tma.cuh"

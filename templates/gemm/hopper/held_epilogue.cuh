@@ -1,8 +1,8 @@
 #pragma once
 
-// The staged epilogue for a tile of more chunks than a warp has buffers. Instead of waiting for
-// those to drain, with the tensor cores idle, it holds the other chunks in registers and sends them
-// between the next tile's stages.
+// The staged epilogue for tiles in which a warp has more chunks than shared buffers. Waiting for
+// TMA to empty a buffer would leave the tensor cores idle. So the warp holds the remaining chunks
+// in registers, and sends them between the steps of the next tile.
 
 #include "gemm/hopper/rounded_chunk.cuh"
 #include "gemm/hopper/staged_epilogue.cuh"
@@ -11,7 +11,7 @@ class HeldEpilogue : public StagedEpilogue {
  public:
   using StagedEpilogue::StagedEpilogue;
 
-  // Only after `flush`.
+  // Call `flush` first, so that no chunk of the previous tile is still held.
   TJ_DEVICE void store(OutputTile tile, const f32 (&accumulator)[Accumulator::slots]) {
     round_pairs(held_, accumulator + kFirstHeld);
     tile_ = tile;
@@ -19,7 +19,7 @@ class HeldEpilogue : public StagedEpilogue {
     StagedEpilogue::store<kFirstHeld>(tile, accumulator);
   }
 
-  // A buffer takes about two stages to drain.
+  // TMA takes about two steps to empty a buffer, so a chunk is sent after every second step.
   TJ_DEVICE void after_step(int step) {
     if (next_slot_ < Accumulator::slots && step % 2 == 1) send_next();
   }
@@ -38,7 +38,7 @@ class HeldEpilogue : public StagedEpilogue {
     put_chunk(held_, buffer);
     send(buffer, chunk_of(tile_, next_slot_));
     next_slot_ += kSlotsInChunk;
-    // Registers cannot be indexed, so the rest move up.
+    // Registers cannot be indexed at run time, so the remaining chunks are shifted to the front.
 #pragma unroll
     for (int i = kSlotsInChunk / 2; i < kHeldWords; ++i) held_[i - kSlotsInChunk / 2] = held_[i];
   }

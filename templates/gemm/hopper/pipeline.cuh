@@ -1,8 +1,9 @@
 #pragma once
 
-// The Hopper pipeline: a producer warp feeds a ring of stages through TMA, and the warpgroups
-// before it multiply them with wgmma. Blocks are persistent. Those of a cluster fill a stage
-// only when all have drained it, so they ask for a common operand at the same time.
+// The Hopper pipeline: a producer warp fills a ring of stages through TMA, and the consumer
+// warpgroups multiply them with wgmma. Blocks are persistent. The blocks of a cluster refill a
+// stage only when all of them have finished with it, so they request an operand that they have in
+// common at the same time.
 //
 // Generated above: the shared tiles TileA and TileB; Wgmma; TileWalk, `copy_scales`,
 // `sum_products`, `apply_formula` and Epilogue; Warps; kSlabs; and kSwapped, which makes b
@@ -20,7 +21,7 @@ struct GemmMaps {
   const TensorMap& out;
 };
 
-// The TMA loads of one tile. One thread makes them.
+// The TMA loads of one tile, which a single thread issues.
 struct TileLoads {
   TJ_DEVICE void load_a(const StageRing& stage, int step) const {
     tma_load_tile<TileA>(stage.a(), maps.a, origin(p.a, tile.batch, tile.m, step), stage.full(),
@@ -59,8 +60,8 @@ TJ_DEVICE void produce(const Params& p, const GemmMaps& maps) {
   TileWalk walk(p);
   TileLoads loads = {p, maps, walk.tile()};
 
-  // Memory is kept busy while the previous kernel ends: constant weights enter the ring, and the
-  // next of any weights are brought into L2.
+  // Keep memory busy while the previous kernel finishes. If the weights are constant, their first
+  // steps are loaded into the ring. Constant or not, the steps after those are prefetched into L2.
   const int steps = step_count(p);
   int opened = min(steps, p.early_steps);
   if (elect_one()) {

@@ -1,14 +1,15 @@
 #pragma once
 
-// Generated above: the shared tile TileOut, which is as wide as a scale covers.
+// Generated above: the shared tile TileOut, whose width is the number of columns that share one
+// output scale.
 
 #include "gemm/output_tile.cuh"
 #include "number/convert.cuh"
 #include "quantize/scale.cuh"
 
-// A warp quantises one chunk of its rows, puts it at this offset in shared memory, and stores its
-// scales. Four neighbouring lanes hold a row. Of each four slots, two are in each of their two
-// rows.
+// A warp quantises one chunk, writes it to shared memory at the offset `buffer`, and stores its
+// scales to global memory. Each row is spread over four neighbouring lanes. Of every four slots of
+// a lane, the first two are in one row and the other two in a second row.
 TJ_DEVICE void stage_chunk(const Params& p, OutputTile chunk, const f32* values, u32 buffer) {
   const int columns_left = p.n - chunk.n - Accumulator::column(lane_index(), 0);
 #pragma unroll

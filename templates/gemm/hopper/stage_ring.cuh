@@ -16,11 +16,11 @@ class StageRing {
   }
   TJ_DEVICE u32 b(int matrix) const { return a() + Stage::b(matrix); }
 
-  // Ends a phase when the stage's bytes have landed.
+  // The barrier whose phase completes when all of the stage's bytes have arrived.
   TJ_DEVICE Barrier full() const { return barrier(SharedLayout::full); }
 
-  // Ends a phase when every consumer warp, of every block in the cluster, has finished with the
-  // stage.
+  // The barrier whose phase completes when every consumer warp, of every block in the cluster, has
+  // finished with the stage.
   TJ_DEVICE Barrier empty() const { return barrier(SharedLayout::empty); }
 
   TJ_DEVICE void wait_until_full() const { full().wait(lap_); }

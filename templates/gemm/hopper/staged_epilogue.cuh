@@ -52,7 +52,8 @@ class StagedEpilogue {
   TJ_DEVICE void send(u32 buffer, OutputTile chunk) const {
     publish_shared_writes();
     __syncwarp();
-    // TMA cuts a store off at a multiple of 16 bytes, not at the last column, and knows no groups.
+    // A TMA store is clipped at a multiple of 16 bytes rather than at the last column, and is not
+    // clipped at the end of a group at all. In those cases the warp stores the chunk itself.
     const bool ends_cleanly = p_.n * sizeof(Out) % 16 == 0 || chunk.n + TileOut::columns <= p_.n;
     const bool is_cut_short = kIsGrouped && chunk.m + TileOut::rows > chunk.m_end;
     if (!p_.out_has_map || !ends_cleanly) {
@@ -67,7 +68,8 @@ class StagedEpilogue {
   }
 
  private:
-  // An output that TMA cannot write is no reason to give up the fast main loop.
+  // Stores a chunk with ordinary stores, so that an output which TMA cannot write can still use
+  // this pipeline's main loop.
   template <u32 Length>
   TJ_DEVICE void copy_out(u32 buffer, OutputTile chunk) const {
     const Window<Out> window = output_window(p_, chunk);

@@ -20,7 +20,7 @@ TJ_DEVICE void start_stage(Sums& sums, const StageRing& stage, u32 first_row, bo
   }
 }
 
-// Takes one tile's stages from the ring.
+// The main loop for one tile: consumes one stage of the ring for each step of K.
 TJ_DEVICE void sum_products(const Params& p, Sums& sums, StageRing& ring, u32 first_row,
                             Epilogue& epilogue) {
   if constexpr (kMayHaveNoK) clear(sums);

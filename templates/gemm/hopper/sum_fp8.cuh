@@ -11,11 +11,11 @@
 #include "gemm/output_tile.cuh"
 #include "ptx/wgmma.cuh"
 
-// Names one partial sum of a stage: that of one wgmma's part of the tile, with one matrix of
-// weights, over one block of K.
+// Identifies one partial sum within a stage, by the block of K that it covers, the matrix of
+// weights, and the part of the tile that its wgmma computes.
 struct Partial {
-  // The parts are the slabs of a tall tile. A tile so wide that its partial sums would not fit
-  // beside its totals has a left and a right part instead.
+  // A tall tile is divided into its slabs. A tile that is too wide for its partial sums to fit in
+  // registers beside its totals is divided into a left and a right half.
   static constexpr int kParts = Accumulator::slots / Wgmma::slots;
   static constexpr int kInStage = kTileK / kPartialDepth * kMatrices * kParts;
 
@@ -61,16 +61,19 @@ TJ_DEVICE void issue_partial(PartialSlots& partial, Partial which, const StageRi
   }
 }
 
-// Whether the wait for the next stage hides behind this one's wgmmas. Those of two warpgroups that
-// share a narrow tile are too short for that.
+// Whether to wait for the next stage while this stage's wgmmas are still running, which hides the
+// wait. When two warpgroups share a narrow tile, their wgmmas are too short to hide it.
 constexpr bool kLooksAhead = kSwapped || kTileM == 64 || kMatrices * kTileN > 64;
 
-// Adds the partial sums from `first` on. While one warpgroup adds, the other has the tensor cores.
+// Computes kPartialsInFlight partial sums, starting with number `first`, and adds them to the
+// totals. While one warpgroup adds, the other uses the tensor cores.
 TJ_DEVICE void add_partials(const Params& p, Sums& sums, const StageRing& stage, u32 first_row,
                             int first, bool has_next_stage) {
   const bool is_last = first + kPartialsInFlight == Partial::kInStage;
   PartialSlots partials[kPartialsInFlight];
-  PartialSlots scales[kPartialsInFlight];  // Most slots have the same, and so share a register.
+
+  // Most slots have the same scale, so the compiler gives them one register.
+  PartialSlots scales[kPartialsInFlight];
   wgmma_begin();
 #pragma unroll
   for (int i = 0; i < kPartialsInFlight; ++i) {
@@ -107,7 +110,7 @@ TJ_DEVICE void add_partials(const Params& p, Sums& sums, const StageRing& stage,
   }
 }
 
-// Takes one tile's stages from the ring.
+// The main loop for one tile: consumes one stage of the ring for each step of K.
 TJ_DEVICE void sum_products(const Params& p, Sums& sums, StageRing& ring, u32 first_row,
                             Epilogue& /*holds_nothing*/) {
   clear(sums);
