@@ -60,10 +60,10 @@ OnMiss on_miss_of(const RuntimeOptions& options) {
 }
 
 /// The bytes that a lower-case size suffix such as "kib" stands for, or zero if it is not a suffix.
-double bytes_in(std::string_view unit) {
-  if (unit.empty() || unit == "b") return 1;
-  const size_t prefix = std::string_view("kmgt").find(unit.front());
-  const std::string_view rest = unit.substr(1);
+double bytes_in(std::string_view suffix) {
+  if (suffix.empty() || suffix == "b") return 1;
+  const size_t prefix = std::string_view("kmgt").find(suffix.front());
+  const std::string_view rest = suffix.substr(1);
   if (prefix == std::string_view::npos) return 0;
   if (rest.empty() || rest == "i" || rest == "ib") return std::pow(1024, prefix + 1);
   return rest == "b" ? std::pow(1000, prefix + 1) : 0;
@@ -90,14 +90,15 @@ int64_t parse_size(std::string_view name, std::string_view text) {
   double number = 0;
   const auto [end, error] =
       std::from_chars(size.begin(), size.end(), number, std::chars_format::fixed);
-  const double unit = bytes_in(size.substr(end - size.begin()).ltrim().lower());
-  if (error != std::errc() || !llvm::isDigit(size.front()) || unit == 0 ||
-      (unit == 1 && number != std::floor(number))) {
+  const double multiplier = bytes_in(size.substr(end - size.begin()).ltrim().lower());
+  if (error != std::errc() || !llvm::isDigit(size.front()) || multiplier == 0 ||
+      (multiplier == 1 && number != std::floor(number))) {
     refuse("{} is {}, but must be a number of bytes or a size such as 500M, 1G or 1.5GiB", name,
            quote(text));
   }
-  if (number * unit > 0x1p60) refuse("{} is {}, but must be at most 1048576T", name, quote(text));
-  return static_cast<int64_t>(number * unit);
+  if (number * multiplier > 0x1p60)
+    refuse("{} is {}, but must be at most 1048576T", name, quote(text));
+  return static_cast<int64_t>(number * multiplier);
 }
 
 }  // namespace tilejit

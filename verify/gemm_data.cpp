@@ -45,7 +45,9 @@ Tensor unbatched(const Tensor& tensor) {
 }
 
 /// What weights are multiplied by for their products to be near 1, where functions bend.
-double unit_for(int64_t k) { return 1 / std::sqrt(static_cast<double>(std::max<int64_t>(k, 1))); }
+double magnitude_for(int64_t k) {
+  return 1 / std::sqrt(static_cast<double>(std::max<int64_t>(k, 1)));
+}
 
 }  // namespace
 
@@ -130,14 +132,14 @@ void GemmData::add_weights() {
     all_.b_up = slice_of(both, 1, step == 2 ? 1 : n, n, step);
   }
   const bool is_scaled_here = !formats_.b.is_scaled() && !problem_.epilogue.empty();
-  const double stddev = is_scaled_here ? unit_for(problem_.k) : 1;
+  const double stddev = is_scaled_here ? magnitude_for(problem_.k) : 1;
   fill(all_.b, Normal{2, 0, stddev});
   if (is_gated_) fill(all_.b_up, Normal{3, 0, stddev});
 }
 
 void GemmData::add_scales() {
   const Scaling scaling = problem_.scaling;
-  const auto add = [&](int64_t batch, int64_t rows, Major major, uint64_t seed, double unit) {
+  const auto add = [&](int64_t batch, int64_t rows, Major major, uint64_t seed, double magnitude) {
     // Lone scales are 16 bytes apart, which cuBLASLt needs of each copy.
     const Tensor scales = scaling == Scaling::tensor
                               ? with_leading(add_other(inputs_, DType::f32, batch, 1, 4), 1)
@@ -146,14 +148,14 @@ void GemmData::add_scales() {
                                               ? ceil_div(problem_.k, formats_.b.block.columns)
                                               : 1,
                                           major);
-    fill(scales, Uniform{seed, unit / 2, unit * 2});
+    fill(scales, Uniform{seed, magnitude / 2, magnitude * 2});
     return scales;
   };
   all_.a_scales = add(scaling == Scaling::tensor ? 1 : batch_, m_, arrangement_.scales, 4, 1);
   const auto add_for_weights = [&](uint64_t seed) {
     return add(copies_ * matrices_, ceil_div(problem_.n, std::max(formats_.b.block.rows, 1)),
                arrangement_.scales == Major::row ? Major::column : Major::row, seed,
-               unit_for(problem_.k));
+               magnitude_for(problem_.k));
   };
   all_.b_scales = add_for_weights(5);
   if (is_gated_) all_.b_up_scales = add_for_weights(6);

@@ -112,7 +112,7 @@ Verdict check_scan(const Scan& problem, const Bytes& in, const ScanArgs& args) {
 
   // No value passes through more than 128 additions, each of which rounds a partial result. In a
   // product every rounding counts.
-  const double unit = types.accumulator == DType::f32 ? 0x1p-24 : 0x1p-53;
+  const double roundoff = types.accumulator == DType::f32 ? 0x1p-24 : 0x1p-53;
   const double rounding = types.out == DType::bf16  ? 0x1p-8
                           : types.out == DType::f16 ? 0x1p-11
                           : types.out == DType::f32 ? 0x1p-24
@@ -122,8 +122,8 @@ Verdict check_scan(const Scan& problem, const Bytes& in, const ScanArgs& args) {
     largest = std::max(place == 0 ? 0 : largest, std::abs(right));
     const long double error =
         problem.combine == Scan::Operator::sum
-            ? 2 * largest * unit * (128 + (place < problem.split ? 0 : place / problem.split))
-        : problem.combine == Scan::Operator::product ? std::abs(right) * unit * (place + 2)
+            ? 2 * largest * roundoff * (128 + (place < problem.split ? 0 : place / problem.split))
+        : problem.combine == Scan::Operator::product ? std::abs(right) * roundoff * (place + 2)
                                                      : 0;
     const long double subnormal = types.out == DType::f16 ? 0x1p-25 : 0;
     return std::abs(value_of(&out[i * out_size], types.out).real() - right) <=

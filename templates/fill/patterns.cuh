@@ -48,8 +48,8 @@ TJ_DEVICE auto normal(const FillParams& p, u64 index) {
     const Real share =
         (Real(random_numbers::draw<Bits>(p.seed, i & ~u64{1})) + Real{0.5}) * (kStep / 2);
     const Real turn = Real(random_numbers::draw<Bits>(p.seed, i | 1)) * kStep;
-    const Real unit = sqrt(-2 * log(share)) * (i % 2 == 0 ? cospi(turn) : sinpi(turn));
-    return fma(unit, argument<Real>(p.second), argument<Real>(p.first));
+    const Real standard = sqrt(-2 * log(share)) * (i % 2 == 0 ? cospi(turn) : sinpi(turn));
+    return fma(standard, argument<Real>(p.second), argument<Real>(p.first));
   });
 }
 

@@ -4,13 +4,13 @@
 
 #include "moe/params.cuh"
 #include "ptx/overlap.cuh"
-#include "quantize/chunks.cuh"
+#include "quantize/segments.cuh"
 
 // Slots are loaded this many at a time, so that their latencies overlap.
 constexpr int kSlotsAtOnce = 8;
 
 template <class T>
-TJ_DEVICE void add_slots(const CombineParams& p, const ChunkPlace& at, int first,
+TJ_DEVICE void add_slots(const CombineParams& p, const SegmentPlace& at, int first,
                          f32 (&sums)[kRunColumns]) {
   using Product = Run<T, kRunColumns>;
   int places[kSlotsAtOnce];
@@ -43,12 +43,12 @@ template <class T>
 TJ_DEVICE void combine(const CombineParams& p) {
   wait_for_previous_kernel();
   let_next_kernel_start();
-  for_each_chunk<kRunColumns>(p.tokens, p.hidden, [&](const ChunkPlace& at) {
+  for_each_segment<kRunColumns>(p.tokens, p.hidden, [&](const SegmentPlace& at) {
     if (at.left <= 0) return;
     f32 sums[kRunColumns] = {};
 #pragma unroll 1
     for (int first = 0; first < p.top_k; first += kSlotsAtOnce) add_slots<T>(p, at, first, sums);
     T* to = static_cast<T*>(p.out) + at.row * p.out_pitch + at.column;
-    Chunk<T, kRunColumns>::rounded(sums).store(to, at.left);
+    Segment<T, kRunColumns>::rounded(sums).store(to, at.left);
   });
 }

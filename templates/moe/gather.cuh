@@ -4,15 +4,15 @@
 
 #include "moe/params.cuh"
 #include "ptx/overlap.cuh"
-#include "quantize/chunks.cuh"
+#include "quantize/segments.cuh"
 
 template <class From, class To>
 TJ_DEVICE void gather(const GatherParams& p) {
-  constexpr int kWidth = is_fp8<To> ? kChunkColumns : kRunColumns;
+  constexpr int kWidth = is_fp8<To> ? kSegmentColumns : kRunColumns;
   wait_for_previous_kernel();
   let_next_kernel_start();
   const int routed = *p.routed;
-  for_each_chunk<kWidth>(p.slots, p.hidden, [&](ChunkPlace at) {
+  for_each_segment<kWidth>(p.slots, p.hidden, [&](SegmentPlace at) {
     const int slot = at.left > 0 ? p.order[at.row] : 0;
     if (at.left > 0 && at.column == 0) p.places[slot] = at.row < routed ? at.row : kNoPlace;
     if (at.row >= routed) at.left = 0;
@@ -22,9 +22,9 @@ TJ_DEVICE void gather(const GatherParams& p) {
     if constexpr (is_fp8<To>) {
       quantize_in_block(at, from, to, p.scales + at.row, p.scale_pitch);
     } else if (at.left > 0) {
-      Chunk<From, kWidth> chunk;
-      chunk.load(from + at.column, at.left);
-      chunk.store(to + at.column, at.left);
+      Segment<From, kWidth> segment;
+      segment.load(from + at.column, at.left);
+      segment.store(to + at.column, at.left);
     }
   });
 }

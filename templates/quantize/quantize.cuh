@@ -3,7 +3,7 @@
 // Quantises with a scale for each 1×128, or for each row.
 
 #include "ptx/overlap.cuh"
-#include "quantize/chunks.cuh"
+#include "quantize/segments.cuh"
 
 // Where a row starts in each operand. Rows are counted through the whole batch.
 template <class From>
@@ -28,7 +28,7 @@ template <class From>
 TJ_DEVICE void quantize_by_block(const QuantizeParams& p) {
   wait_for_previous_kernel();
   let_next_kernel_start();
-  for_each_chunk<kChunkColumns>(p.batch * p.rows, p.columns, [&](const ChunkPlace& at) {
+  for_each_segment<kSegmentColumns>(p.batch * p.rows, p.columns, [&](const SegmentPlace& at) {
     const RowStarts<From> row(p, at.row);
     quantize_in_block(at, row.in, row.out, row.scales, p.scale_stride);
   });
@@ -49,35 +49,35 @@ template <class From>
 TJ_DEVICE void quantize_by_row(const QuantizeParams& p) {
   wait_for_previous_kernel();
   let_next_kernel_start();
-  const int first = threadIdx.x * kChunkColumns;
-  const int step = blockDim.x * kChunkColumns;
+  const int first = threadIdx.x * kSegmentColumns;
+  const int step = blockDim.x * kSegmentColumns;
   for (i64 number = blockIdx.x; number < p.batch * p.rows; number += gridDim.x) {
     const RowStarts<From> row(p, number);
-    const auto chunk_at = [&](i64 column) {
-      Chunk<From, kChunkColumns> chunk;
-      chunk.load(row.in + column, p.columns - column);
-      return chunk;
+    const auto segment_at = [&](i64 column) {
+      Segment<From, kSegmentColumns> segment;
+      segment.load(row.in + column, p.columns - column);
+      return segment;
     };
 
     f32 largest = 0;
 #pragma unroll 1
-    for (i64 column = first + kHeldChunks * step; column < p.columns; column += step)
-      largest = fmaxf(largest, largest_in(chunk_at(column)));
-    Chunk<From, kChunkColumns> held[kHeldChunks];
+    for (i64 column = first + kHeldSegments * step; column < p.columns; column += step)
+      largest = fmaxf(largest, largest_in(segment_at(column)));
+    Segment<From, kSegmentColumns> held[kHeldSegments];
 #pragma unroll
-    for (int i = 0; i < kHeldChunks; ++i) held[i] = chunk_at(first + i * step);
+    for (int i = 0; i < kHeldSegments; ++i) held[i] = segment_at(first + i * step);
 #pragma unroll
-    for (const auto& chunk : held) largest = fmaxf(largest, largest_in(chunk));
+    for (const auto& segment : held) largest = fmaxf(largest, largest_in(segment));
 
     const GroupScale scale(largest_of_all_threads(largest));
-    const auto store_at = [&](i64 column, const Chunk<From, kChunkColumns>& chunk) {
-      quantized(chunk, scale).store(row.out + column, p.columns - column);
+    const auto store_at = [&](i64 column, const Segment<From, kSegmentColumns>& segment) {
+      quantized(segment, scale).store(row.out + column, p.columns - column);
     };
     if (threadIdx.x == 0) *row.scales = scale.value();
 #pragma unroll
-    for (int i = 0; i < kHeldChunks; ++i) store_at(first + i * step, held[i]);
+    for (int i = 0; i < kHeldSegments; ++i) store_at(first + i * step, held[i]);
 #pragma unroll 1
-    for (i64 column = first + kHeldChunks * step; column < p.columns; column += step)
-      store_at(column, chunk_at(column));
+    for (i64 column = first + kHeldSegments * step; column < p.columns; column += step)
+      store_at(column, segment_at(column));
   }
 }

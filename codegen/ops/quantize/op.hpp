@@ -34,11 +34,11 @@ inline std::array<Operand, 3> operands_of(const QuantizeArgs& args) {
 
 namespace quantize {
 
-/// The threads of a kernel that walks rows by `for_each_chunk`.
-inline constexpr int kChunkThreads = 256;
+/// The threads of a kernel that walks rows by `for_each_segment`.
+inline constexpr int kSegmentThreads = 256;
 
-/// The blocks that give each thread of such a kernel one chunk of this width.
-int64_t blocks_for_chunks(int64_t rows, int64_t columns, int width);
+/// The blocks that give each thread of such a kernel one segment of this width.
+int64_t blocks_for_segments(int64_t rows, int64_t columns, int width);
 
 }  // namespace quantize
 }  // namespace tilejit

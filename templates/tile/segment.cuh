@@ -2,11 +2,11 @@
 
 #include "tile/run.cuh"
 
-// A chunk is the `Length` consecutive elements of a row that one thread handles at a time. It may
+// A segment is the `Length` consecutive elements of a row that one thread handles at a time. It may
 // start at any address, and the row may end inside it. If it is whole and aligned, it is moved 16
 // bytes at a time. `left` is the number of elements from its start to the end of the row.
 template <class T, int Length>
-class Chunk {
+class Segment {
  public:
   // Elements past the end of the row are read as zero.
   TJ_DEVICE void load(const T* from, i64 left) {
@@ -36,12 +36,12 @@ class Chunk {
     return convert<f32>(bit_cast<Elements<T, Length>>(runs_).at[i]);
   }
 
-  TJ_DEVICE static Chunk rounded(const f32 (&values)[Length]) {
-    Chunk chunk;
+  TJ_DEVICE static Segment rounded(const f32 (&values)[Length]) {
+    Segment segment;
 #pragma unroll
     for (int i = 0; i < Length / kRun; ++i)
-      chunk.runs_.at[i] = pack_run<T, kRun>(values + i * kRun);
-    return chunk;
+      segment.runs_.at[i] = pack_run<T, kRun>(values + i * kRun);
+    return segment;
   }
 
  private:
