@@ -9,7 +9,8 @@ struct GemmOperand {
   long long batch_stride;  // Zero if one matrix serves the whole batch.
 };
 
-// Scales, or an operand of the epilogue: a number, or a vector or a matrix for each of a batch.
+// Scales, or an operand of the epilogue. It is either one number, or a vector or matrix for each
+// entry of the batch.
 struct GemmTable {
   void* data;  // Null for a number.
   long long strides[3];
@@ -18,14 +19,14 @@ struct GemmTable {
 
 constexpr int kMostOperands = 8;
 
-// What one block scale covers, of K and of the rows of b.
+// A block scale covers this many columns of K and, for b, this many rows.
 [[maybe_unused]] constexpr int kScaleBlock = 128;
 
-// A cluster's blocks do a rectangle of tiles, and are numbered down its columns.
+// A cluster's blocks compute a rectangle of tiles, and are numbered down its columns.
 struct ClusterShape {
   unsigned log_rows;
   unsigned log_size;
-  bool shares_a;  // Each block of a pair fetches half of it for both.
+  bool shares_a;  // Each block of a pair loads half of a's tile, and multicasts it to both.
   bool shares_b;
 };
 
@@ -40,7 +41,8 @@ struct UnitGrid {
   ClusterShape cluster;
 };
 
-// All that a kernel takes if it has no scales and no formula. The driver copies it on every launch.
+// The arguments of a kernel that has no scales and no formula. They are kept apart from the rest
+// because the driver copies every byte of the arguments on every launch.
 struct BareGemmParams {
   GemmOperand a;
   GemmOperand b[2];  // The second is the up weights of a gated epilogue.

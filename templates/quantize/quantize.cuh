@@ -44,7 +44,7 @@ TJ_DEVICE f32 largest_of_all_threads(f32 value) {
   return largest_among<32>(value);
 }
 
-// A block of threads takes a row. It reads twice only what its registers cannot hold.
+// Each thread block takes a row. Only the columns that do not fit in its registers are read twice.
 template <class From>
 TJ_DEVICE void quantize_by_row(const QuantizeParams& p) {
   wait_for_previous_kernel();
