@@ -6,11 +6,43 @@ import operator
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Literal
 
-from tilejit._native import Error
-from tilejit._runtime import DEFAULT, Operand, Options, Runtime, Tensor, launch
+from tilejit._native import Call, Error
+from tilejit._runtime import DEFAULT, TOLD_BY_TENSORS, Operand, Options, Runtime, Tensor, launch
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
+
+
+def _dtypes(call: Call, op: str, **operands: str) -> list[str]:
+    """Each keyword is a key of the problem, and names the operand whose dtype it is."""
+    return [f"{key}={call.dtype(op, name)}" for key, name in operands.items()]
+
+
+def _told_of_sort(call: Call) -> list[str]:
+    values = {"value_dtype": "out_values"} if call.has("out_values") else {}
+    return _dtypes(call, "sort", dtype="keys", **values)
+
+
+def _told_of_moe(call: Call) -> list[str]:
+    dtypes = _dtypes(call, "moe", dtype="tokens", weight_dtype="gate")
+    weights, ids = call.shape("moe", "gate"), call.shape("moe", "expert_ids")
+    if len(weights) != 3 or len(ids) != 2:
+        raise Error(
+            f"moe: gate is {weights} and expert_ids is {ids}, but they must be "
+            "[experts, intermediate, hidden] and [tokens, top_k]"
+        )
+    keys = ("experts", "intermediate", "hidden", "top_k", "tokens")
+    return dtypes + [f"{key}={size}" for key, size in zip(keys, [*weights, ids[1], 0], strict=True)]
+
+
+TOLD_BY_TENSORS.update(
+    copy=lambda call: _dtypes(call, "copy", dtype="src", out_dtype="dst"),
+    fill=lambda call: _dtypes(call, "fill", dtype="out"),
+    scan=lambda call: _dtypes(call, "scan", dtype="in", out_dtype="out"),
+    sort=_told_of_sort,
+    quantize=lambda call: _dtypes(call, "quantize", dtype="in"),
+    moe=_told_of_moe,
+)
 
 
 def gemm(

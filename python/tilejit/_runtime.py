@@ -190,31 +190,8 @@ class Plan(Launcher):
         call.run(self._native, *choices)
 
 
-# For each op, the keys of its problem that are the dtype of an operand.
-_DTYPE_KEYS = {
-    "copy": {"dtype": "src", "out_dtype": "dst"},
-    "fill": {"dtype": "out"},
-    "scan": {"dtype": "in", "out_dtype": "out"},
-    "sort": {"dtype": "keys"},
-    "quantize": {"dtype": "in"},
-    "moe": {"dtype": "tokens", "weight_dtype": "gate"},
-}
-
-
-def _told_by_tensors(op: str, call: _native.Call) -> list[str]:
-    words = [f"{key}={call.dtype(op, name)}" for key, name in _DTYPE_KEYS[op].items()]
-    if op == "sort" and call.has("out_values"):
-        words.append(f"value_dtype={call.dtype(op, 'out_values')}")
-    if op == "moe":
-        weights, ids = call.shape(op, "gate"), call.shape(op, "expert_ids")
-        if len(weights) != 3 or len(ids) != 2:
-            raise _native.Error(
-                f"moe: gate is {weights} and expert_ids is {ids}, but they must be "
-                "[experts, intermediate, hidden] and [tokens, top_k]"
-            )
-        keys = ("experts", "intermediate", "hidden", "top_k", "tokens")
-        words += [f"{key}={size}" for key, size in zip(keys, [*weights, ids[1], 0], strict=True)]
-    return words
+TOLD_BY_TENSORS: dict[str, Callable[[_native.Call], list[str]]] = {}
+"""For each op, what a one-shot call's tensors tell of its problem, as words. `_ops` fills it in."""
 
 
 def _manifest_of(problems: Problems) -> _native.Manifest:
@@ -329,7 +306,7 @@ class Runtime(Launcher):
         if words[0] == "gemm":
             call.gemm(self._native, words[1], "split_k" in words[2:], *choices)
             return
-        key = (*words, *_told_by_tensors(words[0], call))
+        key = (*words, *TOLD_BY_TENSORS[words[0]](call))
         if key not in self._plans:
             self._plans[key] = self._native.plan(_native.Problem.from_words(key))
         call.run(self._plans[key], *choices)

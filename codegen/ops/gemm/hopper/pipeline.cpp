@@ -8,6 +8,14 @@
 namespace tilejit::gemm::hopper {
 namespace {
 
+/// Whether wgmma takes the format's elements, and the kernels can apply its scales.
+bool is_native(const Format& format) {
+  if (format.zero_point || format.has_global_scale) return false;
+  if (!format.is_scaled()) return format.element == kBf16 || format.element == kF16;
+  return (format.element == kE4m3 || format.element == kE5m2) && format.scale == kF32 &&
+         (!format.has_block_scales() || format.block.columns == kPartialSumDepth);
+}
+
 class HopperKernel : public Kernel {
  public:
   explicit HopperKernel(Footprint footprint)
@@ -57,9 +65,10 @@ class HopperPipeline : public Pipeline {
             "a or b has a pitch that is no multiple of 16 bytes"};
   }
 
-  /// wgmma reads both inputs from shared memory as they are, so it needs them to be equally wide.
+  /// wgmma reads both inputs from shared memory as they are, so they must be equally wide.
   bool takes(const Variant& variant) const override {
-    return variant.a.element.bits == variant.b.element.bits;
+    return variant.a.element.bits == variant.b.element.bits && is_native(variant.a) &&
+           is_native(variant.b);
   }
 
   bool can_read(const Matrices& input) const override { return input.suits_tma(); }

@@ -105,7 +105,10 @@ class MmaPipeline : public Pipeline {
  public:
   Description description() const override { return {kGeneral, "mma.sync", "any GPU since sm_80"}; }
 
-  bool takes(const Variant& variant) const override { return !variant.has_scales(); }
+  bool takes(const Variant& variant) const override {
+    const NumberType& type = variant.a.element;
+    return !variant.has_scales() && variant.b.element == type && (type == kBf16 || type == kF16);
+  }
 
   bool can_read(const Matrices& /*input*/) const override { return true; }
 
