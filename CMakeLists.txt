@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(tilejit VERSION 0.1.0 LANGUAGES CXX)
+project(tilejit VERSION 0.2.0 LANGUAGES CXX)
 
 option(TILEJIT_BUILD_TOOLS "Build the command, the benchmarks and the examples" ${PROJECT_IS_TOP_LEVEL})
 option(TILEJIT_BUILD_TESTS "Build the tests, which need the tools" ${TILEJIT_BUILD_TOOLS})

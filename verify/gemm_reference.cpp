@@ -220,7 +220,8 @@ std::vector<int> groups_of_rows(const Gemm& problem, const GemmArgs& args) {
   return groups;
 }
 
-GemmReference::GemmReference(const Gemm& problem, const GemmArgs& args) {
+GemmReference::GemmReference(const Gemm& problem, const GemmArgs& args)
+    : has_powers_of_two_(problem.scale_fmt == ScaleFormat::ue8m0) {
   static const Kernel multiply("product.cuh", "multiply");
   static const Kernel finish("epilogue.cuh", "finish");
   const int64_t elements = element_count(args.out);
@@ -254,7 +255,7 @@ std::optional<std::string> GemmReference::check(const GemmArgs& args) const {
   const auto verdict_on = [&](int64_t first, int64_t count) {
     verdict.upload<Verdict>({{0, UINT64_MAX, {}}});
     judge({.blocks = ceil_div(count, 256)}, out, view_of(args.out_scales), groups_.data(),
-          expected_.data(), first, count, verdict.data());
+          expected_.data(), has_powers_of_two_, first, count, verdict.data());
     return verdict.download<Verdict>().front();
   };
   const auto [batch, m, n] = out.extents;

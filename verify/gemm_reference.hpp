@@ -22,6 +22,7 @@ class GemmReference {
   std::optional<std::string> check(const GemmArgs& args) const;
 
  private:
+  bool has_powers_of_two_;  ///< As the scales of the output.
   Buffer groups_{0};
   Buffer expected_{0};
 };

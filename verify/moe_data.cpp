@@ -22,7 +22,8 @@ Gemm experts_gemm(const Moe& problem, bool is_gated) {
       .scaling = format_of(Format::weights, dtype).is_scaled() ? Scaling::block : Scaling::tensor,
       .epilogue = is_gated ? problem.activation : "",
       .grouping = Grouping::sorted,
-      .groups = problem.experts};
+      .groups = problem.experts,
+      .scale_fmt = is_gated ? problem.scale_fmt : ScaleFormat::f32};
 }
 
 Arrangement of_experts(const Arrangement& layer) {
@@ -135,8 +136,9 @@ std::optional<std::string> MoeData::gather(const Runtime& runtime) const {
     return std::nullopt;
   }
   const QuantizeArgs quantizing = {rows, gated.a, gated.a_scales};
-  runtime.quantize({problem_.dtype, Scaling::block}, quantizing, Gpu::get().stream);
-  return check_quantize(Scaling::block, quantizing);
+  const Quantize problem = {problem_.dtype, Scaling::block, problem_.scale_fmt};
+  runtime.quantize(problem, quantizing, Gpu::get().stream);
+  return check_quantize(problem, quantizing);
 }
 
 std::optional<std::string> MoeData::multiply(const Runtime& runtime) const {

@@ -29,13 +29,16 @@ float HostCopy::value(int64_t row, int64_t column) const {
   return static_cast<float>(value_of(element(row, column), tensor_.dtype()).real());
 }
 
-float scale_of(std::span<const float> values) {
+float scale_of(std::span<const float> values, ScaleFormat format) {
   float largest = 0;
   for (const float value : values) largest = std::fmax(largest, std::abs(value));
-  return std::max(largest / 448, 0x1p-126F);
+  const float scale = std::max(largest / 448, 0x1p-126F);
+  return format == ScaleFormat::ue8m0 ? float(std::exp2(std::ceil(std::log2(double(scale)))))
+                                      : scale;
 }
 
-std::optional<std::string> check_quantize(Scaling scaling, const QuantizeArgs& args) {
+std::optional<std::string> check_quantize(const Quantize& problem, const QuantizeArgs& args) {
+  const Scaling scaling = problem.scaling;
   constexpr int64_t kMostElements = 1 << 21;
   const HostCopy in(args.in);
   const HostCopy out(args.out);
@@ -49,7 +52,7 @@ std::optional<std::string> check_quantize(Scaling scaling, const QuantizeArgs& a
       const int64_t first = group * width;
       std::vector<float> values(std::min(width, columns - first));
       for (int64_t i = 0; i < std::ssize(values); ++i) values[i] = in.value(row, first + i);
-      const float scale = scale_of(values);
+      const float scale = scale_of(values, problem.scale_fmt);
       const int64_t m = extent_at(args.in, 1);
       const float found = args.scales.rank() < args.in.rank() ? scales.value(row / m, row % m)
                                                               : scales.value(row, group);

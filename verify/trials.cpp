@@ -106,7 +106,7 @@ Trial<QuantizeArgs> quantize_trial(const Quantize& problem, const Coord& shape) 
             spoil(out.all());
             spoil(scales.all());
             call(args(0));
-            return check_quantize(problem.scaling, args(0));
+            return check_quantize(problem, args(0));
           }};
 }
 

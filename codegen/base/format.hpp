@@ -92,4 +92,6 @@ constexpr std::array<std::string_view, 3> names_of(Scaling /*any*/) {
   return {"tensor", "row", "block"};
 }
 
+constexpr std::array<std::string_view, 2> names_of(ScaleFormat /*any*/) { return {"f32", "ue8m0"}; }
+
 }  // namespace tilejit

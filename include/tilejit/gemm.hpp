@@ -18,6 +18,12 @@ enum class Scaling {
   block,   ///< 1×128 of the activations, or 128×128 of the weights.
 };
 
+/// The values that the scales of an FP8 output may take. They are stored as f32 either way.
+enum class ScaleFormat {
+  f32,
+  ue8m0,  ///< Each is rounded up to a power of two, as checkpoints with this `scale_fmt` expect.
+};
+
 /// How the rows of `a` are shared out among several matrices of weights, such as experts.
 enum class Grouping {
   none,
@@ -95,6 +101,8 @@ struct TILEJIT_API Gemm {
   /// Lets K be split among SMs where that is faster, as it is for a narrow N. Results are still the
   /// same on every run, but a row's bits then depend on M.
   bool split_k = false;
+
+  ScaleFormat scale_fmt = ScaleFormat::f32;  ///< Of `out_scales`, if `out` is e4m3.
 };
 
 }  // namespace tilejit

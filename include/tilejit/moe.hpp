@@ -5,6 +5,7 @@
 #include <string>
 
 #include "tilejit/export.h"
+#include "tilejit/gemm.hpp"
 #include "tilejit/tensor.hpp"
 
 namespace tilejit {
@@ -40,6 +41,9 @@ struct TILEJIT_API Moe {
   DType dtype = DType::bf16;                         ///< Of `tokens` and `out`: bf16 or f16.
   std::optional<DType> weight_dtype = std::nullopt;  ///< `dtype`, which is the default, or e4m3.
   std::string activation = "silu(gate) * up";        ///< A gated epilogue with no operands.
+
+  /// With e4m3 weights, the format of the scales that the layer gives its activations.
+  ScaleFormat scale_fmt = ScaleFormat::f32;
 };
 
 }  // namespace tilejit

@@ -19,6 +19,7 @@ struct TILEJIT_API Quantize {
 
   DType dtype = DType::bf16;         ///< Of `in`: bf16, f16 or f32.
   Scaling scaling = Scaling::block;  ///< `row`, or `block` for each 1×128.
+  ScaleFormat scale_fmt = ScaleFormat::f32;
 };
 
 }  // namespace tilejit

@@ -69,6 +69,7 @@ struct BareGemmParams {
 struct GemmParams : BareGemmParams {
   // Whether two neighbouring elements of every matrix operand can be read with one aligned load.
   bool matrices_take_pairs;
+  bool scales_are_powers_of_two;  // Those of an FP8 output.
   GemmTable a_scales;
   GemmTable b_scales[2];
   GemmTable out_scales;

@@ -20,7 +20,7 @@ TJ_DEVICE void gather(const GatherParams& p) {
     const From* from = static_cast<const From*>(p.tokens) + slot / p.top_k * p.token_pitch;
     To* to = static_cast<To*>(p.rows) + at.row * p.row_pitch;
     if constexpr (is_fp8<To>) {
-      quantize_in_block(at, from, to, p.scales + at.row, p.scale_pitch);
+      quantize_in_block(at, from, to, p.scales + at.row, p.scale_pitch, p.scales_are_powers_of_two);
     } else if (at.left > 0) {
       Segment<From, kWidth> segment;
       segment.load(from + at.column, at.left);

@@ -17,6 +17,7 @@ struct GatherParams {
   long long row_pitch;
   float* scales;  // Column-major, for FP8 rows.
   long long scale_pitch;
+  bool scales_are_powers_of_two;
 
   const int* order;   // The slot at each place.
   const int* routed;  // How many slots have an expert. They come first.

@@ -22,4 +22,5 @@ struct QuantizeParams {
   long long batch;
   long long rows;
   long long columns;
+  bool scales_are_powers_of_two;
 };

@@ -30,7 +30,7 @@ TJ_DEVICE void quantize_by_block(const QuantizeParams& p) {
   let_next_kernel_start();
   for_each_segment<kSegmentColumns>(p.batch * p.rows, p.columns, [&](const SegmentPlace& at) {
     const RowStarts<From> row(p, at.row);
-    quantize_in_block(at, row.in, row.out, row.scales, p.scale_stride);
+    quantize_in_block(at, row.in, row.out, row.scales, p.scale_stride, p.scales_are_powers_of_two);
   });
 }
 
@@ -69,7 +69,7 @@ TJ_DEVICE void quantize_by_row(const QuantizeParams& p) {
 #pragma unroll
     for (const auto& segment : held) largest = fmaxf(largest, largest_in(segment));
 
-    const GroupScale scale(largest_of_all_threads(largest));
+    const GroupScale scale(largest_of_all_threads(largest), p.scales_are_powers_of_two);
     const auto store_at = [&](i64 column, const Segment<From, kSegmentColumns>& segment) {
       quantized(segment, scale).store(row.out + column, p.columns - column);
     };

@@ -50,10 +50,11 @@ TJ_DEVICE void for_each_segment(i64 rows, i64 columns, Visit visit) {
 // row, of the output row and of the row's scales.
 template <class T>
 TJ_DEVICE void quantize_in_block(const SegmentPlace& at, const T* from, e4m3* to, f32* scales,
-                                 i64 scale_stride) {
+                                 i64 scale_stride, bool scale_is_power_of_two) {
   Segment<T, kSegmentColumns> segment;
   segment.load(from + at.column, at.left);
-  const GroupScale scale(largest_among<kScaledColumns / kSegmentColumns>(largest_in(segment)));
+  const GroupScale scale(largest_among<kScaledColumns / kSegmentColumns>(largest_in(segment)),
+                         scale_is_power_of_two);
   quantized(segment, scale).store(to + at.column, at.left);
   if (at.starts_block()) scales[at.column / kScaledColumns * scale_stride] = scale.value();
 }

@@ -43,7 +43,7 @@ class Quantizing : public GpuTest {
         SCOPED_TRACE(fmt::format("{}: {} to {} and {}", Problem(problem).json(), describe(args.in),
                                  describe(args.out), describe(args.scales)));
         runtime_.quantize(problem, args, stream(), {.sm_budget = random.pick({0, 0, 3})});
-        ASSERT_EQ(verify::check_quantize(problem.scaling, args), std::nullopt);
+        ASSERT_EQ(verify::check_quantize(problem, args), std::nullopt);
         ASSERT_TRUE(out.guards_are_intact() && scales.guards_are_intact());
       }
     }

@@ -23,8 +23,9 @@ __device__ Fault unless_within(Fault::Kind kind, double got, double expected, do
   return {fabs(got - expected) <= bound ? Fault::Kind::none : kind, got, expected, bound};
 }
 
-// The largest magnitude over 448, rounded, but no less than 2^-126.
-__device__ Fault judge_scale(double got, const Bounded* expected, long long count) {
+// The largest magnitude over 448, rounded, but no less than 2^-126. It may then be rounded up.
+__device__ Fault judge_scale(double got, const Bounded* expected, long long count,
+                             bool is_power_of_two) {
   double low = 0;
   double high = 0;
   for (int i = 0; i < count && i < kScaled; ++i) {
@@ -33,6 +34,11 @@ __device__ Fault judge_scale(double got, const Bounded* expected, long long coun
   }
   low = fmax(low / 448, 0x1p-126);
   high = fmax(high / 448, 0x1p-126);
+  if (is_power_of_two) {
+    low = exp2(ceil(log2(low)));
+    high = exp2(ceil(log2(high)));
+    if (got != exp2(round(log2(got)))) return {Fault::Kind::scale, got, high, 0};
+  }
   return unless_within(Fault::Kind::scale, got, (low + high) / 2,
                        (high - low) / 2 + high * 0x1p-24);
 }
@@ -51,7 +57,7 @@ __device__ Fault judge_element(ViewType type, double got, double scale, Bounded 
 }
 
 __device__ Fault fault_at(long long i, const View& out, const View& scales, const int* groups,
-                          const Bounded* expected) {
+                          const Bounded* expected, bool has_powers_of_two) {
   const long long n = out.extents[2];
   const long long batch = i / n / out.extents[1];
   const long long row = i / n % out.extents[1];
@@ -67,7 +73,7 @@ __device__ Fault fault_at(long long i, const View& out, const View& scales, cons
   }
   const double scale = is_scaled ? __uint_as_float(scale_bits) : 1;
   if (is_scaled && column % kScaled == 0) {
-    const Fault fault = judge_scale(scale, expected + i, n - column);
+    const Fault fault = judge_scale(scale, expected + i, n - column, has_powers_of_two);
     if (fault.kind != Fault::Kind::none) return fault;
   }
   return judge_element(out.type, out.value_of(bits), scale, expected[i]);
@@ -75,10 +81,11 @@ __device__ Fault fault_at(long long i, const View& out, const View& scales, cons
 
 // Judges `count` elements from `first` on.
 extern "C" __global__ void judge(View out, View scales, const int* groups, const Bounded* expected,
-                                 long long first, long long count, Verdict* verdict) {
+                                 bool has_powers_of_two, long long first, long long count,
+                                 Verdict* verdict) {
   const long long i = first + static_cast<long long>(blockIdx.x) * blockDim.x + threadIdx.x;
   if (i >= first + count) return;
-  const Fault fault = fault_at(i, out, scales, groups, expected);
+  const Fault fault = fault_at(i, out, scales, groups, expected, has_powers_of_two);
   if (fault.kind == Fault::Kind::none) return;
   atomicAdd(&verdict->wrong, 1ULL);
   atomicMin(&verdict->first, static_cast<unsigned long long>(i));

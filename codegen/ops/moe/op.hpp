@@ -3,6 +3,7 @@
 #include <array>
 #include <memory>
 
+#include "codegen/base/format.hpp"
 #include "codegen/base/stated_op.hpp"
 #include "tilejit/moe.hpp"
 
@@ -14,7 +15,8 @@ struct Schema<Moe> : SchemaDefaults {
   static constexpr std::string_view kSizes = "tokens";
 
   static void list(auto& fields, auto& problem) {
-    auto& [hidden, intermediate, experts, top_k, dtype, weight_dtype, activation] = problem;
+    auto& [hidden, intermediate, experts, top_k, dtype, weight_dtype, activation, scale_fmt] =
+        problem;
     fields.required("hidden", hidden);
     fields.required("intermediate", intermediate);
     fields.required("experts", experts);
@@ -22,6 +24,7 @@ struct Schema<Moe> : SchemaDefaults {
     fields.required("dtype", dtype);
     fields.optional("weight_dtype", weight_dtype, dtype);
     fields.optional("activation", activation, Moe().activation);
+    fields.optional("scale_fmt", scale_fmt, ScaleFormat::f32);
   }
 };
 

@@ -5,6 +5,7 @@
 #include <fmt/ranges.h>
 
 #include "codegen/base/arithmetic.hpp"
+#include "codegen/base/codec.hpp"
 #include "codegen/base/views.hpp"
 #include "codegen/ops/gemm/epilogue/formula.hpp"
 #include "codegen/ops/gemm/problem/problem.hpp"
@@ -100,6 +101,10 @@ void check_problem(const Moe& problem) {
     refuse("moe: weight_dtype is {}, but must be {} like the tokens, or {}",
            name_of(weight_dtype_of(problem)), name_of(problem.dtype),
            dtypes_for(Format::weights, Scaling::block));
+  }
+  if (problem.scale_fmt != ScaleFormat::f32 && !row_format_of(problem).is_scaled()) {
+    refuse("moe: scale_fmt is {}, but a weight_dtype of {} has no scales",
+           name_of(problem.scale_fmt), name_of(weight_dtype_of(problem)));
   }
   const gemm::Formula formula =
       with_context("moe: activation", [&] { return gemm::parse_formula(problem.activation, {}); });

@@ -67,6 +67,7 @@ class Gather : public RoutingKernel {
         .row_pitch = stride_at(rows, 1),
         .scales = static_cast<float*>(scales.data()),
         .scale_pitch = stride_at(scales, 0),
+        .scales_are_powers_of_two = problem_.scale_fmt == ScaleFormat::ue8m0,
         .order = static_cast<const int*>(call.tensor("order").data()),
         .routed = static_cast<const int*>(call.tensor("offsets").data()) + problem_.experts,
         .places = static_cast<int*>(call.tensor("places").data()),

@@ -88,6 +88,7 @@ Sort sort_of(const Moe& problem, DType id_dtype) {
 Gemm gated_of(const Moe& problem) {
   Gemm gemm = grouped(problem, problem.intermediate, problem.hidden, weight_dtype_of(problem));
   gemm.epilogue = problem.activation;
+  gemm.scale_fmt = problem.scale_fmt;
   return gemm;
 }
 

@@ -75,13 +75,15 @@ class QuantizeKernels : public KernelSet {
   void bind(const Call& call, Launcher launch) const override {
     const Tensor& in = call.tensor("in");
     const Tensor& scales = call.tensor("scales");
-    const QuantizeParams params = {.in = rows_of(in),
-                                   .out = rows_of(call.tensor("out")),
-                                   .scales = rows_of(scales, scales.rank() - in.rank() + 1),
-                                   .scale_stride = stride_at(scales, 0),
-                                   .batch = extent_at(in, 2),
-                                   .rows = extent_at(in, 1),
-                                   .columns = extent_at(in, 0)};
+    const QuantizeParams params = {
+        .in = rows_of(in),
+        .out = rows_of(call.tensor("out")),
+        .scales = rows_of(scales, scales.rank() - in.rank() + 1),
+        .scale_stride = stride_at(scales, 0),
+        .batch = extent_at(in, 2),
+        .rows = extent_at(in, 1),
+        .columns = extent_at(in, 0),
+        .scales_are_powers_of_two = statement_.problem.scale_fmt == ScaleFormat::ue8m0};
     launch({.blocks = call.blocks_for(blocks_for(in)),
             .threads = threads_for(in),
             .overlap = call.options.overlap,

@@ -14,9 +14,10 @@ struct Schema<Quantize> : SchemaDefaults {
   static constexpr std::string_view kOp = "quantize";
 
   static void list(auto& fields, auto& problem) {
-    auto& [dtype, scaling] = problem;
+    auto& [dtype, scaling, scale_fmt] = problem;
     fields.required("dtype", dtype);
     fields.optional("scaling", scaling, Scaling::block, Written::always);
+    fields.optional("scale_fmt", scale_fmt, ScaleFormat::f32);
   }
 
   struct Example {

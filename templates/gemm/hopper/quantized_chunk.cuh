@@ -21,7 +21,7 @@ TJ_DEVICE void stage_chunk(const Params& p, OutputTile chunk, const f32* values,
       const bool is_inside = int(Accumulator::column(0, slot)) < columns_left;
       largest = fmaxf(largest, is_inside ? fabsf(values[slot]) : 0);
     }
-    const GroupScale scale(largest_among<4>(largest));
+    const GroupScale scale(largest_among<4>(largest), p.scales_are_powers_of_two);
     const u32 row = Accumulator::row(lane_index(), first);
 #pragma unroll
     for (int slot = first; slot < TileOut::columns / 2; slot += 4) {

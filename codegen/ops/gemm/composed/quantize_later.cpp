@@ -27,6 +27,7 @@ Tensor as_batch(const Tensor& tensor) {
 Gemm with_f32_output(Gemm problem) {
   for (EpilogueOperand& operand : problem.operands) operand.dtype = dtype_of(operand, problem);
   problem.out_dtype = DType::f32;
+  problem.scale_fmt = ScaleFormat::f32;
   return problem;
 }
 
@@ -46,7 +47,8 @@ class QuantizingLater : public ComposedKernels {
       : m_(statement.sizes) {
     add_part(selected_kernels(statement, target));
     add_part(selected_kernels({with_f32_output(statement.problem), m_, statement.example}, target));
-    add_part(make_op(Quantize{DType::f32, out.scaling()})->kernels(target));
+    add_part(
+        make_op(Quantize{DType::f32, out.scaling(), statement.problem.scale_fmt})->kernels(target));
   }
 
   void bind(const Call& call, Launcher launch) const override {

@@ -78,6 +78,7 @@ Arguments::Arguments(const OperandTable& table, const Call& call) {
   params.m = static_cast<int>((*this)[Side::out].lines);
   params.n = static_cast<int>(table.n);
   params.k = static_cast<int>(table.k);
+  params.scales_are_powers_of_two = table.scale_fmt == ScaleFormat::ue8m0;
   params.groups = static_cast<int>(table.groups);
 }
 

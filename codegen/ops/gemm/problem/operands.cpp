@@ -84,7 +84,11 @@ llvm::SmallVector<Extent, 2> OperandSpec::extents_as(const Tensor& given) const 
 }
 
 OperandTable::OperandTable(const Gemm& problem, const Variant& variant)
-    : n(problem.n), k(problem.k), groups(problem.groups), grouping(problem.grouping) {
+    : n(problem.n),
+      k(problem.k),
+      groups(problem.groups),
+      grouping(problem.grouping),
+      scale_fmt(problem.scale_fmt) {
   for (const MatrixRow& matrix : kMatrixRows) {
     if (matrix.side != Side::b_up || variant.matrices > 1) add_matrix(matrix, variant, specs);
   }

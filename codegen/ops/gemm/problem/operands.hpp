@@ -78,6 +78,7 @@ struct OperandTable {
   int64_t k;
   int64_t groups;
   Grouping grouping;
+  ScaleFormat scale_fmt;
   std::vector<OperandSpec> specs;
 };
 

@@ -102,6 +102,12 @@ Formats formats_of(const Gemm& problem) {
            name_of(problem.scaling), dtypes_for(Format::activations, problem.scaling),
            name_of(of_a), name_of(of_b));
   }
+  if (problem.scale_fmt != ScaleFormat::f32 && !out.is_scaled()) {
+    refuse(
+        "gemm: scale_fmt is {}, but out is {}, which has no scales; the scales of a and b are used "
+        "as they are",
+        name_of(problem.scale_fmt), out.element.name);
+  }
   check_order("a", *a, problem.a_major);
   check_order("b", *b, problem.b_major);
   return {*a, *b, out};

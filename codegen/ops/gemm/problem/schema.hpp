@@ -29,7 +29,7 @@ struct Schema<Gemm> : SchemaDefaults {
 
   static void list(auto& fields, auto& problem) {
     auto& [n, k, dtype, out_dtype, a_major, b_major, sm_budget, b_dtype, scaling, epilogue,
-           operands, grouping, groups, split_k] = problem;
+           operands, grouping, groups, split_k, scale_fmt] = problem;
     fields.required("n", n);
     fields.required("k", k);
     fields.required("dtype", dtype);
@@ -45,6 +45,7 @@ struct Schema<Gemm> : SchemaDefaults {
     fields.optional("grouping", grouping, Grouping::none);
     fields.optional("groups", groups, int64_t{0});
     fields.optional("split_k", split_k, false);
+    fields.optional("scale_fmt", scale_fmt, ScaleFormat::f32);
   }
 
   struct Example {
