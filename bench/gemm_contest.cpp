@@ -64,7 +64,7 @@ Json run_contest(const Runtime& runtime, const Runtime* tuned, const SizedGemm& 
     timed.push_back({contender.name, [&] { return data.microseconds(contender.call); }});
   }
   Json row = heading_of(runtime, gemm);
-  row.update(time_in_turn(timed, settings));
+  row.update(time_in_turn(timed, data.weight_bytes(), settings));
   if (const double first = row.value("cublaslt_first_us", 0.0); first > 0) {
     row["cublaslt_us"] = std::min(first, row.value("cublaslt_us", first));
   }

@@ -53,8 +53,9 @@ class Cold {
 };
 
 /// The times, and tilejit's speed as a multiple of each other entry's.
-Json compared(Json row, const std::vector<Timed>& entries, const Settings& settings) {
-  row.update(time_in_turn(entries, settings));
+Json compared(Json row, int64_t bytes, const std::vector<Timed>& entries,
+              const Settings& settings) {
+  row.update(time_in_turn(entries, bytes, settings));
   for (const Timed& other : std::span(entries).subspan(1)) {
     row["against_" + other.name] =
         verify::rounded(row[other.name + "_us"].get<double>() / row["tilejit_us"].get<double>());
@@ -101,7 +102,7 @@ Json copy_suite(const Settings& settings) {
     const auto trial = verify::copy_trial({dtype}, shape, order);
     rows.push_back(compared(
         {{"dtype", name_of(dtype)}, {"shape", to_json(shape)}, {"permute", to_json(order)}},
-        {cold.entry(Copy{dtype}, trial), stream_entry(trial.bytes)}, settings));
+        trial.bytes, {cold.entry(Copy{dtype}, trial), stream_entry(trial.bytes)}, settings));
   }
   return cold.report(rows);
 }
@@ -127,8 +128,8 @@ Json scan_suite(const Settings& settings) {
                               Gpu::get().stream);
           }));
     }
-    rows.push_back(
-        compared({{"dtype", name_of(dtype)}, {"shape", to_json(shape)}}, entries, settings));
+    rows.push_back(compared({{"dtype", name_of(dtype)}, {"shape", to_json(shape)}}, trial.bytes,
+                            entries, settings));
   }
   return cold.report(rows);
 }
@@ -149,7 +150,7 @@ Json sort_suite(const Settings& settings) {
                      args.out_values.data(), int(args.keys.extents()[0]), key_bits,
                      Gpu::get().stream);
     };
-    rows.push_back(compared({{"key_bits", bits}, {"length", length}},
+    rows.push_back(compared({{"key_bits", bits}, {"length", length}}, trial.bytes,
                             {cold.entry(problem, trial), cub_entry(trial, true, cub)}, settings));
   }
   return cold.report(rows);
@@ -163,7 +164,7 @@ Json fill_suite(const Settings& settings) {
     const Fill uniform = {dtype, Uniform{1, -1, 1}};
     const Fill constant = {dtype, Constant{1.5}};
     rows.push_back(
-        compared({{"dtype", name_of(dtype)}, {"length", kLength}},
+        compared({{"dtype", name_of(dtype)}, {"length", kLength}}, kLength * size_of(dtype),
                  {cold.entry(uniform, verify::fill_trial(uniform, kLength)),
                   cold.entry(constant, verify::fill_trial(constant, kLength), "constant")},
                  settings));

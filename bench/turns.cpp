@@ -14,7 +14,7 @@
 
 namespace tilejit::bench {
 
-Json time_in_turn(const std::vector<Timed>& entries, const Settings& settings) {
+Json time_in_turn(const std::vector<Timed>& entries, int64_t bytes, const Settings& settings) {
   // The card throttles under load. So each timing starts from rest, and the order changes, lest one
   // entry always follow the lightest.
   static std::mt19937 random;
@@ -26,6 +26,8 @@ Json time_in_turn(const std::vector<Timed>& entries, const Settings& settings) {
     for (const size_t i : order) {
       std::this_thread::sleep_for(std::chrono::milliseconds(50));
       times[i].push_back(entries[i].microseconds());
+      verify::check_possible(entries[i].name, bytes, times[i].back(),
+                             verify::Gpu::get().peak_bytes_per_microsecond);
     }
   }
 

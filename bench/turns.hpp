@@ -15,6 +15,8 @@ struct Timed {
 
 /// Times each entry once a round, and returns its median as NAME_us. Of entries with one name, the
 /// fastest counts.
-Json time_in_turn(const std::vector<Timed>& entries, const Settings& settings);
+/// Each must move at least `bytes` through memory, and a time that is too short for that is
+/// refused.
+Json time_in_turn(const std::vector<Timed>& entries, int64_t bytes, const Settings& settings);
 
 }  // namespace tilejit::bench

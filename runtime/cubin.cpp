@@ -19,16 +19,23 @@ bool is_name(const Json& value) {
   return value.is_string() && std::ranges::all_of(value.get<std::string>(), llvm::isPrint);
 }
 
+std::string text_of(const Compiler& compiler) {
+  return fmt::format("nvrtc {} {} {}", compiler.version, compiler.build_id,
+                     fmt::join(compiler.options, " "));
+}
+
 }  // namespace
 
 std::string input_key(const KernelSource& source, const Target& target) {
   return cache::Key::of(target.architecture() + "\n" + source.with_headers(), "").input;
 }
 
-std::string tool_key(const Compiler& compiler) {
-  return cache::Key::of("", fmt::format("nvrtc {} {} {}", compiler.version, compiler.build_id,
-                                        fmt::join(compiler.options, " ")))
-      .tool;
+std::string tool_key(const Compiler& compiler, std::string_view kernel) {
+  return cache::Key::of("", fmt::format("{} kernel {}", text_of(compiler), kernel)).tool;
+}
+
+std::string nameless_tool_key(const Compiler& compiler) {
+  return cache::Key::of("", text_of(compiler)).tool;
 }
 
 cache::Entry entry_of(const Cubin& cubin, const Compiler& compiler) {

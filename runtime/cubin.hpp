@@ -27,7 +27,10 @@ struct Cubin {
 
 // The two halves of a `cache::Key`.
 std::string input_key(const KernelSource& source, const Target& target);
-std::string tool_key(const Compiler& compiler);
+std::string tool_key(const Compiler& compiler, std::string_view kernel);
+
+/// What release 0.1 filed every kernel of a source under.
+std::string nameless_tool_key(const Compiler& compiler);
 
 cache::Entry entry_of(const Cubin& cubin, const Compiler& compiler);
 

@@ -75,6 +75,23 @@ void Dispatcher::prepare(Range sizes) {
   if (!load(sizes) && !engine_->may_compile()) fail_not_cached(sizes, target_of(default_device()));
 }
 
+bool Dispatcher::has_kernels_for(Operands operands, Stream stream, const LaunchOptions& options,
+                                 Search where) {
+  // Nothing is launched, so any aligned address will do for memory from the pool.
+  const auto pretend = [](int64_t /*bytes*/) { return std::bit_cast<void*>(uintptr_t{1} << 56); };
+  const Call call = {name_, operands, options, pretend};
+  if (op_->check(call) == 0) return true;
+  const ContextScope context(stream, memory_of(operands));
+  const OnDevice& on = on_device(context.device());
+  bool has_all = true;
+  on.set->bind(call, [&](const Launch& step) {
+    has_all = has_all && (on.kernels[step.kernel] != nullptr ||
+                          (where == Search::cached &&
+                           engine_->find(on.set->emit(step.kernel), on.target) != nullptr));
+  });
+  return has_all;
+}
+
 void Dispatcher::run(Operands operands, Stream stream, const LaunchOptions& options) {
   Call call = {name_, operands, options};
   const int64_t size = op_->check(call);
@@ -82,14 +99,15 @@ void Dispatcher::run(Operands operands, Stream stream, const LaunchOptions& opti
   if (recorder_) recorder_->note(*op_, {size, size}, seen_);
   const ContextScope context(stream, memory_of(operands));
   const OnDevice& on = on_device(context.device());
-  CUdeviceptr pooled = 0;
+  llvm::SmallVector<CUdeviceptr, 4> pooled;
   const auto allocate = [&](int64_t bytes) {
-    driver().allocate_in_stream(&pooled, bytes, stream);
-    return std::bit_cast<void*>(pooled);
+    CUdeviceptr address = 0;
+    driver().allocate_in_stream(&address, bytes, stream);
+    return std::bit_cast<void*>(pooled.emplace_back(address));
   };
   call.allocate = allocate;
   const auto give_back = llvm::make_scope_exit([&] {
-    if (pooled != 0) driver().free_in_stream.unchecked(pooled, stream);
+    for (const CUdeviceptr address : pooled) driver().free_in_stream.unchecked(address, stream);
   });
   on.set->bind(call, [&](const Launch& step) {
     std::atomic<CUkernel>& kernel = on.kernels[step.kernel];

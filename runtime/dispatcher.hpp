@@ -28,6 +28,12 @@ class Dispatcher {
     return op_->workspace_bytes({name_, operands});
   }
 
+  enum class Search { loaded, cached };
+
+  /// Whether the call could be made with no compile. It checks the call, but launches nothing.
+  bool has_kernels_for(Operands operands, Stream stream, const LaunchOptions& options,
+                       Search where);
+
   void run(Operands operands, Stream stream, const LaunchOptions& options);
 
  private:

@@ -22,6 +22,12 @@ bool has_nvrtc() {
   }
 }
 
+/// One source may define several kernels, and a kernel may be stated with more shared memory or
+/// less.
+std::string id_of(const std::string& input, const KernelSource& source) {
+  return fmt::format("{} {} {}", input, source.name, source.max_shared_bytes);
+}
+
 bool can_load(int driver, int nvrtc) { return nvrtc / 1000 <= driver / 1000; }
 
 }  // namespace
@@ -45,13 +51,13 @@ Engine::Engine(const RuntimeOptions& options, std::chrono::milliseconds patience
 Engine::Fetched Engine::fetch(const KernelSource& source, const Target& target) {
   const std::string input = input_key(source, target);
   bool was_compiled = false;
-  const Binary* binary = fetches_.get(input, [&] {
+  const Binary* binary = fetches_.get(id_of(input, source), [&] {
     if (const Binary* found = look_up(input, source, target)) return found;
 
     const Compiler compiler = compiler_for(target);
-    const cache::Key key = {input, tool_key(compiler)};
+    const cache::Key key = {input, tool_key(compiler, source.name)};
     std::optional<Cubin> cubin;
-    const auto has_arrived = [&] { return (cubin = read_exact(key)).has_value(); };
+    const auto has_arrived = [&] { return (cubin = read_exact(key, source.name)).has_value(); };
     {
       const cache::FileLock lock =
           store_ ? store_->lock(key, patience_, has_arrived) : cache::FileLock();
@@ -70,30 +76,43 @@ const Binary* Engine::find(const KernelSource& source, const Target& target) {
   return look_up(input_key(source, target), source, target);
 }
 
+void Engine::check_obtainable(const KernelSource& source, const Target& target) {
+  if (!has_nvrtc()) return;
+  try {
+    Nvrtc::get().check_target(target);
+  } catch (const Error&) {
+    if (!is_on_disk(source, target)) throw;
+  }
+}
+
 bool Engine::may_compile() const { return settings_.on_miss == OnMiss::compile; }
 
 const Binary* Engine::look_up(const std::string& input, const KernelSource& source,
                               const Target& target) {
   {
     const std::scoped_lock lock(mutex_);
-    if (const auto known = binaries_.find(input); known != binaries_.end()) return &known->second;
+    if (const auto known = binaries_.find(id_of(input, source)); known != binaries_.end())
+      return &known->second;
   }
-  std::optional<Cubin> cubin = read(input, target);
+  std::optional<Cubin> cubin = read(input, source.name, target);
   return cubin ? remember(input, source, std::move(*cubin), true) : nullptr;
 }
 
 bool Engine::is_on_disk(const KernelSource& source, const Target& target) {
-  return read(input_key(source, target), target).has_value();
+  return read(input_key(source, target), source.name, target).has_value();
 }
 
-std::optional<Cubin> Engine::read(const std::string& input, const Target& target) {
-  return may_compile() && has_nvrtc() ? read_exact({input, tool_key(compiler_for(target))})
-                                      : read_newest_loadable(input);
+std::optional<Cubin> Engine::read(const std::string& input, std::string_view kernel,
+                                  const Target& target) {
+  if (!may_compile() || !has_nvrtc()) return read_newest_loadable(input, kernel);
+  const Compiler compiler = compiler_for(target);
+  std::optional<Cubin> cubin = read_exact({input, tool_key(compiler, kernel)}, kernel);
+  return cubin ? cubin : read_exact({input, nameless_tool_key(compiler)}, kernel);
 }
 
-std::optional<Cubin> Engine::read_exact(const cache::Key& key) const {
+std::optional<Cubin> Engine::read_exact(const cache::Key& key, std::string_view kernel) const {
   for (const cache::Store& from : sources_) {
-    if (std::optional<Cubin> cubin = read_cubin(from, key)) {
+    if (std::optional<Cubin> cubin = read_cubin(from, key); cubin && cubin->kernel == kernel) {
       note_use(from, key);
       return cubin;
     }
@@ -101,7 +120,8 @@ std::optional<Cubin> Engine::read_exact(const cache::Key& key) const {
   return std::nullopt;
 }
 
-std::optional<Cubin> Engine::read_newest_loadable(const std::string& input) {
+std::optional<Cubin> Engine::read_newest_loadable(const std::string& input,
+                                                  std::string_view kernel) {
   static const int driver = installed_driver_version();
   std::optional<Cubin> best;
   const cache::Store* best_from = nullptr;
@@ -110,7 +130,7 @@ std::optional<Cubin> Engine::read_newest_loadable(const std::string& input) {
   for (const cache::Store& from : sources_) {
     for (const cache::Key& key : from.keys_of(input)) {
       std::optional<Cubin> cubin = read_cubin(from, key);
-      if (!cubin) continue;
+      if (!cubin || cubin->kernel != kernel) continue;
       if (driver != 0 && !can_load(driver, cubin->nvrtc_version)) {
         too_new = cubin->nvrtc_version;
       } else if (!best || cubin->nvrtc_version > best->nvrtc_version) {
@@ -137,10 +157,11 @@ void Engine::note_use(const cache::Store& from, const cache::Key& key) const {
 
 const Binary* Engine::remember(const std::string& input, const KernelSource& source, Cubin cubin,
                                bool is_hit) {
+  const std::string id = id_of(input, source);
   std::unique_lock lock(mutex_);
-  const auto [slot, is_new] = binaries_.try_emplace(
-      input, Binary{input, source.name, std::move(cubin.bytes), cubin.nvrtc_version,
-                    cubin.registers, source.max_shared_bytes});
+  const auto [slot, is_new] =
+      binaries_.try_emplace(id, Binary{id, source.name, std::move(cubin.bytes), cubin.nvrtc_version,
+                                       cubin.registers, source.max_shared_bytes});
   lock.unlock();
   if (is_new && is_hit) {
     ++hits_;
@@ -158,6 +179,11 @@ Cubin Engine::compile(const KernelSource& source, const Target& target) {
   compile_seconds_ += seconds;
   log_.write(LogLevel::info, fmt::format("compiled {} for {} in {:.2f} s", source.name,
                                          target.architecture(), seconds));
+  for (const std::string& note : slowness_in(compiled.log)) {
+    log_.write(LogLevel::warning,
+               fmt::format("NVRTC {} says that {} will be slow: {}",
+                           cuda_version_text(nvrtc.version()), source.name, note));
+  }
   return {source.name, target.architecture(), nvrtc.version(), registers_in(compiled.log),
           std::move(compiled.cubin)};
 }

@@ -24,7 +24,7 @@
 namespace tilejit {
 
 struct Binary {
-  std::string id;  ///< The hash of the source and the architecture.
+  std::string id;  ///< Tells it from every other kernel.
   std::string name;
   std::string cubin;
   int nvrtc_version = 0;
@@ -56,6 +56,9 @@ class Engine {
   /// Whether the kernel is in the cache on disk, where another process would find it.
   bool is_on_disk(const KernelSource& source, const Target& target);
 
+  /// Refuses a kernel that is not in the cache, if the NVRTC at hand cannot build for the target.
+  void check_obtainable(const KernelSource& source, const Target& target);
+
   /// Whether a call that misses may compile.
   bool may_compile() const;
 
@@ -73,9 +76,10 @@ class Engine {
 
  private:
   const Binary* look_up(const std::string& input, const KernelSource& source, const Target& target);
-  std::optional<Cubin> read(const std::string& input, const Target& target);
-  std::optional<Cubin> read_exact(const cache::Key& key) const;
-  std::optional<Cubin> read_newest_loadable(const std::string& input);
+  std::optional<Cubin> read(const std::string& input, std::string_view kernel,
+                            const Target& target);
+  std::optional<Cubin> read_exact(const cache::Key& key, std::string_view kernel) const;
+  std::optional<Cubin> read_newest_loadable(const std::string& input, std::string_view kernel);
   void note_use(const cache::Store& from, const cache::Key& key) const;
   const Binary* remember(const std::string& input, const KernelSource& source, Cubin cubin,
                          bool is_hit);

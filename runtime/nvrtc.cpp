@@ -3,7 +3,10 @@
 #include <elf.h>
 #include <link.h>
 
+#include <algorithm>
+#include <clocale>
 #include <filesystem>
+#include <mutex>
 #include <optional>
 
 #include <fmt/ranges.h>
@@ -12,7 +15,7 @@
 
 #include "codegen/base/arithmetic.hpp"
 #include "runtime/driver.hpp"
-#include "runtime/environment.hpp"
+#include "runtime/open_nvrtc.hpp"
 
 /// The NVRTC function of this name, with its own type.
 #define TILEJIT_NVRTC(name) library_.function<decltype(&(name))>(#name)
@@ -20,43 +23,50 @@
 namespace tilejit {
 namespace {
 
-constexpr int kOldestNvrtc = 12040;
+/// The first NVRTC that builds for each architecture which the oldest that we take does not.
+constexpr std::array<std::pair<int, int>, 7> kFirstNvrtcFor = {{{88, 13000},
+                                                                {100, 12080},
+                                                                {101, 12080},
+                                                                {103, 12090},
+                                                                {110, 13000},
+                                                                {120, 12080},
+                                                                {121, 12090}}};
 
-SharedLibrary open_nvrtc() {
-  if (const std::string path = environment("TILEJIT_NVRTC"); !path.empty()) {
-    SharedLibrary library(path);
-    if (library) return library;
-    fail(ErrorCode::unavailable,
-         "TILEJIT_NVRTC cannot be opened ({}); set it to a libnvrtc.so of CUDA {} or newer",
-         library.failure(), cuda_version_text(kOldestNvrtc));
+constexpr int kFirstToLeaveLocale = 12080;
+
+/// Older versions of NVRTC set the whole process's locale to "C" when they compile. This puts the
+/// host's back once no compile is running, since doing so sooner could change how one reads
+/// numbers.
+class LocaleKeeper {
+ public:
+  // NOLINTBEGIN(concurrency-mt-unsafe): NVRTC makes the same call, so this adds no new race.
+  LocaleKeeper() {
+    const std::scoped_lock lock(state().mutex);
+    if (state().compiles++ == 0) state().locale = std::setlocale(LC_ALL, nullptr);
   }
-  std::vector<std::string> folders = {"", "/usr/local/cuda/lib64/"};
-  if (const std::string home = environment("CUDA_HOME"); !home.empty()) {
-    folders.insert(folders.begin() + 1, home + "/lib64/");
+
+  ~LocaleKeeper() {
+    const std::scoped_lock lock(state().mutex);
+    if (--state().compiles == 0 && state().locale != std::setlocale(LC_ALL, nullptr))
+      static_cast<void>(std::setlocale(LC_ALL, state().locale.c_str()));
   }
-  std::vector<std::string> tried;
-  const auto find = [&](std::initializer_list<const char*> names) -> std::optional<SharedLibrary> {
-    for (const char* name : names) {
-      if (SharedLibrary open(name, RTLD_NOLOAD); open) return open;
-    }
-    for (const std::string& folder : folders) {
-      for (const char* name : names) {
-        if (SharedLibrary library(tried.emplace_back(folder + name)); library) return library;
-      }
-    }
-    return std::nullopt;
+  // NOLINTEND(concurrency-mt-unsafe)
+
+  LocaleKeeper(const LocaleKeeper&) = delete;
+  LocaleKeeper& operator=(const LocaleKeeper&) = delete;
+
+ private:
+  struct State {
+    std::mutex mutex;
+    int compiles = 0;
+    std::string locale;
   };
-  // A CUDA 12 driver cannot load what a newer NVRTC builds, so NVRTC 12 is tried first.
-  if (installed_driver_version() / 1000 == 12) {
-    if (auto library = find({"libnvrtc.so.12"})) return *library;
-    tried.clear();
+
+  static State& state() {
+    static State& only = *new State;
+    return only;
   }
-  if (auto library = find({"libnvrtc.so.13", "libnvrtc.so.12"})) return *library;
-  fail(ErrorCode::unavailable,
-       "NVRTC was not found (tried {}); install the CUDA toolkit, {} or newer, or set "
-       "TILEJIT_NVRTC to the path of its libnvrtc.so",
-       fmt::join(tried, ", "), cuda_version_text(kOldestNvrtc));
-}
+};
 
 /// The GNU build id of the library that is mapped at `base`.
 std::string build_id_at(const char* base) {
@@ -104,21 +114,12 @@ const Nvrtc& Nvrtc::get() {
   return nvrtc;
 }
 
-Nvrtc::Nvrtc(SharedLibrary library) : library_(std::move(library)) {
-  const auto get_version = TILEJIT_NVRTC(nvrtcVersion);
-  int major = 0;
-  int minor = 0;
-  get_version(&major, &minor);
-  version_ = 1000 * major + 10 * minor;
-
+Nvrtc::Nvrtc(SharedLibrary library)
+    : library_(std::move(library)), version_(version_of_nvrtc(library_)) {
   Dl_info mapping;
-  dladdr(reinterpret_cast<void*>(get_version), &mapping);
+  dladdr(library_.function<void*>("nvrtcVersion"), &mapping);
   path_ = mapping.dli_fname;
   build_id_ = build_id_at(static_cast<const char*>(mapping.dli_fbase));
-  if (version_ < kOldestNvrtc) {
-    fail(ErrorCode::unavailable, "{} is NVRTC {}; install {} or newer", path_,
-         cuda_version_text(version_), cuda_version_text(kOldestNvrtc));
-  }
   // NVRTC opens its builtins library by name alone, which fails unless that library is on the
   // search path or already open. So it is opened here, from NVRTC's own folder.
   const SharedLibrary builtins(std::filesystem::path(path_).replace_filename(
@@ -139,7 +140,23 @@ std::vector<std::string> Nvrtc::options(const Target& target) const {
   return options;
 }
 
+void Nvrtc::check_target(const Target& target) const {
+  int count = 0;
+  TILEJIT_NVRTC(nvrtcGetNumSupportedArchs)(&count);
+  std::vector<int> supported(count);
+  TILEJIT_NVRTC(nvrtcGetSupportedArchs)(supported.data());
+  if (std::ranges::count(supported, target.sm) > 0) return;
+  const auto* first = std::ranges::find(kFirstNvrtcFor, target.sm, &std::pair<int, int>::first);
+  refuse("NVRTC {} cannot compile for {}; {}", cuda_version_text(version_), target.architecture(),
+         first != kFirstNvrtcFor.end() && first->second > version_
+             ? fmt::format("that needs NVRTC {} or newer", cuda_version_text(first->second))
+             : fmt::format("it knows sm_{}", fmt::join(supported, ", sm_")));
+}
+
 Compiled Nvrtc::compile(const KernelSource& source, const Target& target) const {
+  check_target(target);
+  std::optional<LocaleKeeper> keeper;
+  if (version_ < kFirstToLeaveLocale) keeper.emplace();
   Compiled compiled;
   const auto check = [&](nvrtcResult result) {
     if (result == NVRTC_SUCCESS) return;
@@ -178,6 +195,14 @@ Compiled Nvrtc::compile(const KernelSource& source, const Target& target) const 
   check_entry(compiled.log, source, target);
   compiled.cubin = fetch(TILEJIT_NVRTC(nvrtcGetCUBINSize), TILEJIT_NVRTC(nvrtcGetCUBIN));
   return compiled;
+}
+
+std::vector<std::string> slowness_in(std::string_view log) {
+  std::vector<std::string> notes;
+  for (const llvm::StringRef line : llvm::split({log.data(), log.size()}, '\n')) {
+    if (line.contains("Performance Loss")) notes.push_back(line.split(':').second.trim().str());
+  }
+  return notes;
 }
 
 int registers_in(std::string_view log) {

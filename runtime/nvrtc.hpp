@@ -32,16 +32,23 @@ class Nvrtc {
 
   std::vector<std::string> options(const Target& target) const;
 
+  /// Refuses an architecture that it cannot build for, and names the version that can.
+  void check_target(const Target& target) const;
+
   Compiled compile(const KernelSource& source, const Target& target) const;
 
  private:
   explicit Nvrtc(SharedLibrary library);
 
   SharedLibrary library_;
+  int version_;
   std::string path_;
-  int version_ = 0;
   std::string build_id_;
 };
+
+/// ptxas's notes in a compile's log that the kernel will be slow, such as C7515 for serialised
+/// wgmma.
+std::vector<std::string> slowness_in(std::string_view log);
 
 /// The number of registers per thread, read from a compile's log.
 int registers_in(std::string_view log);

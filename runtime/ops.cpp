@@ -4,6 +4,7 @@
 
 #include "codegen/ops/gemm/problem/infer.hpp"
 #include "codegen/ops/table.hpp"
+#include "runtime/one_shot.hpp"
 #include "runtime/state.hpp"
 #include "tilejit/runtime.hpp"
 
@@ -55,7 +56,13 @@ template Plan<Operands> Runtime::plan(const Custom&) const;
 TILEJIT_FOR_EACH_OP(TILEJIT_PLAN)
 
 void Runtime::gemm(const GemmArgs& args, Stream stream, const LaunchOptions& options) const {
-  plan(gemm::infer_problem(args)).run(args, stream, options);
+  const Gemm problem = gemm::infer_problem(args);
+  if (!args.scaling && !gemm::has_scaled_inputs(problem)) {
+    plan(problem).run(args, stream, options);
+    return;
+  }
+  GemmArgs settled = args;
+  plan_one_shot(*this, problem, settled, stream, options).run(settled, stream, options);
 }
 
 void Runtime::copy(const Tensor& src, const Tensor& dst, Stream stream,

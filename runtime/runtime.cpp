@@ -89,8 +89,10 @@ Runtime::Runtime(const RuntimeOptions& options) : state_(std::make_shared<State>
 std::optional<std::string> Runtime::why_unsupported(const Problem& problem) const {
   try {
     const std::unique_ptr<Op> op = open_problem(problem);
-    const auto set = op->kernels(state_->card().target);
-    for (const int kernel : set->needed_for(op->sizes())) set->emit(kernel);
+    const Target target = state_->card().target;
+    const auto set = op->kernels(target);
+    for (const int kernel : set->needed_for(op->sizes()))
+      state_->engine->check_obtainable(set->emit(kernel), target);
     return std::nullopt;
   } catch (const Error& error) {
     if (error.code() != ErrorCode::invalid_argument) throw;

@@ -32,7 +32,7 @@ std::vector<Job> jobs_of(const std::vector<Problem>& problems, const Card& card,
       const std::unique_ptr<KernelSet> set = tuning.kernels_of(*op, card);
       for (const int kernel : set->needed_for(op->sizes())) {
         const KernelSource source = set->emit(kernel);
-        const std::string everything = source.with_headers();
+        const std::string everything = source.name + '\0' + source.with_headers();
         const std::scoped_lock lock(mutex);
         size_t& first = distinct.try_emplace(everything, Job{source, i}).first->second.problem;
         first = std::min(first, i);

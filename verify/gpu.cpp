@@ -27,6 +27,11 @@ Gpu::Gpu() : name(device_name(0)), target(target_of(0)) {
   driver().retain_primary_context(&context, 0);
   cuda.set_context(context);
   cuda.create_stream(&stream, CU_STREAM_NON_BLOCKING);
+  int kilohertz = 0;
+  int bus_bits = 0;
+  driver().device_attribute(&kilohertz, CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE, 0);
+  driver().device_attribute(&bus_bits, CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH, 0);
+  peak_bytes_per_microsecond = 2 * (kilohertz / 1e3) * (bus_bits / 8.0);  // Two transfers a cycle.
 }
 
 const Gpu& Gpu::get() {
@@ -70,6 +75,17 @@ void Kernel::launch(const Shape& shape, std::initializer_list<const void*> argum
                    .overlap = shape.overlap,
                    .arguments = arguments},
                   Gpu::get().target, shape.stream);
+}
+
+void check_possible(std::string_view what, int64_t bytes, double microseconds,
+                    double peak_bytes_per_microsecond) {
+  // Timings rotate their operands, but L2 still holds a small share of them.
+  constexpr double kShareFromMemory = 0.75;
+  if (kShareFromMemory * double(bytes) <= microseconds * peak_bytes_per_microsecond) return;
+  fail(ErrorCode::driver_failed,
+       "{} took {:.3g} µs for {} bytes, which this card's {:.0f} GB/s rules out, so it did not do "
+       "the work",
+       what, microseconds, bytes, peak_bytes_per_microsecond / 1e3);
 }
 
 double stream_microseconds(int64_t bytes) {

@@ -33,6 +33,7 @@ class Gpu {
   Cuda cuda;
   std::string name;
   Target target;
+  double peak_bytes_per_microsecond = 0;  ///< Of its memory.
   Stream stream = nullptr;
 
   void sync() const { cuda.sync_stream(stream); }
@@ -101,6 +102,11 @@ class Kernel {
 
   CUkernel handle_ = nullptr;
 };
+
+/// Fails if memory could not have moved these bytes in this time, so that a timing of the wrong
+/// work is never reported.
+void check_possible(std::string_view what, int64_t bytes, double microseconds,
+                    double peak_bytes_per_microsecond);
 
 /// What a function queues in the GPU's stream, captured.
 class Graph : public StreamGraph {

@@ -28,6 +28,9 @@ struct Call {
     allow_only(std::span(names));
   }
 
+  /// A call of one of the op's parts, with the same options and the same pool.
+  Call with(std::span<const Operand> others) const { return {op, others, options, allocate}; }
+
   bool has(std::string_view name) const { return find(name) != nullptr; }
 
   const Tensor& tensor(std::string_view name) const;

@@ -8,9 +8,6 @@
 namespace tilejit {
 
 /// The kernels of an op that is made of others: those of each part, numbered one after another.
-///
-/// A call may use `Call::allocate` only once, so the whole takes one workspace and hands slices of
-/// it to its parts.
 class ComposedKernels : public KernelSet {
  public:
   int size() const final { return size_; }

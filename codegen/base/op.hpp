@@ -124,8 +124,8 @@ class Op {
   /// do. It must not allocate.
   virtual int64_t check(const Call& call) const = 0;
 
-  /// The workspace, on any GPU, that a call needs if its operands have these shapes or fewer rows.
-  /// It does not look at the operands' addresses.
+  /// The workspace, on any GPU, that a call needs if its operands are like these or have fewer
+  /// rows. The tensors may be null, which counts as aligned.
   virtual int64_t workspace_bytes(const Call& /*call*/) const { return 0; }
 
   virtual std::unique_ptr<KernelSet> kernels(const Target& target) const = 0;

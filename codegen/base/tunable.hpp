@@ -34,6 +34,9 @@ class Tunable {
   /// The key of its tuning records. It must not change between releases.
   virtual Json identity() const = 0;
 
+  /// The same with the problem spelt as its caller did. Release 0.1 filed records under this.
+  virtual Json identity_as_stated() const = 0;
+
   /// The range of sizes that share a choice of kernel with this size.
   virtual Range bucket_of(int64_t size) const = 0;
 

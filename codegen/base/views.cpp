@@ -121,6 +121,13 @@ bool has_major(const Tensor& tensor, Major major) {
          is_empty(tensor);
 }
 
+bool has_aligned_rows(const Tensor& tensor) {
+  const uint64_t strides = stride_at(tensor, 1) | stride_at(tensor, 2);
+  return (reinterpret_cast<uintptr_t>(tensor.data()) | strides * size_of(tensor.dtype())) % 16 ==
+             0 &&
+         (extent_at(tensor, 1) == 1 || stride_at(tensor, 1) >= extent_at(tensor, 0));
+}
+
 bool is_packed(const Tensor& tensor) {
   if (is_empty(tensor)) return true;
   int64_t packed = 1;

@@ -44,6 +44,10 @@ inline int64_t stride_at(const Tensor& tensor, int from_end) {
 /// Whether each row, or each column, is contiguous.
 bool has_major(const Tensor& tensor, Major major);
 
+/// For a row-major batch of matrices: whether every row starts at a multiple of 16 bytes and ends
+/// before the next one does, as TMA needs.
+bool has_aligned_rows(const Tensor& tensor);
+
 /// Whether the elements lie one after another, in row-major order.
 bool is_packed(const Tensor& tensor);
 

@@ -68,7 +68,11 @@ struct TILEJIT_API GemmArgs {
   std::optional<int64_t> expected_rows = std::nullopt;
 
   Operands operands{};  ///< The epilogue's. This is a view, which must outlive the call.
-  Tensor workspace{};   ///< For an FP8 `out` or `split_k`. Default: from the stream's pool.
+  Tensor workspace{};   ///< At least `Plan::workspace_bytes`. Default: from the stream's pool.
+
+  /// For a one-shot call with FP8 inputs. Default: it is taken from the shapes of the scales. A
+  /// plan refuses it, since a plan's problem states its scaling.
+  std::optional<Scaling> scaling = std::nullopt;
 };
 
 /// What is fixed about `out = a · bᵀ` from one call to the next. M and the batch count are not.

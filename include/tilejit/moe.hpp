@@ -13,14 +13,14 @@ namespace tilejit {
 /// The operands of one call, for T tokens and E experts. docs/moe.md has the rules for each.
 struct TILEJIT_API MoeArgs {
   Tensor tokens;          ///< [T, hidden]
-  Tensor expert_ids;      ///< [T, top_k] of i32 or i64, packed. An id outside 0..E−1 is skipped.
-  Tensor router_weights;  ///< [T, top_k] of f32
+  Tensor expert_ids;      ///< [T, top_k] of i32 or i64. An id outside 0..E−1 is skipped.
+  Tensor router_weights;  ///< [T, top_k] of f32, bf16 or f16
   Tensor gate;            ///< [E, intermediate, hidden]
   Tensor up;              ///< [E, intermediate, hidden]
   Tensor down;            ///< [E, hidden, intermediate]
   Tensor out;             ///< [T, hidden]. It may be `tokens` itself.
 
-  // For e4m3 weights: an f32 for each 128×128 of each expert.
+  // For e4m3 weights: a scale for each 128×128 of each expert.
   Tensor gate_scales{};
   Tensor up_scales{};
   Tensor down_scales{};

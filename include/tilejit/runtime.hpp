@@ -117,16 +117,18 @@ class TILEJIT_API Plan {
   /// The same for the sizes that a `Problem` states, or for every size if the plan is of a struct.
   void prepare() const { prepare(sizes_); }
 
-  /// The bytes of workspace for a call whose operands have these shapes, or fewer rows. It needs no
-  /// GPU, and the tensors need not point to memory.
+  /// The bytes of workspace for a call whose operands have these shapes, dtypes, strides and
+  /// alignment, or fewer rows. It needs no GPU, and the tensors need not point to memory.
   int64_t workspace_bytes(const Args& args) const;
 
-  /// Queues the work on `stream`. For a prepared size this never compiles, loads, allocates or
-  /// waits; for any other it first gets the one kernel that it needs.
+  /// Queues the work on `stream`. For a prepared size this never compiles, loads or waits, and
+  /// allocates only a workspace that it needs and is not given; for any other it first gets the one
+  /// kernel that it needs.
   void run(const Args& args, Stream stream = nullptr, const LaunchOptions& options = {}) const;
 
  private:
   friend class Runtime;
+  friend struct PlanAccess;
   Plan(std::shared_ptr<Dispatcher> dispatcher, Range sizes)
       : dispatcher_(std::move(dispatcher)), sizes_(sizes) {}
 

@@ -145,10 +145,10 @@ TILEJIT_API tilejit_status tilejit_plan_create(const tilejit_runtime* runtime, c
 TILEJIT_API void tilejit_plan_destroy(tilejit_plan* plan);
 
 /// Loads every kernel for the problem's sizes into the current context. Calls of those sizes then
-/// never compile, load, allocate or wait.
+/// never compile, load or wait, and allocate only a workspace that they need and are not given.
 TILEJIT_API tilejit_status tilejit_plan_prepare(const tilejit_plan* plan);
 
-/// The size of the operand "workspace" for operands of these shapes.
+/// The size of the operand "workspace" for operands of these shapes, dtypes, strides and alignment.
 TILEJIT_API tilejit_status tilejit_plan_workspace_bytes(const tilejit_plan* plan,
                                                         const tilejit_operand* operands,
                                                         size_t count, int64_t* bytes);

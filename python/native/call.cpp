@@ -6,6 +6,7 @@
 #include <nanobind/stl/string_view.h>
 
 #include "codegen/base/call.hpp"
+#include "codegen/base/codec.hpp"
 #include "codegen/base/refuse.hpp"
 #include "codegen/base/views.hpp"
 #include "codegen/ops/gemm/problem/args.hpp"
@@ -13,6 +14,7 @@
 #include "codegen/ops/gemm/problem/problem.hpp"
 #include "python/native/gil.hpp"
 #include "runtime/context.hpp"
+#include "runtime/one_shot.hpp"
 
 namespace tilejit::python {
 namespace {
@@ -84,6 +86,19 @@ EpilogueOperand::Kind fit(Operand& operand, const Tensor& out) {
   return matrix;
 }
 
+/// One of "split_k", "scaling=NAME" and "scale_fmt=NAME".
+void read_word(const std::string& word, Gemm& problem, GemmArgs& args) {
+  if (word == "split_k") {
+    problem.split_k = true;
+    return;
+  }
+  const auto [key, value] = llvm::StringRef(word).split('=');
+  const Json object = {{key.str(), value.str()}};
+  const Fields fields(object, "gemm", {"scaling", "scale_fmt"});
+  if (fields.has("scaling")) args.scaling = Codec<Scaling>::read(fields, "scaling");
+  if (fields.has("scale_fmt")) problem.scale_fmt = Codec<ScaleFormat>::read(fields, "scale_fmt");
+}
+
 }  // namespace
 
 Call::Call(const nb::dict& operands, std::optional<uintptr_t> stream) {
@@ -151,8 +166,8 @@ void Call::run(const Plan<Operands>& plan, const LaunchOptions& options) {
   launch(plan, operands(), options);
 }
 
-void Call::gemm(const Runtime& runtime, const std::string& epilogue, bool split_k,
-                const LaunchOptions& options) {
+void Call::gemm(const Runtime& runtime, const std::string& epilogue,
+                const std::vector<std::string>& words, const LaunchOptions& options) {
   const tilejit::Call call = {"gemm", operands()};
   GemmArgs args = {call.tensor("a"), call.tensor("b"), call.tensor("out")};
   llvm::SmallVector<Operand, 8> of_epilogue;
@@ -169,7 +184,7 @@ void Call::gemm(const Runtime& runtime, const std::string& epilogue, bool split_
   }
   Gemm problem = gemm::infer_problem(args);
   problem.epilogue = epilogue;
-  problem.split_k = split_k;
+  for (const std::string& word : words) read_word(word, problem, args);
   for (Operand& operand : of_epilogue) {
     EpilogueOperand stated = {std::string(operand.name), fit(operand, args.out)};
     const auto* given = std::get_if<Tensor>(&operand.value);
@@ -178,7 +193,13 @@ void Call::gemm(const Runtime& runtime, const std::string& epilogue, bool split_
     problem.operands.push_back(std::move(stated));
   }
   args.operands = Operands(of_epilogue.data(), of_epilogue.size());
-  const Plan<GemmArgs> plan = runtime.plan(problem);
+  const Plan<GemmArgs> plan = [&] {
+    if (!args.scaling && !gemm::has_scaled_inputs(problem)) return runtime.plan(problem);
+    const GilReleased released;
+    std::optional<ContextScope> context;
+    if (device_) context.emplace(*device_);
+    return plan_one_shot(runtime, problem, args, stream_, options);
+  }();
   if (add_workspace(plan, args)) args.workspace = tensor("gemm", "workspace");
   launch(plan, args, options);
 }

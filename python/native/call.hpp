@@ -25,8 +25,8 @@ class Call {
   void run(const Plan<Operands>& plan, const LaunchOptions& options);
 
   /// Takes the problem from the tensors, and each operand's kind from its shape.
-  void gemm(const Runtime& runtime, const std::string& epilogue, bool split_k,
-            const LaunchOptions& options);
+  void gemm(const Runtime& runtime, const std::string& epilogue,
+            const std::vector<std::string>& words, const LaunchOptions& options);
 
  private:
   void add(std::string_view name, nb::handle value);

@@ -127,9 +127,10 @@ void bind_calls(nb::module_& module) {
       .def("run",
            [](Call& call, const Plan<Operands>& plan, int sm_budget, bool overlap,
               bool constant_weights) { call.run(plan, {sm_budget, overlap, constant_weights}); })
-      .def("gemm", [](Call& call, const Runtime& runtime, const std::string& epilogue, bool split_k,
-                      int sm_budget, bool overlap, bool constant_weights) {
-        call.gemm(runtime, epilogue, split_k, {sm_budget, overlap, constant_weights});
+      .def("gemm", [](Call& call, const Runtime& runtime, const std::string& epilogue,
+                      const std::vector<std::string>& words, int sm_budget, bool overlap,
+                      bool constant_weights) {
+        call.gemm(runtime, epilogue, words, {sm_budget, overlap, constant_weights});
       });
 }
 

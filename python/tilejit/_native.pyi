@@ -47,7 +47,7 @@ class Call:
         self,
         runtime: Runtime,
         epilogue: str,
-        split_k: bool,
+        words: Sequence[str],
         sm_budget: int,
         overlap: bool,
         constant_weights: bool,

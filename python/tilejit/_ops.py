@@ -12,6 +12,9 @@ from tilejit._runtime import DEFAULT, TOLD_BY_TENSORS, Operand, Options, Runtime
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+ScaleFormat = Literal["f32", "ue8m0"]
+"""With "ue8m0", the scales that a call computes are rounded up to powers of two."""
+
 
 def _dtypes(call: Call, op: str, **operands: str) -> list[str]:
     """Each keyword is a key of the problem, and names the operand whose dtype it is."""
@@ -61,6 +64,8 @@ def gemm(
     counts: Tensor | None = None,
     expected_rows: int | None = None,
     split_k: bool = False,
+    scaling: Literal["tensor", "row", "block"] | None = None,
+    scale_fmt: ScaleFormat = "f32",
     workspace: Tensor | None = None,
     runtime: Runtime | None = None,
     **options: Unpack[Options],
@@ -69,8 +74,12 @@ def gemm(
 
     `epilogue` is such as "gelu(acc * alpha + bias) + residual", and `operands` gives its names.
     Each is a number, or a tensor of shape [], [N], [M, 1] or [M, N]. "silu(gate) * up" is of the
-    products with `b` and `b_up`. FP8 needs the scales. With `offsets` or `counts`, `b` has a matrix
-    for each group of rows. `split_k` speeds up a narrow N, and lets a row's bits depend on M.
+    products with `b` and `b_up`. With `offsets` or `counts`, `b` has a matrix for each group of
+    rows. `split_k` speeds up a narrow N, and lets a row's bits depend on M.
+
+    FP8 needs the scales, whose shapes give the `scaling` unless it is stated. A shape that could
+    be a scale for each matrix or one for each row means each matrix. `scale_fmt` is that of
+    `out_scales`.
     """
     named: dict[str, object] = {
         "a": a,
@@ -91,7 +100,13 @@ def gemm(
             if name in named:
                 raise Error(f"gemm: an operand's name is {name}, which is taken; choose another")
             named[name] = value
-    words = ("gemm", epilogue, "split_k") if split_k else ("gemm", epilogue)
+    words = ["gemm", epilogue]
+    if split_k:
+        words.append("split_k")
+    if scaling is not None:
+        words.append(f"scaling={scaling}")
+    if scale_fmt != "f32":
+        words.append(f"scale_fmt={scale_fmt}")
     launch(runtime or DEFAULT, words, named, **options)
 
 
@@ -197,12 +212,14 @@ def quantize(
     scales: Tensor,
     *,
     scaling: Literal["block", "row"] = "block",
+    scale_fmt: ScaleFormat = "f32",
     runtime: Runtime | None = None,
     **options: Unpack[Options],
 ) -> None:
     """Makes the e4m3 `a` and f32 `a_scales` of an FP8 GEMM, per 128 columns or per row."""
     operands = {"in": x, "out": out, "scales": scales}
-    launch(runtime or DEFAULT, ("quantize", f"scaling={scaling}"), operands, **options)
+    words = ("quantize", f"scaling={scaling}", f"scale_fmt={scale_fmt}")
+    launch(runtime or DEFAULT, words, operands, **options)
 
 
 def moe(
@@ -215,6 +232,7 @@ def moe(
     out: Tensor,
     *,
     activation: str = "silu(gate) * up",
+    scale_fmt: ScaleFormat = "f32",
     gate_scales: Tensor | None = None,
     up_scales: Tensor | None = None,
     down_scales: Tensor | None = None,
@@ -240,4 +258,5 @@ def moe(
         "down_scales": down_scales,
         "workspace": workspace,
     }
-    launch(runtime or DEFAULT, ("moe", f"activation={activation}"), operands, **options)
+    words = ("moe", f"activation={activation}", f"scale_fmt={scale_fmt}")
+    launch(runtime or DEFAULT, words, operands, **options)

@@ -304,7 +304,7 @@ class Runtime(Launcher):
         self, words: Sequence[str], call: _native.Call, choices: tuple[int, bool, bool]
     ) -> None:
         if words[0] == "gemm":
-            call.gemm(self._native, words[1], "split_k" in words[2:], *choices)
+            call.gemm(self._native, words[1], words[2:], *choices)
             return
         key = (*words, *TOLD_BY_TENSORS[words[0]](call))
         if key not in self._plans:

@@ -21,8 +21,8 @@ constexpr int kTuningVersion = 1;
 constexpr const char* kTuningFolder = "tuning/v1";
 
 /// The path of the file of records, relative to the tuning folder.
-fs::path file_of(const Tunable& part, const Card& card) {
-  const auto key = cache::Key::of(card.target.name() + ' ' + to_text(part.identity()), card.name);
+fs::path file_of(const Json& identity, const Card& card) {
+  const auto key = cache::Key::of(card.target.name() + ' ' + to_text(identity), card.name);
   return fs::path(key.input) / (key.tool + ".json");
 }
 
@@ -92,20 +92,24 @@ std::vector<Range> TuningRecords::adopt(Tunable& part, const Card& card) const {
       });
     }
   };
-  const fs::path own = file_of(part, card);
-  for (const fs::path& root : roots()) {
-    const fs::path folder = root / own.parent_path();
-    for (const std::string& name : cache::names_in(folder)) {
-      if (card.name.empty() ? name.ends_with(".json") : name == own.filename())
-        or_warn(folder / name, [&] { adopt_file(folder / name); });
+  const auto adopt_files_of = [&](const Json& identity) {
+    const fs::path own = file_of(identity, card);
+    for (const fs::path& root : roots()) {
+      const fs::path folder = root / own.parent_path();
+      for (const std::string& name : cache::names_in(folder)) {
+        if (card.name.empty() ? name.ends_with(".json") : name == own.filename())
+          or_warn(folder / name, [&] { adopt_file(folder / name); });
+      }
     }
-  }
+  };
+  adopt_files_of(part.identity());
+  if (part.identity_as_stated() != part.identity()) adopt_files_of(part.identity_as_stated());
   return adopted;
 }
 
 void TuningRecords::add(const Tunable& part, const Card& card, const TunedChoice& choice) const {
   if (settings_.folder.empty()) refuse("there is no cache folder: {}", kNoCacheFolder);
-  const fs::path file = settings_.folder / kTuningFolder / file_of(part, card);
+  const fs::path file = settings_.folder / kTuningFolder / file_of(part.identity(), card);
   if (settings_.is_private) cache::create_privately(settings_.folder);
   std::error_code error;
   fs::create_directories(file.parent_path(), error);

@@ -56,7 +56,9 @@ TEST_F(Quantizing, SeededMatricesOfEveryKind) {
                 {f32, Scaling::block},
                 {bf16, Scaling::row},
                 {f16, Scaling::row},
-                {f32, Scaling::row}},
+                {f32, Scaling::row},
+                {bf16, Scaling::block, ScaleFormat::ue8m0},
+                {f32, Scaling::row, ScaleFormat::ue8m0}},
                {0, 1, 15, 16, 127, 128, 129, 1000, 1025, 4096, 7168, 16384, 16400, 40001});
 }
 

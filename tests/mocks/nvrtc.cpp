@@ -1,6 +1,6 @@
 // An NVRTC of version $MOCK_NVRTC_VERSION, which makes the same few bytes of any source. If
 // $MOCK_NVRTC_SIGNAL is set, it raises that signal in the middle of a compile. A compile also waits
-// until the pipe $MOCK_NVRTC_GATE, if there is one, is closed.
+// until the pipe $MOCK_NVRTC_GATE, if there is one, is closed. Its log ends in $MOCK_NVRTC_NOTE.
 
 #include <nvrtc.h>
 
@@ -31,10 +31,21 @@ nvrtcResult give(std::string_view bytes, char* to) {
 
 // NOLINTBEGIN(readability-identifier-naming,readability-inconsistent-declaration-parameter-name)
 nvrtcResult nvrtcVersion(int* major, int* minor) {
-  std::puts("NVRTC opened");
+  [[maybe_unused]] static const int printed = std::puts("NVRTC opened");
   const int version = std::stoi(tilejit::environment("MOCK_NVRTC_VERSION"));
   *major = version / 1000;
   *minor = version % 1000 / 10;
+  return NVRTC_SUCCESS;
+}
+
+nvrtcResult nvrtcGetNumSupportedArchs(int* count) {
+  *count = 2;
+  return NVRTC_SUCCESS;
+}
+
+nvrtcResult nvrtcGetSupportedArchs(int* architectures) {
+  architectures[0] = 80;
+  architectures[1] = 90;
   return NVRTC_SUCCESS;
 }
 
@@ -51,7 +62,8 @@ nvrtcResult nvrtcCreateProgram(nvrtcProgram*, const char* source, const char*, i
   const std::string text = source;
   const std::string name =
       text.starts_with("// ") ? text.substr(3, text.find_first_of(":.") - 3) : "tiny";
-  last_log = "entry function '" + name + "'\nUsed 8 registers";
+  last_log =
+      "entry function '" + name + "'\nUsed 8 registers\n" + tilejit::environment("MOCK_NVRTC_NOTE");
   return NVRTC_SUCCESS;
 }
 nvrtcResult nvrtcDestroyProgram(nvrtcProgram*) { return NVRTC_SUCCESS; }

@@ -2,6 +2,7 @@
 // TILEJIT_ALL_TILES is set.
 
 #include <algorithm>
+#include <clocale>
 
 #include "codegen/ops/gemm/hopper/specs.hpp"
 #include "runtime/environment.hpp"
@@ -9,6 +10,9 @@
 #include "runtime/parallel.hpp"
 #include "tests/codegen/ops/gemm/variants.hpp"
 #include "tests/refusal.hpp"
+#include "tests/tiny_kernel.hpp"
+#include "tilejit/runtime.hpp"
+#include "verify/scratch.hpp"
 
 namespace tilejit::gemm {
 namespace {
@@ -112,6 +116,43 @@ TEST(Compile, TheGeneralPathCompilesForOtherGpus) {
   }
   ASSERT_EQ(samples.size(), 12);
   expect_clean(thinned(samples, 2));
+}
+
+// scripts/test-nvrtcs runs these with other versions of NVRTC.
+TEST(AnyNvrtc, EachKindOfMainLoopAndEpilogueCompilesCleanly) {
+  const Variant in_blocks = variant_of({.dtype = DType::e4m3, .scaling = Scaling::block});
+  expect_clean(
+      {{{kSmallM, 16, 32, 256}, {}},
+       {{kMidM, 112, 128, 64}, {}},
+       {{kLargeM, 128, 256, 64}, {}},
+       {{kLargeM, 64, 64, 128},
+        variant_of({.epilogue = "silu(gate) * up", .grouping = Grouping::sorted, .groups = 2})},
+       {{kLargeM, 128, 128, 128}, in_blocks},
+       {{kGeneral, 64, 64, 64}, {}, parse_target("a100")}});
+}
+
+TEST(AnyNvrtc, LeavesTheHostsLocaleAlone) {
+  // NOLINTBEGIN(concurrency-mt-unsafe)
+  ASSERT_NE(std::setlocale(LC_CTYPE, "C.UTF-8"), nullptr);
+  const std::string before = std::setlocale(LC_ALL, nullptr);
+  parallel_for(4, [](size_t i) { Nvrtc::get().compile(tiny_kernel(int(i)), kDefaultTarget); });
+  EXPECT_EQ(std::setlocale(LC_ALL, nullptr), before);
+  EXPECT_NE(std::setlocale(LC_ALL, "C"), nullptr);
+  // NOLINTEND(concurrency-mt-unsafe)
+}
+
+TEST(AnyNvrtc, ATargetThatItCannotBuildForIsUnsupported) {
+  const verify::ScratchFolder cache;
+  const auto why_not = [&](const char* target) {
+    return Runtime({.cache_dir = cache.path(), .target = target})
+        .why_unsupported(Problem(Copy{}))
+        .value_or("");
+  };
+  EXPECT_EQ(why_not("a100"), "");
+  EXPECT_THAT(why_not("sm_999"), HasSubstr("cannot compile for sm_999; it knows sm_"));
+  const int version = Nvrtc::get().version();
+  EXPECT_EQ(why_not("b200").ends_with("needs NVRTC 12.8 or newer"), version < 12080);
+  EXPECT_EQ(why_not("gb10").ends_with("needs NVRTC 12.9 or newer"), version < 12090);
 }
 
 TEST(Compile, AnErrorCarriesTheLog) {

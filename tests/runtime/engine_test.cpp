@@ -5,6 +5,7 @@
 #include <gmock/gmock.h>
 
 #include "cache/files.hpp"
+#include "runtime/nvrtc.hpp"
 #include "runtime/parallel.hpp"
 #include "tests/files.hpp"
 #include "tests/refusal.hpp"
@@ -34,16 +35,47 @@ TEST_F(Cubins, AreFiledBySourceAndArchitecture) {
   EXPECT_TRUE(compiles(tiny_kernel(), parse_target("a100")));
 }
 
+TEST_F(Cubins, TwoKernelsOfOneSourceAreTwo) {
+  const std::string text =
+      R"(extern "C" __global__ void first() {} extern "C" __global__ void second() {})";
+  Engine engine({.cache_dir = folder_.path()});
+  for (const char* name : {"first", "second"})
+    EXPECT_EQ(engine.fetch({name, text}, kDefaultTarget).binary->name, name);
+  EXPECT_EQ(engine.fetch({"first", text, 1024}, kDefaultTarget).binary->max_shared_bytes, 1024);
+  EXPECT_EQ(engine.counters().compiles, 2);
+  EXPECT_THAT([&] { engine.fetch({"third", text}, kDefaultTarget); },
+              fails_with(ErrorCode::compile_failed, "third"));
+
+  Engine serving({.cache_dir = folder_.path(), .on_miss = OnMiss::fail});
+  EXPECT_EQ(serving.find({"third", text}, kDefaultTarget), nullptr);
+  ASSERT_NE(serving.find({"second", text}, kDefaultTarget), nullptr);
+  EXPECT_FALSE(compiles({"second", text}));
+}
+
+TEST_F(Cubins, AnEntryThatWasFiledWithoutItsNameServesThatKernelAlone) {
+  const Nvrtc& nvrtc = Nvrtc::get();
+  const Compiler compiler = {nvrtc.version(), nvrtc.build_id(), nvrtc.options(kDefaultTarget)};
+  const KernelSource source = {"tiny",
+                               tiny_kernel().text + R"(extern "C" __global__ void other() {})"};
+  const Cubin cubin = {"tiny", "sm_90a", nvrtc.version(), 8,
+                       nvrtc.compile(source, kDefaultTarget).cubin};
+  ASSERT_FALSE(cache::Store(folder_.path())
+                   .write({input_key(source, kDefaultTarget), nameless_tool_key(compiler)},
+                          entry_of(cubin, compiler), source.text));
+  EXPECT_FALSE(compiles(source));
+  EXPECT_TRUE(compiles({"other", source.text}));
+}
+
 TEST_F(Cubins, AreFiledByHeadersAndCompiler) {
   KernelSource source = tiny_kernel();
   source.headers = {{"a.cuh", "// one"}};
   EXPECT_TRUE(compiles(source));
   source.headers = {{"a.cuh", "// two"}};
   EXPECT_TRUE(compiles(source));
-  const std::string tool = tool_key({13000, "ab", {"-a"}});
-  EXPECT_NE(tool_key({13010, "ab", {"-a"}}), tool);
-  EXPECT_NE(tool_key({13000, "cd", {"-a"}}), tool);
-  EXPECT_NE(tool_key({13000, "ab", {"-b"}}), tool);
+  const std::string tool = tool_key({13000, "ab", {"-a"}}, "k");
+  EXPECT_NE(tool_key({13010, "ab", {"-a"}}, "k"), tool);
+  EXPECT_NE(tool_key({13000, "cd", {"-a"}}, "k"), tool);
+  EXPECT_NE(tool_key({13000, "ab", {"-b"}}, "k"), tool);
 }
 
 TEST_F(Cubins, ADamagedEntryIsRebuilt) {

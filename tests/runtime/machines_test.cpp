@@ -248,6 +248,21 @@ TEST_F(Machine, AnNvrtcThatIsOpenOrThatSuitsTheDriverComesFirst) {
               ContainsRegex("compiled 12[0-9]+\n"));
 }
 
+TEST_F(Machine, AnOpenNvrtcThatIsTooOldHidesNoOther) {
+  const std::string folder = fs::path(Nvrtc::get().path()).parent_path();
+  EXPECT_THAT(run("fetch", "MOCK_NVRTC_VERSION=12010 LD_PRELOAD='" TILEJIT_MOCKS
+                           "/libmock_nvrtc.so' LD_LIBRARY_PATH='" +
+                               folder + "'"),
+              EndsWith(fmt::format("compiled {}\n", Nvrtc::get().version())));
+}
+
+TEST_F(Machine, TheCompilersNoteOfASlowKernelIsAWarning) {
+  EXPECT_THAT(
+      run("fetch",
+          nvrtc(12040) + " MOCK_NVRTC_NOTE='ptxas info : (C7515) Potential Performance Loss: x'"),
+      HasSubstr("warning: NVRTC 12.4 says that tiny will be slow: (C7515)"));
+}
+
 TEST_F(Machine, WhatIsMissingOrTooOldIsNamed) {
   EXPECT_THAT(run("fetch", fault("libnvrtc")),
               ContainsRegex("error: NVRTC was not found .*libnvrtc.so.13.*12.4 or newer"));

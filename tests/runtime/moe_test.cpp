@@ -81,6 +81,7 @@ TEST_F(MoeChecks, BadProblemsAreRefused) {
   EXPECT_THAT(stating("tokens=1..536870913"), is_refused("2^30 / top_k"));
   EXPECT_THAT(stating("dtype=e4m3"), is_refused("is e4m3", "bf16 or f16"));
   EXPECT_THAT(stating("weight_dtype=f16"), is_refused("weight_dtype is f16"));
+  EXPECT_THAT(stating("scale_fmt=ue8m0"), is_refused("scale_fmt is ue8m0", "no scales"));
   EXPECT_THAT(stating("activation=silu(acc)"), is_refused("activation", "must be gated"));
   EXPECT_THAT(stating("activation=gate * bias"), is_refused("moe: activation", "bias"));
   Moe blank = layer();
@@ -103,8 +104,6 @@ TEST_F(MoeChecks, BadCallsAreRefused) {
               is_refused("out overlaps tokens"));
   EXPECT_THAT(calling(plain, &MoeArgs::out, at(6, bf16, {5, 256})), is_refused("overlaps down"));
   EXPECT_THAT(calling(plain, &MoeArgs::expert_ids, at(2, u32, {5, 3})), is_refused("i32 or i64"));
-  EXPECT_THAT(calling(plain, &MoeArgs::expert_ids, at(2, i32, {5, 3}, {4, 1})),
-              is_refused("expert_ids", "packed"));
   EXPECT_THAT(calling(plain, &MoeArgs::router_weights, {}),
               is_refused("router_weights is missing"));
   EXPECT_THAT(calling(plain, &MoeArgs::up, at(5, bf16, {11, 144, 256})), is_refused("up is [11,"));
@@ -115,8 +114,6 @@ TEST_F(MoeChecks, BadCallsAreRefused) {
   EXPECT_THAT(calling(fp8, &MoeArgs::up_scales, {}), is_refused("up_scales is missing"));
   EXPECT_THAT(calling(fp8, &MoeArgs::down_scales, at(10, f32, {12, 2, 1})),
               is_refused("down_scales", "[12, 2, 2]"));
-  EXPECT_THAT(calling(fp8, &MoeArgs::down, at(6, e4m3, {12, 256, 144}, {256 * 145, 145, 1})),
-              is_refused("moe: down", "16 bytes"));
   EXPECT_THAT(calling(plain, &MoeArgs::workspace, at(11, u8, {64})), is_refused("has 64 bytes"));
   EXPECT_THAT(calling(plain, &MoeArgs::workspace, at(1, u8, {1 << 20})),
               is_refused("workspace overlaps tokens"));

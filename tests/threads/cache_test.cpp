@@ -62,7 +62,7 @@ TEST_F(Threads, WaitingForOneKernelBlocksNoOther) {
   const Nvrtc& nvrtc = Nvrtc::get();
   const cache::Key key = {
       input_key(tiny_kernel(1), kDefaultTarget),
-      tool_key({nvrtc.version(), nvrtc.build_id(), nvrtc.options(kDefaultTarget)})};
+      tool_key({nvrtc.version(), nvrtc.build_id(), nvrtc.options(kDefaultTarget)}, "tiny")};
   std::optional<cache::FileLock> lock =
       cache::Store(folder_.path()).lock(key, {}, [] { return false; });
   auto waiting =

@@ -4,6 +4,7 @@
 
 #include "codegen/base/composed_kernels.hpp"
 #include "codegen/base/refuse.hpp"
+#include "codegen/ops/conform/op.hpp"
 #include "codegen/ops/gemm/op.hpp"
 #include "codegen/ops/gemm/select/catalog.hpp"
 #include "codegen/ops/moe/operands.hpp"
@@ -113,10 +114,22 @@ class MoeOp : public StatedOp<Moe> {
   std::unique_ptr<Op> down_;
 };
 
+std::vector<conform::Need> needs_of(const Moe& problem) {
+  using enum conform::Need::Kind;
+  std::vector<conform::Need> needs = {{"expert_ids", packed_i32_or_i64}, {"router_weights", f32}};
+  const bool needs_alignment = gemm::needs_aligned_inputs(gemm::variant_of(down_of(problem)));
+  for (const std::string name : {"gate", "up", "down"}) {
+    if (needs_alignment) needs.push_back({name, aligned_rows});
+    if (weight_format_of(problem).is_scaled()) needs.push_back({name + "_scales", f32});
+  }
+  return needs;
+}
+
 }  // namespace
 
 }  // namespace tilejit::moe
 
 std::unique_ptr<tilejit::Op> tilejit::op_of(const Statement<Moe>& statement) {
-  return std::make_unique<moe::MoeOp>(statement);
+  auto op = std::make_unique<moe::MoeOp>(statement);
+  return conform::conforming(std::move(op), moe::needs_of(statement.problem));
 }

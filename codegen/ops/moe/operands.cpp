@@ -44,8 +44,7 @@ void check_routing(const Moe& problem, const Call& call) {
   const DType dtype = call.tensor("expert_ids").dtype();
   if (dtype != DType::i32 && dtype != DType::i64)
     refuse("moe: expert_ids is {}, but must be i32 or i64", name_of(dtype));
-  const Tensor& ids = shaped(call, "expert_ids", dtype, "[T, top_k]", extents);
-  if (!is_packed(ids)) refuse("moe: expert_ids is {}, but must be packed", describe(ids));
+  shaped(call, "expert_ids", dtype, "[T, top_k]", extents);
   shaped(call, "router_weights", DType::f32, "[T, top_k]", extents);
 }
 

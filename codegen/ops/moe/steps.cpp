@@ -110,7 +110,7 @@ void for_each_step(const Moe& problem, const Call& call, uintptr_t workspace,
   };
   // No step writes a GEMM's weights, so a promise that they are constant holds for each.
   const auto run = [&](Step step, std::string_view op, Operands operands) {
-    visit(step, {op, operands, call.options});
+    visit(step, {op, operands, call.options, call.allocate});
   };
 
   run(ids.dtype() == DType::i64 ? Step::sort_i64 : Step::sort_i32, "sort",

@@ -9,7 +9,7 @@
 namespace tilejit::scan {
 namespace {
 
-/// The largest cluster that every GPU with clusters can launch.
+/// The largest cluster that a whole GPU with clusters is sure to launch.
 constexpr int kMostInCluster = 8;
 
 /// An input of up to this many bytes stays in L2, so reading it twice in two launches is faster
@@ -38,6 +38,12 @@ void plan_state(ScanParams& params, int64_t rows, int64_t tiles_per_row, DType a
 
 }  // namespace
 
+bool has_room_for_clusters(const Target& target) {
+  // A cluster must fit in one GPC, and those of a MIG slice may be small. But such a GPU has at
+  // most eight GPCs, so with this many SMs one of them is large enough.
+  return target.has_tma() && target.sm_count >= 8 * kMostInCluster;
+}
+
 Cut::Cut(const Scan& problem, int64_t length)
     : types_(problem),
       length_(length),
@@ -57,11 +63,11 @@ int64_t Cut::workspace_bytes(int64_t rows) const {
   return 2 * carry_bytes(rows) + 8 * params.state_words;
 }
 
-void Cut::bind(const Call& call, bool has_tma, Launcher launch) const {
+void Cut::bind(const Call& call, bool gpu_has_clusters, Launcher launch) const {
   const Tensor& in = call.tensor("in");
   const Tensor& out = call.tensor("out");
   const int64_t rows = extent_at(in, 1);
-  const bool has_clusters = has_tma && call.options.sm_budget == 0;
+  const bool has_clusters = gpu_has_clusters && call.options.sm_budget == 0;
   const auto needs_state = [&](int64_t tiles) {
     return tiles > (has_clusters ? kMostInCluster : 1);
   };

@@ -4,6 +4,9 @@
 
 namespace tilejit::scan {
 
+/// Whether the largest cluster of a scan is sure to fit on the target.
+bool has_room_for_clusters(const Target& target);
+
 /// How rows of one length are cut into pieces and tiles. It does not depend on the number of rows,
 /// the GPU or the launch options, and so neither do a row's bits.
 class Cut {
@@ -20,7 +23,7 @@ class Cut {
   /// tiles.
   int64_t workspace_bytes(int64_t rows) const;
 
-  void bind(const Call& call, bool has_tma, Launcher launch) const;
+  void bind(const Call& call, bool gpu_has_clusters, Launcher launch) const;
 
  private:
   int64_t carry_bytes(int64_t rows) const;

@@ -55,8 +55,10 @@ void check_rows(std::string_view name, const Tensor& tensor) {
 
 class ScanKernels : public KernelSet {
  public:
-  ScanKernels(Statement<Scan> statement, bool has_tma)
-      : statement_(std::move(statement)), has_tma_(has_tma) {}
+  ScanKernels(Statement<Scan> statement, const Target& target, bool is_portable)
+      : statement_(std::move(statement)),
+        has_tma_(target.has_tma() && !is_portable),
+        has_clusters_(has_room_for_clusters(target) && !is_portable) {}
 
   int size() const override { return kClearKernel + 1; }
 
@@ -65,7 +67,7 @@ class ScanKernels : public KernelSet {
   }
 
   void bind(const Call& call, Launcher launch) const override {
-    Cut(statement_.problem, extent_at(call.tensor("in"), 0)).bind(call, has_tma_, launch);
+    Cut(statement_.problem, extent_at(call.tensor("in"), 0)).bind(call, has_clusters_, launch);
   }
 
   int explain(Json& report) const override {
@@ -85,6 +87,7 @@ class ScanKernels : public KernelSet {
  private:
   Statement<Scan> statement_;
   bool has_tma_;
+  bool has_clusters_;
 };
 
 class ScanOp : public StatedOp<Scan> {
@@ -125,7 +128,7 @@ class ScanOp : public StatedOp<Scan> {
   }
 
   std::unique_ptr<KernelSet> kernels(const Target& target) const override {
-    return std::make_unique<ScanKernels>(statement(), target.has_tma() && !is_portable_);
+    return std::make_unique<ScanKernels>(statement(), target, is_portable_);
   }
 
  private:

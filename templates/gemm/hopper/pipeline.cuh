@@ -99,7 +99,9 @@ TJ_DEVICE void consume(const Params& p, const TensorMap& out_map) {
   const u32 first_row = warp_index() / 4 * 64 * kSlabs;
   StageRing ring(p.stages);
   Epilogue epilogue(p, out_map);
-  Sums sums;
+  // The first wgmma ignores these values. But if they are undefined, the ptxas of CUDA 12.4 to 12.8
+  // makes every wgmma wait for the one before it.
+  Sums sums = {};
   wait_for_previous_kernel();
   for (TileWalk walk(p); !walk.done(); walk.next()) {
     const OutputTile tile = walk.tile();

@@ -62,7 +62,8 @@ TEST(Problem, StructsHaveOnePlanKeyExactlyIfTheyHaveOneEntry) {
                                  {.operands = {{"x", {}, f16}}},
                                  {.grouping = Grouping::sorted},
                                  {.groups = 1},
-                                 {.split_k = true}});
+                                 {.split_k = true},
+                                 {.scale_fmt = ScaleFormat::ue8m0}});
   expect_alike(std::vector<Scan>{{},
                                  {.out_dtype = i32},
                                  {.out_dtype = i64},

@@ -62,13 +62,11 @@ class QuantizingLater : public ComposedKernels {
     for (const Operand& operand : call.operands) {
       if (call.find(operand.name) == &operand && operand.name != "out") operands.push_back(operand);
     }
-    bind_part(in_f32, {call.op, {operands.data(), operands.size()}, call.options}, launch);
-    bind_part(
-        quantize,
-        {call.op,
-         Operands{{"in", sums}, {"out", out}, {"scales", as_batch(call.tensor("out_scales"))}},
-         call.options},
-        launch);
+    bind_part(in_f32, call.with({operands.data(), operands.size()}), launch);
+    bind_part(quantize,
+              call.with(Operands{
+                  {"in", sums}, {"out", out}, {"scales", as_batch(call.tensor("out_scales"))}}),
+              launch);
   }
 
   int explain(Json& report) const override {

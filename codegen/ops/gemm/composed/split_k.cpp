@@ -125,15 +125,13 @@ class SplittingK : public ComposedKernels {
     const Tensor sums(call.workspace(bytes_to_split(call)), DType::f32,
                       {count, extent_at(out, 1), extent_at(out, 0)});
     bind_part(way,
-              {call.op,
-               Operands{{"a", in_parts(call.tensor("a"), count)},
-                        {"b", in_parts(call.tensor("b"), count)},
-                        {"out", sums}},
-               call.options},
+              call.with(Operands{{"a", in_parts(call.tensor("a"), count)},
+                                 {"b", in_parts(call.tensor("b"), count)},
+                                 {"out", sums}}),
               launch);
     OperandList operands = {{"a", sums}};  // It hides the call's own, which comes later.
     operands.append(call.operands.begin(), call.operands.end());
-    bind_part(splits_.ways(), {call.op, {operands.data(), operands.size()}, call.options}, launch);
+    bind_part(splits_.ways(), call.with({operands.data(), operands.size()}), launch);
   }
 
   int explain(Json& report) const override {

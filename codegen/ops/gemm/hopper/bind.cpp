@@ -40,7 +40,7 @@ TensorMapSpec map_for(Side side, const Footprint& kernel, Cluster cluster, Argum
   const Matrices& matrices = arguments[side];
   GemmParams& params = arguments.params;
   if (side == Side::out) {
-    if (!kernel.out_box || !matrices.suits_tma()) return {};
+    if (!kernel.out_box || !matrices.suits_tma) return {};
     params.out_has_map = true;
     return map_of(matrices, *kernel.out_box);
   }

@@ -71,7 +71,7 @@ class HopperPipeline : public Pipeline {
            is_native(variant.b);
   }
 
-  bool can_read(const Matrices& input) const override { return input.suits_tma(); }
+  bool can_read(const Matrices& input) const override { return input.suits_tma; }
 
   std::vector<Tile> tiles(const Variant& variant, const Target& target) const override {
     return target.is_hopper() ? tiles_for(variant) : std::vector<Tile>();

@@ -7,6 +7,7 @@
 
 #include <llvm/ADT/SmallVector.h>
 
+#include "codegen/base/refuse.hpp"
 #include "tilejit/gemm.hpp"
 
 namespace tilejit::gemm {
@@ -33,6 +34,8 @@ inline constexpr std::array<TensorField, 11> kTensorFields = {
 using OperandList = llvm::SmallVector<Operand, 20>;
 
 inline OperandList operands_of(const GemmArgs& args) {
+  if (args.scaling)
+    refuse("gemm: the call states a scaling, but a plan has its problem's; leave it out");
   OperandList all;
   for (const auto& [name, member] : kTensorFields) {
     const Tensor& tensor = args.*member;

@@ -18,13 +18,13 @@ GemmTable& table_in(GemmParams& params, const OperandSpec& spec) {
                      &params.out_scales}[spec.index];
 }
 
-GemmTable table_of(const OperandSpec& spec, const Call& call) {
+GemmTable table_of(const OperandSpec& spec, const Call& call, const Sizes& sizes) {
   if (spec.may_be_number() && std::holds_alternative<Scalar>(call.find(spec.name)->value)) {
     const auto bits = static_cast<uint32_t>(call.element(spec.name, DType::f32)[0]);
     return {nullptr, {}, std::bit_cast<float>(bits)};
   }
   const Tensor& tensor = call.tensor(spec.name);
-  const auto inner = static_cast<int>(spec.extents_as(tensor).size());
+  const auto inner = static_cast<int>(spec.extents_as(tensor, sizes).size());
   GemmTable table = {tensor.data(), {}, 0};
   for (int i = 0; i <= inner; ++i) table.strides[i] = stride_at(tensor, inner - i);
   return table;
@@ -37,12 +37,6 @@ bool has_aligned_pairs(const GemmTable& matrix, DType dtype) {
 
 }  // namespace
 
-bool Matrices::suits_tma() const {
-  const int size = size_of(dtype);
-  const auto offsets = reinterpret_cast<uintptr_t>(data) | pitch * size | batch_stride * size;
-  return !empty() && offsets % 16 == 0 && pitch >= length;
-}
-
 Matrices matrices_of(const Tensor& tensor, Major major) {
   const int along = major == Major::row ? 0 : 1;
   Matrices matrices = {.data = tensor.data(),
@@ -52,12 +46,17 @@ Matrices matrices_of(const Tensor& tensor, Major major) {
                        .length = extent_at(tensor, along),
                        .pitch = stride_at(tensor, 1 - along),
                        .batch_stride = stride_at(tensor, 2)};
+  matrices.suits_tma =
+      !is_empty(tensor) &&
+      (major == Major::row ? has_aligned_rows(tensor) : has_aligned_rows(tensor.transposed()));
   // A single line may be given any pitch, so it gets one that TMA takes.
   if (matrices.lines == 1) matrices.pitch = round_up(matrices.length, 16);
   return matrices;
 }
 
 Arguments::Arguments(const OperandTable& table, const Call& call) {
+  const Tensor& out = call.tensor("out");
+  const Sizes sizes = table.sizes_with(extent_at(out, 1), extent_at(out, 2));
   params.matrices_take_pairs = table.n % 2 == 0;
   for (const OperandSpec& spec : table.specs) {
     if (spec.kind == OperandSpec::Kind::values) {
@@ -68,14 +67,14 @@ Arguments::Arguments(const OperandTable& table, const Call& call) {
     } else if (spec.kind == OperandSpec::Kind::routing) {
       params.routing = static_cast<const int*>(call.tensor(spec.name).data());
     } else {
-      const GemmTable& bound = table_in(params, spec) = table_of(spec, call);
+      const GemmTable& bound = table_in(params, spec) = table_of(spec, call, sizes);
       if (!spec.is_matrix_of_epilogue()) continue;
       is_in_place = is_in_place || bound.data == params.out.data;
       params.matrices_take_pairs =
           params.matrices_take_pairs && has_aligned_pairs(bound, spec.dtype);
     }
   }
-  params.m = static_cast<int>((*this)[Side::out].lines);
+  params.m = static_cast<int>(sizes.m);
   params.n = static_cast<int>(table.n);
   params.k = static_cast<int>(table.k);
   params.scales_are_powers_of_two = table.scale_fmt == ScaleFormat::ue8m0;

@@ -20,9 +20,9 @@ struct Matrices {
   int64_t length = 0;
   int64_t pitch = 0;
   int64_t batch_stride = 0;  ///< Zero if one matrix serves the whole batch.
+  bool suits_tma = false;
 
   bool empty() const { return batch == 0 || lines == 0 || length == 0; }
-  bool suits_tma() const;
 };
 
 Matrices matrices_of(const Tensor& tensor, Major major);

@@ -78,13 +78,12 @@ void check_routing(const OperandSpec& spec, const Tensor& tensor, const Sizes& s
 
 /// Scales and the epilogue's operands, which kernels read through their strides.
 void check_strided(const OperandSpec& spec, const Tensor& tensor, const Sizes& sizes) {
-  const auto wanted = spec.extents_as(tensor);
+  const auto wanted = spec.extents_as(tensor, sizes);
   const Extents extents = extents_of(wanted, sizes);
   const auto inner = static_cast<int>(extents.size());
   const int64_t count = extent_at(tensor, inner);
   const int64_t matrices = spec.matrices(sizes);
-  if ((tensor.rank() != inner && tensor.rank() != inner + 1) || (count != 1 && count != matrices) ||
-      !std::ranges::equal(tensor.extents().last(inner), extents)) {
+  if (!has_shape(tensor, extents, matrices)) {
     refuse("gemm: {} is [{}], but must be {}{}", spec.name, fmt::join(tensor.extents(), ", "),
            inner > 0 ? fmt::format("{} = [{}]", letters_of(wanted), fmt::join(extents, ", "))
            : spec.may_be_number() ? "a number or one element"

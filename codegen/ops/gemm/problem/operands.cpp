@@ -74,13 +74,27 @@ int64_t Sizes::of(const Extent& extent) const {
   return (extent.per == 1 ? size : ceil_div(size, extent.per)) + extent.more;
 }
 
-llvm::SmallVector<Extent, 2> OperandSpec::extents_as(const Tensor& given) const {
+bool has_shape(const Tensor& tensor, llvm::ArrayRef<int64_t> extents, int64_t matrices) {
+  const auto inner = static_cast<int>(extents.size());
+  const int64_t count = extent_at(tensor, inner);
+  return (tensor.rank() == inner || tensor.rank() == inner + 1) &&
+         (count == 1 || count == matrices) &&
+         std::ranges::equal(tensor.extents().last(inner), extents);
+}
+
+llvm::SmallVector<Extent, 2> OperandSpec::extents_as(const Tensor& given,
+                                                     const Sizes& sizes) const {
   if (kind != Kind::scales || extents.size() == 2) return extents;
-  // Beside scales for the rows of one input, the other may have one for each matrix.
-  if (extent_at(given, 0) == 1 && extent_at(given, 1) == 1)
-    return llvm::SmallVector<Extent, 2>(std::min(given.rank(), 2), Extent{});
-  if (extents.empty() || given.rank() == 1) return extents;
-  return {extents.front(), Extent{}};
+  const int64_t count = matrices(sizes);
+  // The problem states that there are scales for rows, so that reading comes first.
+  if (!extents.empty()) {
+    const int64_t rows = sizes.of(extents.front());
+    if (has_shape(given, {rows, 1}, count)) return {extents.front(), Extent{}};
+    if (has_shape(given, {rows}, count)) return extents;
+  }
+  if (has_shape(given, {1, 1}, count)) return {Extent{}, Extent{}};
+  if (has_shape(given, {}, count)) return {};
+  return extents;
 }
 
 OperandTable::OperandTable(const Gemm& problem, const Variant& variant)
@@ -96,10 +110,9 @@ OperandTable::OperandTable(const Gemm& problem, const Variant& variant)
     specs.push_back({"offsets", OperandKind::routing, 0, DType::i32, {{Extent::groups, 1, 1}}});
   if (grouping == Grouping::masked)
     specs.push_back({"counts", OperandKind::routing, 0, DType::i32, {{Extent::groups}}});
-  for (int i = 0; i < std::ssize(problem.operands); ++i) {
-    const EpilogueOperand& operand = problem.operands[i];
-    specs.push_back(spec_of(operand, i, dtype_of(operand, problem)));
-  }
+  const std::vector<EpilogueOperand> operands = in_order_of_use(problem).operands;
+  for (int i = 0; i < std::ssize(operands); ++i)
+    specs.push_back(spec_of(operands[i], i, dtype_of(operands[i], problem)));
 }
 
 std::string letters_of(llvm::ArrayRef<Extent> extents) {

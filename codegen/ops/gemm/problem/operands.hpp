@@ -63,9 +63,9 @@ struct OperandSpec {
     return is_per_group && sizes.groups > 0 ? sizes.groups : sizes.batch;
   }
 
-  /// The extents that this tensor is read by. They are `extents`, but for scales that cover whole
-  /// rows, which have several spellings.
-  llvm::SmallVector<Extent, 2> extents_as(const Tensor& given) const;
+  /// The extents that this tensor is read by. They are `extents`, except that scales which cover
+  /// whole rows have several spellings, and may be one for each matrix instead.
+  llvm::SmallVector<Extent, 2> extents_as(const Tensor& given, const Sizes& sizes) const;
 };
 
 /// The operands that a problem has. The values of `a` come first.
@@ -81,6 +81,9 @@ struct OperandTable {
   ScaleFormat scale_fmt;
   std::vector<OperandSpec> specs;
 };
+
+/// Whether the tensor has these extents, perhaps with 1 or `matrices` in front of them.
+bool has_shape(const Tensor& tensor, llvm::ArrayRef<int64_t> extents, int64_t matrices);
 
 /// Such as "[M, ⌈K/128⌉]".
 std::string letters_of(llvm::ArrayRef<Extent> extents);

@@ -5,9 +5,31 @@
 #include "codegen/ops/gemm/epilogue/source.hpp"
 
 namespace tilejit::gemm {
+namespace {
 
-Variant variant_of(const Gemm& problem) {
-  check_problem(problem);
+void list_operands(const Formula& formula, std::vector<size_t>& order) {
+  if (formula.kind == Formula::Kind::operand && std::ranges::count(order, formula.operand) == 0)
+    order.push_back(formula.operand);
+  for (const Formula& argument : formula.arguments) list_operands(argument, order);
+}
+
+}  // namespace
+
+Gemm in_order_of_use(Gemm problem) {
+  std::vector<size_t> order;
+  list_operands(parse_formula(problem.epilogue, problem.operands), order);
+  std::vector<EpilogueOperand> operands;
+  for (const size_t index : order) {
+    EpilogueOperand& operand = operands.emplace_back(problem.operands[index]);
+    if (operand.dtype == dtype_of({"", operand.kind}, problem)) operand.dtype.reset();
+  }
+  problem.operands = std::move(operands);
+  return problem;
+}
+
+Variant variant_of(const Gemm& stated) {
+  check_problem(stated);
+  const Gemm problem = in_order_of_use(stated);
   const Formats formats = formats_of(problem);
   const Formula formula = parse_formula(problem.epilogue, problem.operands);
 

@@ -25,7 +25,12 @@ struct Variant : Formats {
   friend auto operator<=>(const Variant&, const Variant&) = default;
 };
 
+/// The problem with its epilogue's operands in the order that the epilogue first names them, and
+/// with no dtype stated that is the default. Kernels and tuning records go by this form, so that
+/// the way in which a caller lists the operands makes no difference.
+Gemm in_order_of_use(Gemm problem);
+
 /// Refuses a problem that `check_problem` or `parse_formula` does.
-Variant variant_of(const Gemm& problem);
+Variant variant_of(const Gemm& stated);
 
 }  // namespace tilejit::gemm

@@ -18,6 +18,14 @@ std::string narrowest_of(const Variant& variant) {
   return fmt::format("{}{}", type.exponent_bits > 0 ? "FP" : "INT", type.bits);
 }
 
+/// The last pipeline that takes the variant, on whichever target.
+const Pipeline& most_tolerant_for(const Variant& variant) {
+  for (const Pipeline* pipeline : llvm::reverse(pipelines())) {
+    if (pipeline->takes(variant)) return *pipeline;
+  }
+  refuse("gemm: no kernel multiplies {} by {}", variant.a.element.name, variant.b.element.name);
+}
+
 Catalog lay_out_all(const Variant& variant, const Target& target) {
   if (const auto gpu = gpu_needed_for(variant, target))
     refuse("gemm: {} needs {}, but the target is {}", narrowest_of(variant), *gpu,
@@ -38,11 +46,9 @@ std::span<const Pipeline* const> pipelines() {
   return all;
 }
 
-const Pipeline& most_tolerant_for(const Variant& variant) {
-  for (const Pipeline* pipeline : llvm::reverse(pipelines())) {
-    if (pipeline->takes(variant)) return *pipeline;
-  }
-  refuse("gemm: no kernel multiplies {} by {}", variant.a.element.name, variant.b.element.name);
+bool needs_aligned_inputs(const Variant& variant) {
+  const Tensor odd(nullptr, DType::u8, {2, 1});
+  return !most_tolerant_for(variant).can_read(matrices_of(odd, Major::row));
 }
 
 std::optional<std::string_view> gpu_needed_for(const Variant& variant, const Target& target) {

@@ -13,8 +13,8 @@ namespace tilejit::gemm {
 /// fastest comes first and the most tolerant last.
 std::span<const Pipeline* const> pipelines();
 
-/// The last that takes the variant, on whichever target.
-const Pipeline& most_tolerant_for(const Variant& variant);
+/// Whether no pipeline has kernels for the variant that can read inputs at any alignment.
+bool needs_aligned_inputs(const Variant& variant);
 
 /// If the variant has no kernels on the target, the GPU that it would need, for a message.
 std::optional<std::string_view> gpu_needed_for(const Variant& variant, const Target& target);

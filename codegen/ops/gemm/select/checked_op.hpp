@@ -1,8 +1,8 @@
 #pragma once
 
 #include "codegen/base/stated_op.hpp"
+#include "codegen/ops/gemm/problem/operands.hpp"
 #include "codegen/ops/gemm/problem/schema.hpp"
-#include "codegen/ops/gemm/select/catalog.hpp"
 
 namespace tilejit::gemm {
 
@@ -22,11 +22,6 @@ class CheckedOp : public StatedOp<Gemm> {
  private:
   Variant variant_;
   OperandTable operands_;
-
-  bool needs_aligned_inputs_;
 };
-
-/// Whether the variant has no pipeline for inputs with odd pitches.
-bool needs_aligned_inputs(const Variant& variant);
 
 }  // namespace tilejit::gemm

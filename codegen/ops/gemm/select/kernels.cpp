@@ -71,12 +71,15 @@ class SelectedKernels : public SingleLaunch, private Tunable {
     Cluster cluster;
   };
 
-  Json identity() const override {
-    Json object = entry_of(statement_.problem);
+  Json identity_of(const Gemm& problem) const {
+    Json object = entry_of(problem);
     object.erase("m");
     if (usual_batch_ != 1) object["batch"] = usual_batch_;
     return object;
   }
+
+  Json identity() const override { return identity_of(in_order_of_use(statement_.problem)); }
+  Json identity_as_stated() const override { return identity_of(statement_.problem); }
 
   Range bucket_of(int64_t m) const override { return selector_.sizes_like(m); }
 

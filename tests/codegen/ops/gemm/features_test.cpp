@@ -5,7 +5,6 @@
 #include <nlohmann/json.hpp>
 
 #include "codegen/base/arithmetic.hpp"
-#include "codegen/ops/gemm/problem/infer.hpp"
 #include "tests/codegen/ops/gemm/variants.hpp"
 #include "tests/refusal.hpp"
 #include "tests/seeded.hpp"
@@ -147,6 +146,8 @@ TEST(GemmFeatures, ProblemsThatNoKernelCanDoAreRefused) {
   EXPECT_THAT(stating({.dtype = e4m3, .b_dtype = bf16}), is_refused("b is bf16"));
   EXPECT_THAT(stating({.dtype = e4m3, .out_dtype = e5m2}), is_refused("out_dtype", "e5m2"));
   EXPECT_THAT(stating({.dtype = e4m3, .b_major = Major::column}), is_refused("b is column-major"));
+  EXPECT_THAT(stating({.dtype = e4m3, .scale_fmt = ScaleFormat::ue8m0}),
+              is_refused("scale_fmt is ue8m0", "out is bf16"));
   EXPECT_THAT(stating({.groups = 4}), is_refused("needs a grouping"));
   EXPECT_THAT(stating({.grouping = Grouping::sorted}), is_refused("groups is 0"));
   EXPECT_THAT(stating({.epilogue = "acc+out", .operands = {{"out"}}}), is_refused("out", "taken"));
@@ -185,10 +186,8 @@ TEST(GemmFeatures, ACallThatDoesNotSuitItsProblemIsRefused) {
   EXPECT_THAT(with("b_up", e4m3, Coord{4, 300, 400}),
               is_refused("b_up has 4 matrices", "5 groups"));
   EXPECT_THAT(with("offsets", i32, Coord{5}), is_refused("offsets", "[G + 1] = [6]"));
-  EXPECT_THAT(with("offsets", i64, Coord{6}), is_refused("offsets is i64"));
+  EXPECT_THAT(with("offsets", u32, Coord{6}), is_refused("offsets is u32"));
   EXPECT_THAT(with("counts", i32, Coord{5}), is_refused("no operand \"counts\""));
-  EXPECT_THAT(with("a", Tensor(std::bit_cast<void*>(int64_t{4096}), e4m3, {7, 400}, {401, 1})),
-              is_refused("a is", "FP8 needs TMA", "16 bytes"));
 }
 
 TEST(GemmFeatures, OnlyAMatrixOperandMayBeTheOutputAndThenNoTilesOverlap) {
@@ -212,24 +211,6 @@ TEST(GemmFeatures, OnlyAMatrixOperandMayBeTheOutputAndThenNoTilesOverlap) {
   call.set("bias", bf16, {603});
   call.set("r", Tensor(static_cast<char*>(out.data()) + 2, bf16, {301, 603}));
   EXPECT_THAT(call.checking(), is_refused("out", "r"));
-}
-
-TEST(GemmFeatures, AOneShotCallTakesItsScalingFromTheShapes) {
-  const auto scaling_of = [](const Coord& of_a, const Coord& of_b) {
-    return infer_problem({.a = Tensor(nullptr, e4m3, {7, 400}),
-                          .b = Tensor(nullptr, e4m3, {300, 400}),
-                          .out = Tensor(nullptr, bf16, {7, 300}),
-                          .a_scales = Tensor(nullptr, f32, of_a),
-                          .b_scales = Tensor(nullptr, f32, of_b)})
-        .scaling;
-  };
-  EXPECT_EQ(scaling_of({1}, {1}), Scaling::tensor);
-  EXPECT_EQ(scaling_of({1, 1}, {1, 1}), Scaling::tensor);
-  EXPECT_EQ(scaling_of({7}, {300}), Scaling::row);
-  EXPECT_EQ(scaling_of({7, 1}, {300, 1}), Scaling::row);
-  EXPECT_EQ(scaling_of({7, 1}, {1, 1}), Scaling::row);
-  EXPECT_EQ(scaling_of({1}, {300}), Scaling::row);
-  EXPECT_EQ(scaling_of({7, 4}, {3, 4}), Scaling::block);
 }
 
 }  // namespace

@@ -1,0 +1,140 @@
+#include "codegen/ops/conform/copies.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "codegen/base/arithmetic.hpp"
+#include "codegen/base/views.hpp"
+
+namespace tilejit::conform {
+namespace {
+
+using Kind = Need::Kind;
+
+bool is_matrix(Kind kind) { return kind == Kind::aligned_rows || kind == Kind::aligned_columns; }
+
+/// The tensor with its lines as rows.
+Tensor by_lines(const Tensor& tensor, Kind kind) {
+  return kind == Kind::aligned_columns ? tensor.transposed() : tensor;
+}
+
+bool must_be_copied(const Tensor& tensor, Kind kind) {
+  const DType dtype = tensor.dtype();
+  if (kind == Kind::f32) return dtype == DType::bf16 || dtype == DType::f16;
+  if (!is_matrix(kind)) {
+    return (dtype == DType::i64 && kind == Kind::packed_i32) ||
+           ((dtype == DType::i32 || dtype == DType::i64) && !is_packed(tensor));
+  }
+  if (tensor.rank() < 2 || is_empty(tensor)) return false;
+  const Tensor lines = by_lines(tensor, kind);
+  return has_major(lines, Major::row) && stride_at(lines, 1) >= 0 && stride_at(lines, 2) >= 0 &&
+         !has_aligned_rows(lines);
+}
+
+/// One matrix that serves a whole batch is copied once.
+int64_t matrices_to_copy(const Tensor& tensor, Kind kind) {
+  return is_matrix(kind) && stride_at(tensor, 2) == 0 ? 1 : extent_at(tensor, 2);
+}
+
+int64_t pitch_of_copy(const Tensor& lines, Kind kind) {
+  return round_up(extent_at(lines, 0),
+                  is_matrix(kind) ? kConformedBytes / size_of(lines.dtype()) : 1);
+}
+
+DType dtype_of_copy(const Tensor& tensor, Kind kind) {
+  return is_matrix(kind) ? tensor.dtype() : kind == Kind::f32 ? DType::f32 : DType::i32;
+}
+
+Tensor copy_of(const Tensor& tensor, Kind kind, uintptr_t address) {
+  const Tensor lines = by_lines(tensor, kind);
+  const int64_t pitch = pitch_of_copy(lines, kind);
+  const std::array<int64_t, 3> strides = {
+      matrices_to_copy(lines, kind) > 1 ? extent_at(lines, 1) * pitch : 0, pitch, 1};
+  return by_lines({std::bit_cast<void*>(address), dtype_of_copy(tensor, kind), lines.extents(),
+                   std::span(strides).last(lines.rank())},
+                  kind);
+}
+
+ConformJob job_of(const Tensor& tensor, Kind kind, uintptr_t address) {
+  const Tensor lines = by_lines(tensor, kind);
+  const int size = is_matrix(kind) ? size_of(tensor.dtype()) : 1;
+  ConformJob job = {.kind = ConformJob::Kind::bytes,
+                    .from = tensor.data(),
+                    .to = std::bit_cast<void*>(address),
+                    .batch = matrices_to_copy(lines, kind),
+                    .rows = extent_at(lines, 1),
+                    .columns = extent_at(lines, 0) * size,
+                    .from_strides = {stride_at(lines, 2) * size, stride_at(lines, 1) * size,
+                                     is_matrix(kind) ? 1 : stride_at(lines, 0)},
+                    .to_pitch = pitch_of_copy(lines, kind) * size};
+  using enum ConformJob::Kind;
+  if (kind == Kind::f32) {
+    job.kind = tensor.dtype() == DType::bf16 ? bf16_to_f32 : f16_to_f32;
+  } else if (!is_matrix(kind)) {
+    job.kind = tensor.dtype() == DType::i32 ? i32_to_i32 : i64_to_i32;
+  } else if ((std::bit_cast<int64_t>(job.from) | job.columns | job.from_strides[0] |
+              job.from_strides[1]) %
+                 4 ==
+             0) {
+    job.kind = words;
+  }
+  return job;
+}
+
+}  // namespace
+
+Copies::Copies(std::span<const Need> needs, const Call& call) : call_(call) {
+  for (const auto& [name, kind] : needs) {
+    const Operand* operand = call.find(name);
+    const Tensor* tensor = operand == nullptr ? nullptr : std::get_if<Tensor>(&operand->value);
+    if (tensor == nullptr || tensor->rank() > 3) continue;
+    check_extents(call.op, name, *tensor);
+    if (!must_be_copied(*tensor, kind)) continue;
+    copies_.push_back({operand, kind, bytes_});
+    if (is_empty(*tensor)) continue;
+    const Tensor lines = by_lines(*tensor, kind);
+    const int64_t elements =
+        matrices_to_copy(lines, kind) * extent_at(lines, 1) * pitch_of_copy(lines, kind);
+    bytes_ += round_up(elements * size_of(dtype_of_copy(lines, kind)), 256);
+  }
+}
+
+bool Copies::has_matrices() const {
+  return std::ranges::any_of(copies_, [](const Copy& copy) { return is_matrix(copy.kind); });
+}
+
+Copies::OperandList Copies::operands_at(uintptr_t address) const {
+  OperandList operands;
+  const Operand* workspace = call_.find("workspace");
+  for (const Operand& operand : call_.operands) {
+    if (&operand == workspace) continue;
+    operands.push_back(operand);
+    const auto* copy = std::ranges::find(copies_, &operand, &Copy::original);
+    if (copy != copies_.end())
+      operands.back().value =
+          copy_of(std::get<Tensor>(operand.value), copy->kind, address + copy->offset);
+  }
+  return operands;
+}
+
+ConformParams Copies::params_at(uintptr_t address) const {
+  ConformParams params = {};
+  for (const auto& [original, kind, offset] : copies_) {
+    const auto& tensor = std::get<Tensor>(original->value);
+    if (!is_empty(tensor)) params.jobs[params.count++] = job_of(tensor, kind, address + offset);
+  }
+  return params;
+}
+
+void Copies::check_originals(std::initializer_list<std::string_view> outputs) const {
+  for (const Copy& copy : copies_) {
+    const std::string_view name = copy.original->name;
+    const auto& tensor = std::get<Tensor>(copy.original->value);
+    check_view(call_.op, name, tensor);
+    for (const std::string_view output : outputs) {
+      if (call_.has(output)) check_apart(call_.op, output, call_.tensor(output), name, tensor);
+    }
+  }
+}
+
+}  // namespace tilejit::conform
