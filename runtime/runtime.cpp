@@ -50,7 +50,7 @@ Json describe_nvrtc() {
 
 std::unique_ptr<Op> open_problem(const Problem& problem) {
   std::unique_ptr<Op> op = read_op(parse_json(problem.json()));
-  op->read_files(find_text_file);
+  op->read_files(find_source_file);
   return op;
 }
 
@@ -73,7 +73,7 @@ const std::shared_ptr<Dispatcher>& Runtime::State::dispatcher(std::unique_ptr<Op
   // Paths are made absolute, so that a recorded entry means the same wherever its manifest is.
   std::error_code ignored;
   op->anchor_paths(std::filesystem::current_path(ignored));
-  const std::string identity = to_text(op->entry_for({})) + op->read_files(find_text_file);
+  const std::string identity = to_text(op->entry_for({})) + op->read_files(find_source_file);
   return by_identity.get(
       identity, [&] { return std::make_shared<Dispatcher>(engine, std::move(op), recorder); });
 }

@@ -1,5 +1,7 @@
 #include "runtime/text_file.hpp"
 
+#include <sys/stat.h>
+
 #include <array>
 #include <cerrno>
 #include <fstream>
@@ -54,6 +56,21 @@ std::optional<std::string> find_text_file(const std::filesystem::path& path) {
   std::error_code error;
   if (!std::filesystem::is_regular_file(path, error)) return std::nullopt;
   return read_text_file(path);
+}
+
+std::optional<SourceFile> find_source_file(const std::filesystem::path& path) {
+  struct stat status = {};
+  if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
+  const auto resolved = [&](const std::filesystem::path& given) {
+    std::error_code error;
+    std::filesystem::path real = std::filesystem::canonical(given, error);
+    if (error) refuse("cannot read {:?}: {}", path.string(), error.message());
+    return real;
+  };
+  return SourceFile{{status.st_dev, status.st_ino},
+                    resolved(path).filename(),
+                    resolved(path.parent_path() / "."),
+                    [path] { return read_text_file(path); }};
 }
 
 }  // namespace tilejit

@@ -4,6 +4,7 @@
 // docs/extending.md has the steps.
 
 #include <filesystem>
+#include <functional>
 #include <limits>
 #include <memory>
 #include <numeric>
@@ -97,8 +98,18 @@ class KernelSet {
 /// What `Plan::prepare` asks for when it is given no sizes and the problem states none.
 inline constexpr Range kEverySize = {0, std::numeric_limits<int64_t>::max()};
 
-/// The text of a user's file, or nothing if there is no such file.
-using ReadFile = llvm::function_ref<std::optional<std::string>(const std::filesystem::path&)>;
+/// A user's file, as some path reaches it.
+struct SourceFile {
+  using Id = std::pair<uint64_t, uint64_t>;
+
+  Id id;                         ///< The same for every path to one file.
+  std::string name;              ///< Its own name, rather than that of a symbolic link to it.
+  std::filesystem::path folder;  ///< The path's folder, with symbolic links resolved.
+  std::function<std::string()> read;
+};
+
+/// Returns nothing if there is no such file.
+using FindFile = llvm::function_ref<std::optional<SourceFile>(const std::filesystem::path&)>;
 
 /// A checked problem.
 class Op {
@@ -118,7 +129,7 @@ class Op {
   virtual void anchor_paths(const std::filesystem::path& /*folder*/) {}
 
   /// Reads those files, which must be done before `kernels`. Returns all that they hold.
-  virtual std::string read_files(ReadFile /*read*/) { return ""; }
+  virtual std::string read_files(FindFile /*find*/) { return ""; }
 
   /// Refuses a call that does not suit the problem. Returns its size, or 0 if there is nothing to
   /// do. It must not allocate.

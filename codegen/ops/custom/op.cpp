@@ -119,8 +119,8 @@ class CustomOp : public Op {
     for (auto& include_dir : kernel.include_dirs) include_dir = folder / include_dir;
   }
 
-  std::string read_files(ReadFile read) override {
-    const Program& program = it_->program = read_program(it_->kernel, read);
+  std::string read_files(FindFile find) override {
+    const Program& program = it_->program = read_program(it_->kernel, find);
     std::string texts = program.source.text + '\0' + program.body.text;
     for (const Header& header : program.headers) texts += '\0' + header.text;
     return texts;

@@ -17,8 +17,9 @@ struct Program {
   std::vector<Header> headers{};
 };
 
-/// Follows every `#include` line, whatever `#if` it stands under, and renames its file to the
-/// header's own name. One that is not found is left for the compiler, which may never reach it.
-Program read_program(const Custom& kernel, ReadFile read);
+/// Follows every `#include`, whatever `#if` it stands under, and renames its file to the header's
+/// own name. Each `__has_include` is replaced by its answer. Conditions and macros are left to the
+/// compiler.
+Program read_program(const Custom& kernel, FindFile find);
 
 }  // namespace tilejit::custom
