@@ -40,6 +40,8 @@ __device__ Real fmin(Real a, Real b);
 template <class Real>
 __device__ Real fmax(Real a, Real b);
 template <class Real>
+__device__ bool isnan(Real x);
+template <class Real>
 __device__ Real log(Real x);
 template <class Real>
 __device__ Real sqrt(Real x);
@@ -54,6 +56,7 @@ __device__ float erff(float x);
 __device__ float __frcp_rn(float x);
 __device__ float fmaxf(float x, float y);
 __device__ float __fadd_rn(float x, float y);
+__device__ double __dadd_rn(double x, double y);
 __device__ float __fsub_rn(float x, float y);
 __device__ float __fmul_rn(float x, float y);
 __device__ float __fdiv_rn(float x, float y);

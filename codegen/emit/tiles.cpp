@@ -91,12 +91,12 @@ std::string placement_members(const SharedTile& tile, int start, int copies) {
 int alignment_of(const SharedTile& tile) { return 128 << std::min(tile.swizzle().bits(), 3); }
 
 void emit_index_map(SourceWriter& out, std::string_view name, const IndexMap& map,
-                    llvm::ArrayRef<std::string> members) {
+                    llvm::ArrayRef<std::string> members, std::string_view base) {
   const MatrixCoord end = map.origin + MatrixCoord(map.row.cosize(), map.column.cosize());
   out.include("ptx/base.cuh");
   out.gap();
   out.line("// (thread, slot) to row {} and column {}.", to_string(map.row), to_string(map.column));
-  out.line("struct {} {{", name);
+  out.line("struct {}{}{} {{", name, base.empty() ? "" : " : ", base);
   out.line("  static constexpr int threads = {}, slots = {}, rows = {}, columns = {};",
            map.row.mode(0).size(), map.row.mode(1).size(), end.row(), end.column());
   emit_members(out, runs_of(map), members);

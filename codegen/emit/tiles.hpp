@@ -32,9 +32,10 @@ std::string placement_members(const SharedTile& tile, int start, int copies);
 int alignment_of(const SharedTile& tile);
 
 /// Emits a struct with `threads`, `slots`, `row(thread, slot)`, `column(thread, slot)`, its
-/// runs, and any further members. `rows` and `columns` bound those coordinates.
+/// runs, and any further members. `rows` and `columns` bound those coordinates. It derives from
+/// `base`, if that is given.
 void emit_index_map(SourceWriter& out, std::string_view name, const IndexMap& map,
-                    llvm::ArrayRef<std::string> members = {});
+                    llvm::ArrayRef<std::string> members = {}, std::string_view base = "");
 
 /// Emits a struct with `issue(accumulator, a, b, accumulate)`: one wgmma of 64 rows of `a` with all
 /// rows of `b`, or one of `shares` equal shares of them, over 32 bytes of columns. It takes the two

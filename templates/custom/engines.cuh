@@ -2,6 +2,7 @@
 
 // TMA and wgmma on typed tiles, for users' kernels. docs/kernels.md is the manual of this file.
 
+#include "custom/sync.cuh"
 #include "ptx/wgmma.cuh"
 #include "tile/tiles.cuh"
 #include "tile/tma_tile.cuh"
@@ -27,16 +28,19 @@ TJ_DEVICE void set_up_barriers(u32 first, u32 count) {
   __syncthreads();
 }
 
-// `__syncthreads()`, after which TMA and wgmma also see what threads have stored in shared memory.
-TJ_DEVICE void sync_shared() {
-  publish_shared_writes();
-  __syncthreads();
+// TMA reaches memory through another proxy than ordinary loads and stores do, and no barrier orders
+// the two. This fence does, for all accesses to shared or global memory that the calling thread has
+// made or has synchronised with. Without a state space it would compile to a GPU-wide memory
+// barrier.
+TJ_DEVICE void tilejit_fence_before_tma() {
+  asm volatile("fence.proxy.async.global; fence.proxy.async.shared::cta;" ::: "memory");
 }
 
 template <class Tile>
 TJ_DEVICE void tma_load(Shared<Tile> to, const LoadMap<Tile>& from, int row, int column,
                         int batch = 0) {
   if (threadIdx.x == 0) {
+    tilejit_fence_before_tma();
     barrier_of(to).arrive_expecting(Tile::rows * Tile::columns * sizeof(typename Tile::Element));
     tma_load_tile<Tile>(dynamic_shared_memory() + to.start(), from, {batch, row, column},
                         barrier_of(to), {}, l2_policy(false));
@@ -51,8 +55,9 @@ TJ_DEVICE void tma_wait(Shared<Tile> tile) {
 template <class Tile>
 TJ_DEVICE void tma_store(const StoreMap<Tile>& to, Shared<Tile> from, int row, int column,
                          int batch = 0) {
-  sync_shared();
+  tilejit_sync::sync_shared();
   if (threadIdx.x == 0) {
+    tilejit_fence_before_tma();
     tma_store_tile<Tile>(to, {batch, row, column}, dynamic_shared_memory() + from.start());
     commit_tma_stores();
     wait_for_tma_stores<0>();

@@ -1,40 +1,16 @@
 // Users' kernels, as far as they go with no GPU.
 
 #include <bit>
-#include <fstream>
 
 #include "tests/custom_kernels.hpp"
 #include "tests/refusal.hpp"
-#include "tilejit/tilejit.hpp"
-#include "verify/scratch.hpp"
+#include "tests/runtime/users_code.hpp"
 
 namespace tilejit {
 namespace {
 
 using Kind = Parameter::Kind;
-
-class UsersCode : public testing::Test {
- protected:
-  /// As a new process would.
-  int64_t compiles(const Custom& kernel, const char* target = "h100") const {
-    const Runtime runtime({.cache_dir = folder_.path() / "cache", .target = target});
-    runtime.explain(Problem(kernel));
-    return runtime.counters().compiles;
-  }
-
-  auto compiling(const Custom& kernel, const char* target = "h100") const {
-    return [this, kernel, target] { compiles(kernel, target); };
-  }
-
-  std::filesystem::path write(const std::string& name, const std::string& text) const {
-    const auto path = folder_.path() / name;
-    std::filesystem::create_directories(path.parent_path());
-    std::ofstream(path) << text;
-    return path;
-  }
-
-  verify::ScratchFolder folder_;
-};
+using UsersCode = UsersCodeTest;
 
 TEST_F(UsersCode, EveryHelperCompilesAndTheJsonFormIsTheSameKernel) {
   std::vector<Custom> kernels = {negate_slice(), square(Major::row), square(Major::column)};
@@ -45,6 +21,103 @@ TEST_F(UsersCode, EveryHelperCompilesAndTheJsonFormIsTheSameKernel) {
   }
   EXPECT_EQ(compiles(negate_slice(), "a100"), 1);
   EXPECT_THAT(compiling(square(Major::row), "a100"), is_refused("wgmma", "sm_80"));
+}
+
+TEST_F(UsersCode, TheKernelsOfTheGpuTestsCompile) {
+  for (const ReductionCase& sample : reduction_samples())
+    EXPECT_EQ(compiles(reductions(sample)), 1);
+  for (const Custom& kernel : {reductions_of_other_types(), arithmetic_on("bf16"),
+                               arithmetic_on("f16"), own_helpers(), stores_then_tma()})
+    EXPECT_EQ(compiles(kernel), 1);
+  EXPECT_EQ(compiles(reductions_of_other_types(), "a100"), 1);
+}
+
+TEST_F(UsersCode, SyncSharedNeedsNoTmaOrWgmma) {
+  const SharedSpec padded = {SharedTile(DType::f32, parse_swizzled_layout("(32,32):(33,1)"))};
+  for (const char* target : {"h100", "a100"}) {
+    EXPECT_EQ(compiles({.name = "k", .tiles = {{"S", padded}}, .body = "sync_shared();"}, target),
+              1);
+    EXPECT_EQ(compiles({.name = "k", .body = "sync_shared();"}, target), 1);
+  }
+}
+
+TEST_F(UsersCode, PlainSourceHasTheHelpersThatItsOptionsCallFor) {
+  const auto with = [](const std::string& own, const std::string& statements) {
+    return Custom{.name = "k",
+                  .source = own + R"(extern "C" __global__ void k() {)" + statements + "}",
+                  .shared_bytes = 4,
+                  .overlap = true};
+  };
+  EXPECT_EQ(compiles(with("struct u32 {}; struct bf16 {}; constexpr int TJ_DEVICE = 0;",
+                          "wait_for_previous_kernel(); let_next_kernel_start();"
+                          "*own_shared_memory<int>() = 1;")),
+            1);
+  EXPECT_EQ(
+      compiles(with("constexpr __device__ int wait_for_previous_kernel() { return 1; }"
+                    "template <class T> constexpr __device__ T own_shared_memory() { return 2; }",
+                    "static_assert(wait_for_previous_kernel() + own_shared_memory<int>() == 3);")),
+      1);
+}
+
+TEST_F(UsersCode, ArithmeticAndReductionsHaveTheDocumentedTypes) {
+  EXPECT_EQ(compiles(tile_kernel({{"T", coalesced({64}, 32, 2)}}, R"(
+    #define HAS_TYPE(expression, Type) static_assert(is_same<decltype(expression), Type>)
+    bf16 b{};
+    f16 h{};
+    f32 s = 0;
+    HAS_TYPE(b + b, bf16); HAS_TYPE(h / h, f16); HAS_TYPE(-b, bf16); HAS_TYPE(+h, f16);
+    HAS_TYPE(b * 2, bf16); HAS_TYPE(2ULL - h, f16); HAS_TYPE(b * h, f32); HAS_TYPE(s * b, f32);
+    HAS_TYPE(h + 1.0, f64); HAS_TYPE(b *= 0.5, bf16&); HAS_TYPE(h -= b, f16&); HAS_TYPE(s += b, f32&);
+    HAS_TYPE(b < h, bool); HAS_TYPE(0 == b, bool); HAS_TYPE(h >= 0.5, bool);
+    static_assert(bf16{0x3f80}.bits == 0x3f80);
+    HAS_TYPE(block_sum(T<e4m3>{}), f32); HAS_TYPE(block_max(T<f64>{}), f64);
+    HAS_TYPE(block_sum(T<bool>{}), i32); HAS_TYPE(block_max(T<u128>{}), u128);
+    HAS_TYPE(row_sum(T<bf16>{}), T<f32>); HAS_TYPE(row_max(T<u8>{}), T<i32>);
+  )")),
+            1);
+}
+
+TEST_F(UsersCode, AUsersOwnHelpersAreCalledInsteadOfOurs) {
+  // Each of theirs gives a `Mine`, which none of ours does.
+  const std::vector<std::pair<std::string, std::string>> samples = {
+      {"__device__ Mine block_sum(const T<f32>&);", "block_sum(tile)"},
+      {"template <class X> __device__ Mine block_sum(X);", "block_sum(tile)"},
+      {"template <class X> __device__ Mine block_max(const X&, int = 0);", "block_max(tile)"},
+      {"template <class X> __device__ Mine row_sum(X&&);", "row_sum(transposed(tile))"},
+      {"template <class S, class V> __device__ Mine row_max(Registers<S, V>&);", "row_max(tile)"},
+      {"__device__ Mine block_sum(f32, f32*);", "block_sum(1, tile.values)"},
+      {"__device__ Mine block_sum(const T<f32>*);", "block_sum(&tile)"},
+      {"__device__ Mine block_sum;", "block_sum"},
+      {"struct block_max : Mine {};", "block_max()"},
+      {"#define block_sum(x) Mine()", "block_sum(tile)"},
+      {"__device__ Mine sync_shared();", "sync_shared()"},
+      {"__device__ Mine sync_shared(u32);", "sync_shared(1)"},
+      {"template <int N = 0> __device__ Mine sync_shared();", "sync_shared()"},
+      {"__device__ Mine operator+(bf16, bf16);", "b + b"},
+      {"__device__ Mine operator*(const bf16&, f32);", "b * 2"},
+      {"__device__ Mine operator-(f16);", "-f16{}"},
+      {"__device__ Mine operator<(bf16, bf16);", "b < b"},
+      {"__device__ Mine operator+=(bf16&, f32);", "b += 0.5"},
+      {"__device__ Mine operator+=(f32&, bf16);", "tile[0] += b"},
+      {"template <class X> requires is_narrow<X> __device__ Mine operator/(X, X);", "b / b"},
+      {"template <class X, class Y> requires is_narrow<X> __device__ Mine operator-(X, Y);",
+       "b - 1"},
+      {"struct Wide { __device__ Wide(bf16); }; __device__ Mine operator+(Wide, Wide);", "b + b"}};
+  for (const auto& [declaration, use] : samples) {
+    EXPECT_NO_THROW(compiles(
+        {.name = "k",
+         .tiles = {{"T", coalesced({4, 64}, 128, 2)}},
+         .body = "T<f32> tile; bf16 b; static_assert(__is_base_of(Mine, decltype(" + use + ")));",
+         .source = "struct Mine {};\n" + declaration}))
+        << declaration;
+  }
+  EXPECT_EQ(
+      compiles(
+          {.name = "block_sum",
+           .tiles = {{"row_sum", coalesced({64}, 32, 2)}},
+           .constants = {{"row_max", 1}},
+           .body = "row_sum<f32> tile; tile[0] = block_sum(tile) + block_max(tile) + row_max;"}),
+      1);
 }
 
 TEST_F(UsersCode, AChangedHeaderIsAMissAndAMovedOneIsNot) {

@@ -74,6 +74,15 @@ void emit_signature_checks(SourceWriter& out, const Custom& kernel) {
   }
 }
 
+/// Plain source gets only the helpers that its options call for. The templates that define them go
+/// into a namespace, since their other names could clash with the user's.
+void emit_plain_helpers(SourceWriter& out) {
+  out.line("namespace tilejit_hidden {{");
+  out.include("ptx/overlap.cuh");
+  out.line("}}  // namespace tilejit_hidden");
+  out.include("custom/plain.cuh");
+}
+
 }  // namespace
 
 KernelSource emit(const Custom& kernel, const Tiles& tiles, const Program& program) {
@@ -83,8 +92,11 @@ KernelSource emit(const Custom& kernel, const Tiles& tiles, const Program& progr
   const bool has_body = !kernel.body.empty() || !kernel.body_file.empty();
   SourceWriter out;
   out.line("// {}, with {} bytes of dynamic shared memory.", kernel.name, tiles.shared_bytes());
-  // Plain source gets none of tilejit's names.
-  if (has_body || !kernel.tiles.empty() || has_kind(Kind::matrix)) tiles.emit(out);
+  if (has_body || !kernel.tiles.empty() || has_kind(Kind::matrix)) {
+    tiles.emit(out);
+  } else if (kernel.overlap || kernel.shared_bytes > 0) {
+    emit_plain_helpers(out);
+  }
   if (has_body && has_kind(Kind::tensor_map)) out.include("ptx/tma.cuh");
   emit_constants(out, kernel);
   out.user_code(program.source.name, program.source.text);

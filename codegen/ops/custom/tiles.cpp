@@ -6,6 +6,7 @@
 #include "codegen/base/arithmetic.hpp"
 #include "codegen/emit/tiles.hpp"
 #include "codegen/layout/tile_engines.hpp"
+#include "codegen/ops/custom/reduction.hpp"
 
 namespace tilejit::custom {
 namespace {
@@ -89,6 +90,12 @@ Distribution Tiles::registers(const std::string& name) const {
   refuse("{} is not the name of a whole register tile", quote(name));
 }
 
+Distribution Tiles::held(const std::string& name) const {
+  const auto* part = std::get_if<SliceSpec>(&kernel_.tiles.at(name));
+  return part != nullptr ? registers(part->of).slice(part->begin, part->end).distribution
+                         : registers(name);
+}
+
 Distribution Tiles::accumulator(const WgmmaSpec& spec) const {
   const SharedTile& a = shared(spec.a);
   const SharedTile& b = shared(spec.b);
@@ -123,6 +130,7 @@ void Tiles::emit_shared(SourceWriter& out, const std::string& name) const {
 }
 
 void Tiles::emit_registers(SourceWriter& out, const std::string& name) const {
+  constexpr std::string_view kBase = "::tilejit_reductions::Reducible";
   const TileSpec& spec = kernel_.tiles.at(name);
   if (const auto* part = std::get_if<SliceSpec>(&spec)) {
     const Distribution whole = registers(part->of);
@@ -131,21 +139,25 @@ void Tiles::emit_registers(SourceWriter& out, const std::string& name) const {
         out, name, index_map(whole, slice),
         {fmt::format("using Whole = {};", spec_name(part->of)),
          fmt::format("static TJ_DEVICE u32 whole_slot(u32 slot) {{ return {} + {}; }}",
-                     slice.slots.front(), index_expression(slot_layout(whole, slice), "slot"))});
+                     slice.slots.front(), index_expression(slot_layout(whole, slice), "slot"))},
+        kBase);
   } else if (const auto* wgmma = std::get_if<WgmmaSpec>(&spec)) {
     emit_wgmma(out, "tilejit_wgmma_" + name, shared(wgmma->a), shared(wgmma->b));
     emit_index_map(out, name, index_map(registers(name)),
                    {fmt::format("using Left = {};", spec_name(wgmma->a)),
                     fmt::format("using Right = {};", spec_name(wgmma->b)),
-                    fmt::format("using Instruction = tilejit_wgmma_{};", name)});
+                    fmt::format("using Instruction = tilejit_wgmma_{};", name)},
+                   kBase);
   } else {
-    emit_index_map(out, name, index_map(registers(name)));
+    emit_index_map(out, name, index_map(registers(name)), {}, kBase);
   }
 }
 
 void Tiles::emit(SourceWriter& out) const {
   out.include(uses_tma_ || uses_wgmma_ ? "custom/engines.cuh" : "tile/tiles.cuh");
-  out.include("ptx/overlap.cuh");
+  for (const char* helpers :
+       {"ptx/overlap.cuh", "custom/sync.cuh", "custom/arithmetic.cuh", "custom/reduce.cuh"})
+    out.include(helpers);
   out.line("// ---- generated from the tile specs ----");
   out.gap();
   out.line("namespace tilejit_tiles {{");
@@ -161,6 +173,7 @@ void Tiles::emit(SourceWriter& out) const {
     } else {
       out.line("template <class tilejit_value = f32>\nusing {} = Registers<{}, tilejit_value>;",
                name, spec_name(name));
+      emit_reductions(out, spec_name(name), held(name), kernel_.threads);
     }
   }
   out.gap();

@@ -37,6 +37,8 @@ class Tiles {
   void add(const std::string& name, const TileSpec& spec);
   void place();
   Distribution registers(const std::string& name) const;
+  /// The distribution of a whole register tile or of a slice.
+  Distribution held(const std::string& name) const;
   Distribution accumulator(const WgmmaSpec& spec) const;
   void emit_shared(SourceWriter& out, const std::string& name) const;
   void emit_registers(SourceWriter& out, const std::string& name) const;
