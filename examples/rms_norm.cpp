@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <iostream>
+#include <utility>
 
 #include "examples/managed.hpp"
 #include "tilejit/tilejit.hpp"
@@ -10,38 +11,38 @@ using tilejit::DType;
 using tilejit::Tensor;
 using Kind = tilejit::Parameter::Kind;
 
+namespace {
+
+tilejit::Custom rms_norm(int64_t width) {
+  return {.name = "rms_norm",
+          .threads = 256,
+          .tiles = {{"Row", tilejit::coalesced({width}, /*threads=*/256, /*vector=*/4)}},
+          .parameters = {{"x", Kind::matrix, DType::f32},
+                         {"weight", Kind::matrix, DType::f32},
+                         {"out", Kind::matrix, DType::f32},
+                         {"epsilon", Kind::scalar, DType::f32}},
+          .body = R"(
+            Row<f32> row, scale, squares;
+            load(row, x.at(blockIdx.x, 0));  // Columns past the edge read as zero.
+            load(scale, weight);
+
+            for (int slot = 0; slot < row.slots; ++slot) squares[slot] = row[slot] * row[slot];
+            const f32 factor = rsqrtf(block_sum(squares) / x.columns + epsilon);
+
+            for (int slot = 0; slot < row.slots; ++slot) row[slot] *= factor * scale[slot];
+            store(out.at(blockIdx.x, 0), row);
+          )"};
+}
+
+}  // namespace
+
 int main() try {
-  const tilejit::Custom rms_norm = {
-      .name = "rms_norm",
-      .threads = 256,
-      .tiles = {{"Row", tilejit::coalesced({4096}, /*threads=*/256, /*vector=*/4)}},
-      .constants = {{"kWarps", 256 / 32}},
-      .parameters = {{"x", Kind::matrix, DType::f32},
-                     {"weight", Kind::matrix, DType::f32},
-                     {"out", Kind::matrix, DType::f32},
-                     {"epsilon", Kind::scalar, DType::f32}},
-      .body = R"(
-        Row<f32> row, scale;
-        load(row, x.at(blockIdx.x, 0));  // Columns past the edge read as zero.
-        load(scale, weight);
-
-        f32 squares = 0;
-        for (f32 value : row) squares += value * value;
-        for (int lanes = 16; lanes > 0; lanes /= 2) squares += __shfl_xor_sync(~0U, squares, lanes);
-        __shared__ f32 of_warp[kWarps];
-        of_warp[warp_index()] = squares;
-        __syncthreads();
-        f32 total = 0;
-        for (f32 part : of_warp) total += part;
-
-        const f32 factor = rsqrtf(total / x.columns + epsilon);
-        for (int slot = 0; slot < row.slots; ++slot) row[slot] *= factor * scale[slot];
-        store(out.at(blockIdx.x, 0), row);
-      )"};
-  const auto plan = tilejit::Runtime().plan(rms_norm);
-
+  const tilejit::Runtime runtime;
   constexpr int64_t kRows = 5;
-  for (const int64_t width : {4096, 1001}) {
+  // A tile serves rows of its own width, and narrower ones.
+  for (const auto& [tile_width, width] :
+       {std::pair<int64_t, int64_t>{4096, 4096}, {4096, 1001}, {2560, 2560}, {3584, 3584}}) {
+    const auto plan = runtime.plan(rms_norm(tile_width));
     const auto x = managed<float>(kRows * width);
     const auto weight = managed<float>(width);
     const auto out = managed<float>(kRows * width, NAN);
