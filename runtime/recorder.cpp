@@ -4,8 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "cache/file_lock.hpp"
-#include "cache/files.hpp"
+#include "cache/user_file.hpp"
 #include "codegen/base/refuse.hpp"
 #include "codegen/ops/table.hpp"
 #include "runtime/manifest.hpp"
@@ -27,6 +26,23 @@ std::optional<Range> sizes_if_same(const Json& entry, const Json& identity) {
   }
 }
 
+/// The manifest with the problem added or its range widened, or nothing if it has those sizes.
+std::optional<std::string> with_problem(const std::string& manifest, const Op& op, Range sizes) {
+  const Json identity = op.entry_for({});
+  std::vector<std::string> entries;
+  bool is_new = true;
+  for (const Json& entry : manifest.empty() ? Json::array() : entries_of(manifest)) {
+    const std::optional<Range> known = is_new ? sizes_if_same(entry, identity) : std::nullopt;
+    if (known && op.entry_for(hull(*known, sizes)) == op.entry_for(*known)) return std::nullopt;
+    entries.push_back(to_text(known ? op.entry_for(hull(*known, sizes)) : entry));
+    is_new = is_new && !known;
+  }
+  if (is_new) entries.push_back(to_text(op.entry_for(sizes)));
+  std::string text = manifest_of(entries);
+  with_context("it is full, and could not be read if it grew", [&] { entries_of(text); });
+  return text;
+}
+
 }  // namespace
 
 void Recorder::note(const Op& op, Range sizes, Seen& seen) const {
@@ -44,24 +60,9 @@ void Recorder::note(const Op& op, Range sizes, Seen& seen) const {
 }
 
 void Recorder::add(const Op& op, Range sizes) const {
-  std::filesystem::create_directories(path_.parent_path());
-  // A stopped process may hold the lock for ever, so the wait is limited. A write without the lock
-  // is still atomic, but may overwrite what another process has just added.
-  const auto lock = cache::FileLock::wait(
-      std::chrono::seconds(5), [&] { return cache::FileLock(path_.string() + ".lock"); });
-  const std::string text = std::filesystem::exists(path_) ? read_text_file(path_) : "";
-  const Json identity = op.entry_for({});
-  std::vector<std::string> entries;
-  bool is_new = true;
-  for (const Json& entry : text.empty() ? Json::array() : entries_of(text)) {
-    const std::optional<Range> known = is_new ? sizes_if_same(entry, identity) : std::nullopt;
-    if (known && op.entry_for(hull(*known, sizes)) == op.entry_for(*known)) return;
-    entries.push_back(to_text(known ? op.entry_for(hull(*known, sizes)) : entry));
-    is_new = is_new && !known;
-  }
-  if (is_new) entries.push_back(to_text(op.entry_for(sizes)));
-  if (const std::error_code error = cache::write_atomically(path_, manifest_of(entries)))
-    throw std::system_error(error);
+  const std::error_code error = cache::rewrite_user_file(
+      path_, [&] { return with_problem(find_text_file(path_).value_or(""), op, sizes); });
+  if (error) throw std::system_error(error);
 }
 
 }  // namespace tilejit

@@ -6,8 +6,8 @@
 #include <nlohmann/json.hpp>
 
 #include "cache/entry.hpp"
-#include "cache/file_lock.hpp"
 #include "cache/files.hpp"
+#include "cache/user_file.hpp"
 #include "codegen/base/fields.hpp"
 #include "codegen/base/refuse.hpp"
 #include "runtime/text_file.hpp"
@@ -111,28 +111,25 @@ void TuningRecords::add(const Tunable& part, const Card& card, const TunedChoice
   if (settings_.folder.empty()) refuse("there is no cache folder: {}", kNoCacheFolder);
   const fs::path file = settings_.folder / kTuningFolder / file_of(part.identity(), card);
   if (settings_.is_private) cache::create_privately(settings_.folder);
-  std::error_code error;
-  fs::create_directories(file.parent_path(), error);
-  const auto lock = cache::FileLock::wait(std::chrono::seconds(5),
-                                          [&] { return cache::FileLock(file.string() + ".lock"); });
 
   Json added = {{"sizes", to_json(choice.sizes)}, {"default_us", choice.default_microseconds}};
   if (!choice.config.empty())
     added.update({{"config", choice.config}, {"us", choice.microseconds}});
-  std::string lines;
-  if (const auto text = find_text_file(file)) {
-    const std::string where = fmt::format("mend or delete {:?}", file.string());
-    for (const Json& old : with_context(where, [&] { return choices_in(*text); })) {
-      if (!overlaps(old, choice.sizes)) lines += to_text(old) + ",\n";
-    }
-  }
   std::string heading = to_text({{"version", kTuningVersion},
                                  {"card", card.name},
                                  {"target", card.target.name()},
                                  {"problem", part.identity()}});
   heading.back() = ',';
-  error = cache::write_atomically(
-      file, fmt::format("{}\"choices\":[\n{}{}\n]}}\n", heading, lines, to_text(added)));
+  const std::error_code error = cache::rewrite_user_file(file, [&] {
+    std::string lines;
+    if (const auto text = find_text_file(file)) {
+      const std::string where = fmt::format("mend or delete {:?}", file.string());
+      for (const Json& old : with_context(where, [&] { return choices_in(*text); })) {
+        if (!overlaps(old, choice.sizes)) lines += to_text(old) + ",\n";
+      }
+    }
+    return fmt::format("{}\"choices\":[\n{}{}\n]}}\n", heading, lines, to_text(added));
+  });
   if (error) refuse("cannot write {:?}: {}", file.string(), error.message());
 }
 

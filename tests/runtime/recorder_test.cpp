@@ -9,6 +9,7 @@
 
 #include "codegen/ops/copy/op.hpp"
 #include "codegen/ops/gemm/op.hpp"
+#include "runtime/manifest.hpp"
 #include "runtime/text_file.hpp"
 #include "verify/scratch.hpp"
 
@@ -66,6 +67,34 @@ TEST_F(Recording, KeepsWhatItCannotRead) {
   recorder_.note(*make_op(Copy{DType::u8}), {1, 1}, seen[2]);
   EXPECT_EQ(read_text_file(path_), "my notes");
   EXPECT_THAT(warnings_, testing::ElementsAre(testing::HasSubstr("calls.json")));
+}
+
+TEST_F(Recording, WritesThroughALinkAndKeepsTheMode) {
+  namespace fs = std::filesystem;
+  const fs::path real = folder_.path() / "real.json";
+  std::ofstream(real) << manifest_of({});
+  fs::permissions(real, fs::perms{0640});
+  fs::create_symlink("real.json", path_);
+  Recorder::Seen seen;
+  recorder_.note(*make_op(Copy{}), {1, 1}, seen);
+  EXPECT_TRUE(fs::is_symlink(path_));
+  EXPECT_EQ(fs::status(real).permissions(), fs::perms{0640});
+  EXPECT_THAT(entries(), testing::ElementsAre(Problem(Copy{}).json()));
+}
+
+TEST_F(Recording, StopsAtTheLimitOnProblemsButStillWidensRanges) {
+  std::vector<std::string> full(9999, "{}");
+  full.front() = Problem({.n = 8, .k = 8}, {1, 1}).json();
+  std::ofstream(path_) << manifest_of(full);
+  std::array<Recorder::Seen, 3> seen;
+  recorder_.note(*make_op(Copy{}), {1, 1}, seen[0]);
+  EXPECT_THAT(warnings_, testing::IsEmpty());
+  recorder_.note(*make_op(Copy{DType::u8}), {1, 1}, seen[1]);
+  EXPECT_THAT(warnings_, testing::ElementsAre(testing::HasSubstr("the limit is 10000")));
+  recorder_.note(*make_op(Gemm{.n = 8, .k = 8}), {2, 2}, seen[2]);
+  full.front() = Problem({.n = 8, .k = 8}, {1, 2}).json();
+  full.push_back(Problem(Copy{}).json());
+  EXPECT_TRUE(read_text_file(path_) == manifest_of(full));
 }
 
 }  // namespace
