@@ -38,10 +38,20 @@ struct Survey {
   std::vector<InputFolder> inputs;
   std::vector<std::string> other_versions;  ///< Folders such as "v2", which are not looked into.
 
+  /// What a lookup may use but the survey did not look into: links that were not to be followed,
+  /// and inputs' folders that cannot be read.
+  std::vector<std::filesystem::path> skipped;
+
   int64_t bytes() const;
 };
 
-/// Finds tilejit's files under `root`, by their names and first bytes. Follows no link below it.
-Survey survey(const std::filesystem::path& root);
+/// What a survey does with the symbolic links below its root.
+enum class Links {
+  skip,    ///< So that pruning removes nothing outside the folder.
+  follow,  ///< As a lookup does.
+};
+
+/// Finds tilejit's files under `root`, by their names and first bytes.
+Survey survey(const std::filesystem::path& root, Links links = Links::skip);
 
 }  // namespace tilejit::cache

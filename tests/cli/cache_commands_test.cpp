@@ -47,13 +47,41 @@ TEST_F(CacheCommand, ListsVerifiesPrunesAndClears) {
   EXPECT_THAT(files_under(cache_), testing::ElementsAre(cache_ / "v2/future"));
 }
 
-TEST_F(CacheCommand, AMissingFolderIsEmptyAndIsNotCreated) {
+TEST_F(CacheCommand, AMissingFolderIsEmptyButFailsVerification) {
   for (const std::string command : {"ls", "verify", "prune", "clear"}) {
     const Outcome outcome = tilejit("cache " + command);
-    EXPECT_EQ(outcome.status, 0);
+    EXPECT_EQ(outcome.status, command == "verify" ? 1 : 0);
     EXPECT_THAT(outcome.err, HasSubstr("does not exist"));
   }
   EXPECT_FALSE(fs::exists(cache_));
+}
+
+TEST_F(CacheCommand, VerifyFollowsEveryLinkThatALookupDoesAndClearFollowsNone) {
+  const fs::path released = TILEJIT_TEST_DATA "/releases/91010a8/cache";
+  const fs::path entry = files_under(released, ".entry").at(0).lexically_relative(released);
+  const fs::path moved = folder_.path() / "moved";
+  for (const fs::path& link : {fs::path("v1"), entry.parent_path(), entry}) {
+    SCOPED_TRACE(link);
+    fs::remove_all(cache_);
+    fs::copy(released, cache_, fs::copy_options::recursive);
+    fs::rename(cache_ / link, moved);
+    fs::create_symlink(moved, cache_ / link);
+    EXPECT_EQ(tilejit("cache verify --json").json()["entries"], 3);
+    EXPECT_EQ(tilejit("cache ls --json").json()["entries"], 3);
+
+    EXPECT_THAT(tilejit("cache clear").err, HasSubstr(link.string() + " alone: it is a symbolic"));
+    EXPECT_EQ(tilejit("cache verify").status, 0);
+
+    fs::resize_file(cache_ / entry, 500);
+    const Outcome damaged = tilejit("cache verify");
+    EXPECT_EQ(damaged.status, 1);
+    EXPECT_THAT(damaged.out, HasSubstr(entry.string()));
+
+    fs::remove_all(moved);
+    const Outcome dangling = tilejit("cache verify");
+    EXPECT_EQ(dangling.status, 1);
+    EXPECT_THAT(dangling.out + dangling.err, HasSubstr(link.string()));
+  }
 }
 
 TEST_F(CacheCommand, RefusesBadCalls) {
