@@ -2,10 +2,12 @@
 
 #include <cstdio>
 #include <iostream>
+#include <sstream>
 
 #include <CLI/CLI.hpp>
 
 #include "cli/commands.hpp"
+#include "codegen/base/printable.hpp"
 
 namespace tilejit::cli {
 namespace {
@@ -134,7 +136,10 @@ int parse_and_run(int argc, const char* const* argv) {
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : kWrongCall;
+    std::ostringstream message;
+    const int status = app.exit(error, std::cout, message);
+    std::cerr << printable(message.str());
+    return status == 0 ? 0 : kWrongCall;
   }
   const int status = call.chosen(call.arguments);
   if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
@@ -149,7 +154,7 @@ int run_command_line(int argc, const char* const* argv) {
   try {
     return parse_and_run(argc, argv);
   } catch (const std::exception& error) {
-    std::cerr << "tilejit: " << error.what() << '\n';
+    std::cerr << "tilejit: " << printable(error.what()) << '\n';
     return dynamic_cast<const WrongCall*>(&error) != nullptr ? kWrongCall : kRefused;
   }
 }

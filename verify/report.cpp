@@ -7,11 +7,13 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
+#include "codegen/base/printable.hpp"
+
 namespace tilejit::verify {
 namespace {
 
 std::string cell(const Json& value) {
-  return value.is_string() ? value.get<std::string>() : to_text(value);
+  return value.is_string() ? printable(value.get<std::string>()) : to_text(value);
 }
 
 void print_table(const Json& rows, int indent) {

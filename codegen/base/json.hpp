@@ -19,7 +19,8 @@ Json parse_json(std::string_view text);
 /// each item of that list starts.
 std::vector<int> lines_of_items(std::string_view text, std::string_view key);
 
-/// Prints JSON on one line. Bytes that are not UTF-8, as a path may hold, become U+FFFD.
+/// Prints JSON on one line, with every control character escaped. Bytes that are not UTF-8, as a
+/// path may hold, become U+FFFD.
 std::string to_text(const Json& value);
 
 }  // namespace tilejit

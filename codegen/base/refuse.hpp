@@ -6,14 +6,16 @@
 
 #include <fmt/format.h>
 
+#include "codegen/base/printable.hpp"
 #include "tilejit/error.hpp"
 
 namespace tilejit {
 
+/// Every `Error` is thrown here, so no message can hold a control character from a user's input.
 template <class... Args>
 [[noreturn, gnu::cold, gnu::noinline]] void fail(ErrorCode code, fmt::format_string<Args...> format,
                                                  Args&&... args) {
-  throw Error(code, fmt::format(format, std::forward<Args>(args)...));
+  throw Error(code, printable(fmt::format(format, std::forward<Args>(args)...)));
 }
 
 /// Rejects input. The message names the argument, its value, the rule and, if there is one, the
