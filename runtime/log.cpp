@@ -6,6 +6,7 @@
 #include <spdlog/sinks/base_sink.h>
 #include <spdlog/sinks/stdout_sinks.h>
 
+#include "codegen/base/printable.hpp"
 #include "runtime/environment.hpp"
 
 namespace tilejit {
@@ -44,7 +45,7 @@ Log::Log(std::function<void(LogLevel, std::string_view)> sink)
 
 void Log::write(LogLevel level, std::string_view message) const {
   logger_->log(spdlog::level::level_enum(static_cast<int>(level) + kFirstLevel),
-               spdlog::string_view_t(message.data(), message.size()));
+               spdlog::string_view_t(printable(message)));
 }
 
 }  // namespace tilejit
