@@ -9,7 +9,7 @@ if(NOT TILEJIT_CUDA_INCLUDE_DIR OR NOT EXISTS "${TILEJIT_CUDA_INCLUDE_DIR}/cudaT
 endif()
 
 string(CONCAT tilejit_advice "was not found. On Debian or Ubuntu: sudo apt-get install "
-  "g++ llvm-dev libfmt-dev libspdlog-dev nlohmann-json3-dev libcli11-dev")
+  "g++ llvm-dev libfmt-dev libspdlog-dev nlohmann-json3-dev libcli11-dev libpcre2-dev")
 
 macro(tilejit_find_package name)
   find_package(${name} ${ARGN} QUIET)
@@ -22,6 +22,13 @@ find_package(Threads REQUIRED)
 tilejit_find_package(fmt 9)
 tilejit_find_package(spdlog)
 tilejit_find_package(nlohmann_json 3.11)
+
+# The static library, so that tilejit needs no other where it runs.
+find_path(TILEJIT_PCRE2_INCLUDE_DIR pcre2.h)
+find_library(TILEJIT_PCRE2_LIBRARY libpcre2-8.a)
+if(NOT TILEJIT_PCRE2_INCLUDE_DIR OR NOT TILEJIT_PCRE2_LIBRARY)
+  message(FATAL_ERROR "PCRE2 ${tilejit_advice}")
+endif()
 
 # LLVM's own CMake package would bring in zlib, terminfo and Z3, none of which tilejit uses.
 find_program(TILEJIT_LLVM_CONFIG NAMES llvm-config)
