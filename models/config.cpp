@@ -38,7 +38,7 @@ Config::Config(Json object, std::string name)
     : object_(std::make_shared<const Json>(std::move(object))), name_(std::move(name)) {}
 
 Config Config::parse(std::string_view text) {
-  Json root = parse_json(quote_non_finite(text));
+  Json root = parse_wide_json(quote_non_finite(text));
   if (!root.is_object()) refuse("config: expected a JSON object, not {}", root.type_name());
   return {std::move(root), "config"};
 }

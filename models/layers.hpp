@@ -17,6 +17,23 @@ enum class Activation { silu, gelu, gelu_tanh, relu };
 struct Routing {
   int64_t experts = 0;
   int64_t top_k = 0;
+
+  friend bool operator==(const Routing&, const Routing&) = default;
+};
+
+/// How a layer's weights and its input are quantised. By default, neither is.
+struct Quantisation {
+  const Format* weights = nullptr;  ///< Null if the weights have the model's dtype.
+
+  /// Whether the input has one scale, such as a static one from the checkpoint. Otherwise each
+  /// token has its own, or one for each block if the weights are in blocks.
+  bool has_tensor_inputs = false;
+
+  ScaleFormat scale_fmt = ScaleFormat::f32;  ///< Of the input's scales.
+
+  bool is_in_blocks() const { return weights != nullptr && weights->has_block_scales(); }
+
+  friend auto operator<=>(const Quantisation&, const Quantisation&) = default;
 };
 
 /// One rank's share of a linear layer: weights of [N, K], for each expert if it is routed.
@@ -27,17 +44,15 @@ struct Layer {
   bool has_bias = false;
   std::optional<Activation> gate = std::nullopt;  ///< If set, N is the gate's rows and then up's.
   std::optional<Routing> routing = std::nullopt;
-  const Format* quantised = nullptr;  ///< Null if the weights have the model's dtype.
+  Quantisation format{};
+  Quantisation next_format{};  ///< If it is gated, of the down projection that reads its output.
+
+  friend bool operator==(const Layer&, const Layer&) = default;
 };
 
 struct Model {
   DType dtype = DType::bf16;    ///< Of activations, and of plain weights.
-  std::vector<Layer> layers{};  ///< Each once, however many decoder blocks repeat it.
-
-  /// Whether the input of an FP8 layer has one scale, such as a static one from the checkpoint.
-  /// Otherwise each token has its own, or one for each block if the weights are in blocks.
-  bool has_tensor_inputs = false;
-
+  std::vector<Layer> layers{};  ///< Each once for each format that some decoder block has it in.
   ModelLayout layout = ModelLayout::engine;
 };
 

@@ -17,21 +17,17 @@ std::string gated_epilogue(const Layer& layer, Activation activation) {
 }
 
 /// The GEMM uses row scaling if either of its inputs has a scale for each row.
-Scaling scaling_of(const Model& model, const Format& weights) {
+Scaling scaling_of(const Quantisation& format) {
   const bool only_inputs_have_rows =
-      weights.scaling() == Scaling::tensor && !model.has_tensor_inputs;
-  return only_inputs_have_rows ? Scaling::row : weights.scaling();
-}
-
-bool is_in_blocks(const Layer& layer) {
-  return layer.quantised != nullptr && layer.quantised->has_block_scales();
+      format.weights->scaling() == Scaling::tensor && !format.has_tensor_inputs;
+  return only_inputs_have_rows ? Scaling::row : format.weights->scaling();
 }
 
 Gemm plain_gemm(const Model& model, const Layer& layer) {
   Gemm problem = {.n = layer.n, .k = layer.k, .dtype = model.dtype, .out_dtype = model.dtype};
-  if (layer.quantised != nullptr) {
-    problem.dtype = layer.quantised->dtype();
-    problem.scaling = scaling_of(model, *layer.quantised);
+  if (layer.format.weights != nullptr) {
+    problem.dtype = layer.format.weights->dtype();
+    problem.scaling = scaling_of(layer.format);
   }
   if (layer.routing) {
     problem.grouping = Grouping::sorted;
@@ -52,7 +48,10 @@ Gemm fused_gemm(const Model& model, const Layer& layer) {
   if (layer.gate) {
     problem.n /= 2;
     problem.epilogue = gated_epilogue(layer, *layer.gate);
-    if (is_in_blocks(layer)) problem.out_dtype = problem.dtype;
+    if (layer.format.is_in_blocks() && layer.next_format.is_in_blocks()) {
+      problem.out_dtype = problem.dtype;
+      problem.scale_fmt = layer.next_format.scale_fmt;
+    }
     add_bias("gate_bias");
     add_bias("up_bias");
   } else if (layer.has_bias) {
@@ -65,21 +64,24 @@ Gemm fused_gemm(const Model& model, const Layer& layer) {
 /// Derives the MoE problem from the experts' first projection, which has all the sizes that it
 /// needs.
 std::optional<Moe> moe_of(const Model& model, const Layer& layer) {
-  const bool is_plain = layer.quantised == nullptr;
-  if (!layer.routing || !layer.gate || (!is_plain && !is_in_blocks(layer))) return std::nullopt;
+  const bool is_plain = layer.format.weights == nullptr;
+  const bool has_format =
+      layer.format == layer.next_format && (is_plain || layer.format.is_in_blocks());
+  if (!layer.routing || !layer.gate || !has_format) return std::nullopt;
   return Moe{.hidden = layer.k,
              .intermediate = layer.n / 2,
              .experts = layer.routing->experts,
              .top_k = layer.routing->top_k,
              .dtype = model.dtype,
-             .weight_dtype = is_plain ? model.dtype : layer.quantised->dtype(),
-             .activation = gated_epilogue(layer, *layer.gate)};
+             .weight_dtype = is_plain ? model.dtype : layer.format.weights->dtype(),
+             .activation = gated_epilogue(layer, *layer.gate),
+             .scale_fmt = layer.format.scale_fmt};
 }
 
 std::vector<Problem> problems_of(const Model& model, const Layer& layer, int64_t max_tokens) {
   std::vector<Problem> problems;
-  if (layer.quantised != nullptr && !model.has_tensor_inputs)
-    problems.emplace_back(Quantize{model.dtype, scaling_of(model, *layer.quantised)});
+  if (layer.format.weights != nullptr && !layer.format.has_tensor_inputs)
+    problems.emplace_back(Quantize{model.dtype, scaling_of(layer.format), layer.format.scale_fmt});
   if (const auto moe = moe_of(model, layer)) problems.emplace_back(*moe, Range{1, max_tokens});
   const Range m = {1, max_tokens * (layer.routing ? layer.routing->top_k : 1)};
   if (model.layout == ModelLayout::engine) problems.emplace_back(plain_gemm(model, layer), m);

@@ -20,6 +20,8 @@ constexpr size_t kMaxJsonKeys = 1024;
 /// real parse slow or deeply recursive.
 class JsonChecker : public nlohmann::json_sax<Json> {
  public:
+  explicit JsonChecker(size_t most_keys = kMaxJsonKeys) : most_keys_(most_keys) {}
+
   bool null() override { return start_value(); }
   bool boolean(bool /*value*/) override { return start_value(); }
   bool number_integer(number_integer_t /*value*/) override { return start_value(); }
@@ -36,8 +38,7 @@ class JsonChecker : public nlohmann::json_sax<Json> {
 
   bool key(string_t& name) override {
     if (!keys_.back().insert(name).second) refuse("JSON: key {} is given twice", quote(name));
-    if (keys_.back().size() > kMaxJsonKeys)
-      refuse("JSON: an object has over {} keys", kMaxJsonKeys);
+    if (keys_.back().size() > most_keys_) refuse("JSON: an object has over {} keys", most_keys_);
     return true;
   }
 
@@ -65,6 +66,7 @@ class JsonChecker : public nlohmann::json_sax<Json> {
     return true;
   }
 
+  size_t most_keys_;
   std::vector<std::set<std::string>> keys_;
 };
 
@@ -106,6 +108,14 @@ class ItemFinder : public JsonChecker {
   std::vector<int> lines_;
 };
 
+void check_json(std::string_view text, size_t most_keys) {
+  if (text.size() > kMaxJsonBytes) {
+    refuse("JSON: {} bytes is over the limit of {} MiB", text.size(), kMaxJsonBytes >> 20);
+  }
+  JsonChecker checker(most_keys);
+  Json::sax_parse(text, &checker);
+}
+
 }  // namespace
 
 std::vector<int> lines_of_items(std::string_view text, std::string_view key) {
@@ -113,12 +123,13 @@ std::vector<int> lines_of_items(std::string_view text, std::string_view key) {
 }
 
 Json parse_json(std::string_view text) {
-  if (text.size() > kMaxJsonBytes) {
-    refuse("JSON: {} bytes is over the limit of {} MiB", text.size(), kMaxJsonBytes >> 20);
-  }
-  JsonChecker checker;
-  Json::sax_parse(text, &checker);
+  check_json(text, kMaxJsonKeys);
   return Json::parse(text);
+}
+
+Json parse_wide_json(std::string_view text) {
+  check_json(text, SIZE_MAX);
+  return nlohmann::json::parse(text);
 }
 
 std::string to_text(const Json& value) {

@@ -15,6 +15,10 @@ using Json = nlohmann::ordered_json;
 /// past the limits on size, nesting and keys.
 Json parse_json(std::string_view text);
 
+/// The same with no limit on an object's keys, for files that other programs write. The keys come
+/// out sorted, since keeping their order takes quadratic time.
+Json parse_wide_json(std::string_view text);
+
 /// For valid JSON text whose outermost object has a list under `key`, returns the line on which
 /// each item of that list starts.
 std::vector<int> lines_of_items(std::string_view text, std::string_view key);

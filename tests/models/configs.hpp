@@ -89,4 +89,33 @@ inline Keys compressed(
 
 inline Model model_of(const Keys& keys, int tp = 1) { return read_model(text_of(keys), tp); }
 
+/// "NAME NxK", and then whatever else is set.
+inline Lines layers(const Keys& keys, int tp = 1) {
+  const Lines activations = {" silu", " gelu", " gelu_tanh", " relu"};
+  const Lines formats = {" tensor", " channel", " block"};
+  Lines lines;
+  for (const auto& [name, n, k, has_bias, gate, routing, format, next] :
+       model_of(keys, tp).layers) {
+    const Format* weights = format.weights;
+    lines.push_back(
+        fmt::format("{} {}x{}{}{}{}{}", name, n, k, has_bias ? " bias" : "",
+                    gate ? activations.at(static_cast<size_t>(*gate)) : "",
+                    routing ? fmt::format(" {}/{}", routing->top_k, routing->experts) : "",
+                    weights != nullptr ? formats.at(static_cast<size_t>(weights->scaling())) : ""));
+  }
+  return lines;
+}
+
+inline auto reading(const Keys& keys, int tp = 1) {
+  return [=] { model_of(keys, tp); };
+}
+
+/// Block FP8 with one more key in its `quantization_config`.
+inline Keys block_fp8(const Keys& model, std::string_view key, std::string_view value) {
+  const Keys config = {{"quant_method", R"("fp8")"},
+                       {"weight_block_size", "[128, 128]"},
+                       {std::string(key), std::string(value)}};
+  return with(model, {{"quantization_config", text_of(config)}});
+}
+
 }  // namespace tilejit::model

@@ -6,25 +6,6 @@ namespace {
 
 using testing::Contains;
 
-/// "NAME NxK", and then whatever else is set.
-Lines layers(const Keys& keys, int tp = 1) {
-  const Lines activations = {" silu", " gelu", " gelu_tanh", " relu"};
-  const Lines formats = {" tensor", " channel", " block"};
-  Lines lines;
-  for (const auto& [name, n, k, has_bias, gate, routing, weights] : model_of(keys, tp).layers) {
-    lines.push_back(
-        fmt::format("{} {}x{}{}{}{}{}", name, n, k, has_bias ? " bias" : "",
-                    gate ? activations.at(static_cast<size_t>(*gate)) : "",
-                    routing ? fmt::format(" {}/{}", routing->top_k, routing->experts) : "",
-                    weights != nullptr ? formats.at(static_cast<size_t>(weights->scaling())) : ""));
-  }
-  return lines;
-}
-
-auto reading(const Keys& keys, int tp = 1) {
-  return [=] { model_of(keys, tp); };
-}
-
 TEST(Model, Llama) {
   EXPECT_EQ(layers(llama()),
             (Lines{"qkv_proj 6144x4096", "o_proj 4096x4096", "gate_up_proj 28672x4096 silu",
@@ -124,13 +105,13 @@ TEST(Model, Qwen3VlIsItsTextModel) {
 TEST(Model, DeepSeekV3) {
   EXPECT_EQ(
       layers(deepseek()),
-      (Lines{"qkv_a_proj 2112x7168", "q_b_proj 24576x1536", "kv_b_proj 32768x512",
+      (Lines{"fused_qkv_a_proj 2112x7168", "q_b_proj 24576x1536", "kv_b_proj 32768x512",
              "o_proj 7168x16384", "gate_up_proj 36864x7168 silu", "down_proj 7168x18432",
              "router 256x7168", "experts.gate_up_proj 4096x7168 silu 8/256",
              "experts.down_proj 7168x2048 8/256", "shared_experts.gate_up_proj 4096x7168 silu",
              "shared_experts.down_proj 7168x2048", "lm_head 129280x7168"}));
   EXPECT_EQ(layers(deepseek({{"quantization_config", kBlockFp8}}), 8),
-            (Lines{"qkv_a_proj 2112x7168 block", "q_b_proj 3072x1536 block",
+            (Lines{"fused_qkv_a_proj 2112x7168 block", "q_b_proj 3072x1536 block",
                    "kv_b_proj 4096x512 block", "o_proj 7168x2048 block",
                    "gate_up_proj 4608x7168 silu block", "down_proj 7168x2304 block",
                    "router 256x7168", "experts.gate_up_proj 512x7168 silu 8/256 block",
@@ -139,7 +120,7 @@ TEST(Model, DeepSeekV3) {
                    "shared_experts.down_proj 7168x256 block", "lm_head 16160x7168"}));
   const Keys bare = deepseek(
       {{"q_lora_rank", "null"}, {"n_shared_experts", "null"}, {"first_k_dense_replace", "0"}});
-  EXPECT_EQ(layers(bare, 2), (Lines{"q_proj 12288x7168", "kv_a_proj 576x7168",
+  EXPECT_EQ(layers(bare, 2), (Lines{"q_proj 12288x7168", "kv_a_proj_with_mqa 576x7168",
                                     "kv_b_proj 16384x512", "o_proj 7168x8192", "router 256x7168",
                                     "experts.gate_up_proj 2048x7168 silu 8/256",
                                     "experts.down_proj 7168x1024 8/256", "lm_head 64640x7168"}));
@@ -160,9 +141,16 @@ TEST(Model, EverySpellingGivesOneModel) {
   EXPECT_EQ(layers(qwen3({{"num_key_value_heads", "null"}})).front(), "qkv_proj 24576x5120");
 }
 
+TEST(Model, AnObjectMayHaveAnyNumberOfKeys) {
+  Keys labels;
+  for (int i = 0; i < 2000; ++i) labels[std::to_string(i)] = R"("label")";
+  EXPECT_EQ(layers(llama({{"id2label", text_of(labels)}})), layers(llama()));
+  EXPECT_EQ(layers(llama(labels)), layers(llama()));
+}
+
 TEST(Model, Fp8Scales) {
   const auto format = [](const Keys& keys) {
-    return model_of(keys).layers.front().quantised->scaling();
+    return model_of(keys).layers.front().format.weights->scaling();
   };
   const std::string fp8 = R"("type": "float", "num_bits": 8, "strategy": )";
   EXPECT_EQ(format(quantised(R"({"quant_method": "fp8", "ignored_layers": ["lm_head"]})")),
@@ -204,8 +192,8 @@ TEST(Model, RefusesOtherFormats) {
   EXPECT_THAT(reading(quantised(R"({"quant_method": "fp8", "fmt": "e5m2"})")), is_refused("e5m2"));
   EXPECT_THAT(reading(quantised(R"({"quant_method": "fp8", "weight_block_size": [1, 32]})")),
               is_refused("weight_block_size is [1,32]"));
-  EXPECT_THAT(reading(quantised(R"({"quant_method": "fp8", "ignored_layers": ["mlp.gate_proj"]})")),
-              is_refused("mlp.gate_proj", "only some"));
+  EXPECT_THAT(reading(quantised(R"({"quant_method": "fp8", "scale_fmt": "e4m3"})")),
+              is_refused(R"(scale_fmt is "e4m3")", "ue8m0"));
   EXPECT_THAT(reading(compressed(R"("type": "int", "num_bits": 8)")), is_refused(R"(is "int")"));
   EXPECT_THAT(reading(compressed(R"("type": "float", "num_bits": 4)")),
               is_refused("num_bits is 4"));

@@ -46,8 +46,8 @@ TEST(ModelManifest, TheTransformersLayoutMergesAndPadsNothing) {
     return lines;
   };
   EXPECT_EQ(layers(llama({{"vocab_size", "32001"}})),
-            (Lines{"4096x4096", "1024x4096", "4096x4096", "14336x4096", "28672x4096", "4096x14336",
-                   "32001x4096"}));
+            (Lines{"4096x4096", "1024x4096", "1024x4096", "4096x4096", "14336x4096", "14336x4096",
+                   "28672x4096", "4096x14336", "32001x4096"}));
   EXPECT_THAT(layers(deepseek()), testing::IsSupersetOf({"1536x7168", "576x7168", "2048x7168"}));
   EXPECT_THAT([&] { layers(llama(), 2); }, is_refused("tp is 2", "transformers"));
   EXPECT_THAT([&] { layers(quantised(kBlockFp8)); }, is_refused("FP8", "16-bit"));
@@ -61,6 +61,45 @@ TEST(ModelManifest, BlockScalesAreMadeByQuantizeAndByTheGatedGemm) {
                    entry(4096, 4096, block), entry(28672, 4096, block),
                    entry(14336, 4096, "e4m3,out_dtype:e4m3,scaling:block,epilogue:silu(gate) * up"),
                    entry(4096, 14336, block), entry(128256, 4096, "bf16")}));
+}
+
+TEST(ModelManifest, AGatedGemmWritesFp8OnlyForAnFp8DownProjection) {
+  const std::string block = "e4m3,scaling:block";
+  const std::string gated = entry(14336, 4096, block + ",epilogue:silu(gate) * up");
+  EXPECT_EQ(problems(block_fp8(llama(), "ignore", R"(["re:lm_head|.*down_proj"])")),
+            (Lines{"op:quantize,dtype:bf16,scaling:block", entry(6144, 4096, block),
+                   entry(4096, 4096, block), entry(28672, 4096, block), gated,
+                   entry(4096, 14336, "bf16"), entry(128256, 4096, "bf16")}));
+  Lines both = problems(quantised(kBlockFp8));
+  both.insert(both.end(), {gated, entry(4096, 14336, "bf16")});
+  EXPECT_THAT(problems(block_fp8(llama(), "ignored_layers", R"(["model.layers.0.mlp.down_proj"])")),
+              testing::UnorderedElementsAreArray(both));
+}
+
+TEST(ModelManifest, AnMoeLayerNeedsOneFormatForAllItsProjections) {
+  const auto moe = [](std::string_view ignored) {
+    Lines lines = problems(block_fp8(qwen3_moe({{"num_hidden_layers", "2"}}), "ignore", ignored));
+    std::erase_if(lines, [](const std::string& line) { return !line.starts_with("op:moe"); });
+    return lines;
+  };
+  EXPECT_THAT(moe(R"(["*.down_proj"])"), testing::IsEmpty());
+  EXPECT_THAT(moe(R"(["model.layers.0.mlp.experts"])"),
+              testing::ElementsAre(testing::EndsWith(",dtype:bf16"),
+                                   testing::EndsWith("weight_dtype:e4m3")));
+}
+
+TEST(ModelManifest, ScaleFmtReachesEverythingThatMakesScales) {
+  const Lines lines = problems(block_fp8(deepseek(), "scale_fmt", R"("ue8m0")"));
+  int makers = 0;
+  for (const std::string& line : lines) {
+    const bool makes_scales =
+        !line.starts_with("op:gemm") || line.find("out_dtype:e4m3") != std::string::npos;
+    EXPECT_EQ(line.find("scale_fmt:ue8m0") != std::string::npos, makes_scales) << line;
+    makers += makes_scales ? 1 : 0;
+  }
+  EXPECT_EQ(makers, 5);  // Quantize, MoE, and the dense, routed and shared gated GEMMs.
+  for (const char* plain : {"null", R"("float")"})
+    EXPECT_EQ(problems(block_fp8(llama(), "scale_fmt", plain)), problems(quantised(kBlockFp8)));
 }
 
 TEST(ModelManifest, BiasesAndOutputsOfFp8LayersHaveTheModelsDtype) {
