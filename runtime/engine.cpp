@@ -106,8 +106,8 @@ std::optional<Cubin> Engine::read(const std::string& input, std::string_view ker
                                   const Target& target) {
   if (!may_compile() || !has_nvrtc()) return read_newest_loadable(input, kernel);
   const Compiler compiler = compiler_for(target);
-  std::optional<Cubin> cubin = read_exact({input, tool_key(compiler, kernel)}, kernel);
-  return cubin ? cubin : read_exact({input, nameless_tool_key(compiler)}, kernel);
+  if (auto cubin = read_exact({input, tool_key(compiler, kernel)}, kernel)) return cubin;
+  return read_exact({input, nameless_tool_key(compiler)}, kernel);
 }
 
 std::optional<Cubin> Engine::read_exact(const cache::Key& key, std::string_view kernel) const {

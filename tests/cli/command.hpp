@@ -30,7 +30,8 @@ class Command : public testing::Test {
     const std::string line = "cd '" + folder_.path().string() +
                              "' && CUDA_VISIBLE_DEVICES= TILEJIT_CACHE_DIR=cache " + variables +
                              " '" TILEJIT_COMMAND "' >stdout 2>stderr " + arguments;
-    const int status = std::system(line.c_str());  // NOLINT(cert-env33-c,concurrency-mt-unsafe)
+    const int status =
+        std::system(line.c_str());  // NOLINT(bugprone-command-processor,concurrency-mt-unsafe)
     return {WEXITSTATUS(status), read("stdout"), read("stderr")};
   }
 

@@ -46,6 +46,19 @@ TEST_F(Includes, AnAbsoluteNameIsFollowed) {
   EXPECT_THAT(compiling(text), fails_with(ErrorCode::compile_failed, "body(1)", "far/v.h"));
 }
 
+TEST_F(Includes, AScansOperatorIsFiledUnderItsHeadersToo) {
+  const std::string name = write("v.h", "#define V 1");
+  const Problem scan(
+      Scan{.dtype = DType::i32,
+           .combine = Scan::Operator::custom,
+           .body = "#include \"" + name + "\"\nstatic_assert(V == 1);\nreturn a ^ b;"});
+  const Runtime runtime({.cache_dir = path("cache"), .target = "h100"});
+  EXPECT_NO_THROW(runtime.explain(scan));
+  write("v.h", "#define V 2");
+  EXPECT_THAT([&] { runtime.explain(scan); },
+              fails_with(ErrorCode::compile_failed, "static assertion", "body(2)"));
+}
+
 TEST_F(Includes, ADirectiveIsFoundHoweverItIsWritten) {
   for (const char* code : {
            "/* c */ #include \"v.h\"",

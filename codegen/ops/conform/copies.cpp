@@ -128,11 +128,11 @@ ConformParams Copies::params_at(uintptr_t address) const {
 
 void Copies::check_originals(std::initializer_list<std::string_view> outputs) const {
   for (const Copy& copy : copies_) {
-    const std::string_view name = copy.original->name;
+    const std::string_view input = copy.original->name;
     const auto& tensor = std::get<Tensor>(copy.original->value);
-    check_view(call_.op, name, tensor);
+    check_view(call_.op, input, tensor);
     for (const std::string_view output : outputs) {
-      if (call_.has(output)) check_apart(call_.op, output, call_.tensor(output), name, tensor);
+      if (call_.has(output)) check_apart(call_.op, output, call_.tensor(output), input, tensor);
     }
   }
 }

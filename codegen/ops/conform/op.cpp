@@ -57,7 +57,7 @@ class ConformingKernels : public KernelSet {
       own_->bind(call, launch);
       return;
     }
-    char* workspace =
+    const char* workspace =
         copies.bytes() > 0 || call.has("workspace") ? call.workspace(copies.bytes()) : nullptr;
     const auto address = std::bit_cast<uintptr_t>(workspace);
     if (const ConformParams params = copies.params_at(address); params.count > 0) {

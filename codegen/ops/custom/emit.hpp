@@ -1,7 +1,7 @@
 #pragma once
 
-#include "codegen/ops/custom/program.hpp"
 #include "codegen/ops/custom/tiles.hpp"
+#include "codegen/program/program.hpp"
 
 namespace tilejit::custom {
 

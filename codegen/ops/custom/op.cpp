@@ -120,10 +120,12 @@ class CustomOp : public Op {
   }
 
   std::string read_files(FindFile find) override {
-    const Program& program = it_->program = read_program(it_->kernel, find);
-    std::string texts = program.source.text + '\0' + program.body.text;
-    for (const Header& header : program.headers) texts += '\0' + header.text;
-    return texts;
+    const Custom& kernel = it_->kernel;
+    it_->program = read_program(
+        "custom",
+        {kernel.source, kernel.source_file, kernel.body, kernel.body_file, kernel.include_dirs},
+        find);
+    return it_->program.contents();
   }
 
   int64_t check(const Call& call) const override {

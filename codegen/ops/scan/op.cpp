@@ -55,15 +55,16 @@ void check_rows(std::string_view name, const Tensor& tensor) {
 
 class ScanKernels : public KernelSet {
  public:
-  ScanKernels(Statement<Scan> statement, const Target& target, bool is_portable)
+  ScanKernels(Statement<Scan> statement, Program program, const Target& target, bool is_portable)
       : statement_(std::move(statement)),
+        program_(std::move(program)),
         has_tma_(target.has_tma() && !is_portable),
         has_clusters_(has_room_for_clusters(target) && !is_portable) {}
 
   int size() const override { return kClearKernel + 1; }
 
   KernelSource emit(int kernel) const override {
-    return scan::emit(kernel, statement_.problem, has_tma_);
+    return scan::emit(kernel, statement_.problem, program_, has_tma_);
   }
 
   void bind(const Call& call, Launcher launch) const override {
@@ -86,6 +87,7 @@ class ScanKernels : public KernelSet {
 
  private:
   Statement<Scan> statement_;
+  Program program_;
   bool has_tma_;
   bool has_clusters_;
 };
@@ -97,6 +99,11 @@ class ScanOp : public StatedOp<Scan> {
     check_problem(problem());
     if (const auto& shape = example().shape)
       check_rows("shape", Tensor(nullptr, DType::u8, *shape));
+  }
+
+  std::string read_files(FindFile find) override {
+    program_ = read_program("scan", {.body = problem().body}, find);
+    return program_.contents();
   }
 
   int64_t workspace_bytes(const Call& call) const override {
@@ -128,10 +135,11 @@ class ScanOp : public StatedOp<Scan> {
   }
 
   std::unique_ptr<KernelSet> kernels(const Target& target) const override {
-    return std::make_unique<ScanKernels>(statement(), target, is_portable_);
+    return std::make_unique<ScanKernels>(statement(), program_, target, is_portable_);
   }
 
  private:
+  Program program_;
   bool is_portable_;
 };
 

@@ -42,7 +42,7 @@ Distribution stretches(const Shape& shape, const Types& types) {
                        .y = {{1, 1}}});
 }
 
-KernelSource emit(int kernel, const Scan& problem, bool has_tma) {
+KernelSource emit(int kernel, const Scan& problem, const Program& program, bool has_tma) {
   SourceWriter out;
   if (kernel == kClearKernel) {
     const std::string name = "tilejit_scan_clear";
@@ -66,14 +66,14 @@ KernelSource emit(int kernel, const Scan& problem, bool has_tma) {
   out.gap();
   out.line("TJ_DEVICE T combine(T a, T b) {{");
   if (problem.combine == Scan::Operator::custom) {
-    out.user_code("body", problem.body);
+    out.user_code(program.body.name, program.body.text);
   } else {
     out.line("  {}", body_of(problem.combine, types.accumulator));
   }
   out.line("}}");
   out.include("scan/scan.cuh");
   emit_entry(out, name, tile.threads, "ScanParams", "run_scan", /*blocks_on_sm=*/6);
-  return {name, std::move(out).finish(), tile.shared_bytes};
+  return {name, std::move(out).finish(), tile.shared_bytes, program.headers};
 }
 
 }  // namespace tilejit::scan

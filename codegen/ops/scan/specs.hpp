@@ -3,6 +3,7 @@
 #include <array>
 
 #include "codegen/base/op.hpp"
+#include "codegen/program/program.hpp"
 #include "tilejit/distribution.hpp"
 #include "tilejit/scan.hpp"
 
@@ -46,6 +47,7 @@ struct Footprint {
 /// Each thread has consecutive elements.
 Distribution stretches(const Shape& shape, const Types& types);
 
-KernelSource emit(int kernel, const Scan& problem, bool has_tma);
+/// `program` is the body of a custom operator.
+KernelSource emit(int kernel, const Scan& problem, const Program& program, bool has_tma);
 
 }  // namespace tilejit::scan

@@ -45,6 +45,7 @@ class NewFormat : public testing::Test {
 
 TEST_F(NewFormat, HasItsOperands) {
   std::vector<std::string> lines;
+  lines.reserve(trial_.size());
   for (const TrialOperand& operand : trial_) {
     lines.push_back(fmt::format("{} {} {}", operand.name, name_of(operand.tensor.dtype()),
                                 to_string(Coord(operand.tensor.extents()))));

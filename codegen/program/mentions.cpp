@@ -1,8 +1,8 @@
-#include "codegen/ops/custom/mentions.hpp"
+#include "codegen/program/mentions.hpp"
 
-#include "codegen/ops/custom/lexer.hpp"
+#include "codegen/program/lexer.hpp"
 
-namespace tilejit::custom {
+namespace tilejit {
 namespace {
 
 bool ends_line(const Token& token) { return token.text.empty() || token.text == "\n"; }
@@ -97,4 +97,4 @@ class MentionFinder {
 
 std::vector<Mention> mentions_in(std::string_view code) { return MentionFinder(code).all(); }
 
-}  // namespace tilejit::custom
+}  // namespace tilejit

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-namespace tilejit::custom {
+namespace tilejit {
 
 /// A place in a user's code whose meaning depends on which files there are.
 struct Mention {
@@ -29,4 +29,4 @@ struct Mention {
 /// All of them in order, whatever `#if` they stand under.
 std::vector<Mention> mentions_in(std::string_view code);
 
-}  // namespace tilejit::custom
+}  // namespace tilejit

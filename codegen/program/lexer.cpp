@@ -1,8 +1,8 @@
-#include "codegen/ops/custom/lexer.hpp"
+#include "codegen/program/lexer.hpp"
 
 #include <llvm/ADT/StringExtras.h>
 
-namespace tilejit::custom {
+namespace tilejit {
 namespace {
 
 bool is_in_word(char c) { return llvm::isAlnum(c) || c == '_' || c == '$' || !llvm::isASCII(c); }
@@ -121,4 +121,4 @@ std::optional<Token> Lexer::header_name() {
   return Token{begin, at_, text + closing};
 }
 
-}  // namespace tilejit::custom
+}  // namespace tilejit

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-namespace tilejit::custom {
+namespace tilejit {
 
 /// A preprocessing token, or the end of a line or of the text.
 struct Token {
@@ -45,4 +45,4 @@ class Lexer {
   size_t at_ = 0;
 };
 
-}  // namespace tilejit::custom
+}  // namespace tilejit

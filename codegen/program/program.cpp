@@ -1,21 +1,22 @@
-#include "codegen/ops/custom/program.hpp"
+#include "codegen/program/program.hpp"
 
 #include <algorithm>
 #include <deque>
 #include <map>
+#include <span>
 #include <tuple>
 
 #include "codegen/base/refuse.hpp"
 #include "codegen/emit/source_writer.hpp"
-#include "codegen/ops/custom/mentions.hpp"
+#include "codegen/program/mentions.hpp"
 
-namespace tilejit::custom {
+namespace tilejit {
 namespace {
 
 namespace fs = std::filesystem;
 
 constexpr size_t kMostHeaders = 4096;
-constexpr size_t kMostBytes = 64 << 20;
+constexpr size_t kMostHeaderBytes = 64 << 20;
 
 /// A file's text, which is read once however many paths lead to it.
 struct Contents {
@@ -36,12 +37,13 @@ struct Search {
 
 class Reader {
  public:
-  Reader(const Custom& kernel, FindFile find) : kernel_(kernel), find_(find) {}
+  Reader(std::string_view op, std::span<const fs::path> include_dirs, FindFile find)
+      : op_(op), include_dirs_(include_dirs), find_(find) {}
 
   Header code(std::string_view key, const std::string& text, const fs::path& path) {
     if (path.empty()) return {std::string(key), rewritten(Contents(text, texts_++), {})};
     const std::optional<SourceFile>& file = look_up(path);
-    if (!file) refuse("custom: {}_file is {:?}, but there is no such file", key, path.string());
+    if (!file) refuse("{}: {}_file is {:?}, but there is no such file", op_, key, path.string());
     return {path.filename(), rewritten(contents_of(*file), {file->folder, std::nullopt})};
   }
 
@@ -121,8 +123,8 @@ class Reader {
     if (mention.is_quoted && search.beside && !first_dir) {
       if (auto found = at(*search.beside / name, 0)) return found;
     }
-    for (size_t dir = first_dir.value_or(0); dir < kernel_.include_dirs.size(); ++dir) {
-      if (auto found = at(kernel_.include_dirs[dir] / name, dir + 1)) return found;
+    for (size_t dir = first_dir.value_or(0); dir < include_dirs_.size(); ++dir) {
+      if (auto found = at(include_dirs_[dir] / name, dir + 1)) return found;
     }
     return std::nullopt;
   }
@@ -148,9 +150,8 @@ class Reader {
     if (!name.empty()) return name;
 
     bytes_ += contents.text.size();
-    if (names_.size() > kMostHeaders || bytes_ > kMostBytes) {
-      refuse("custom: {} includes over {} files or {} MiB", kernel_.name, kMostHeaders,
-             kMostBytes >> 20);
+    if (names_.size() > kMostHeaders || bytes_ > kMostHeaderBytes) {
+      refuse("{}: the code includes over {} files or {} MiB", op_, kMostHeaders, kMostHeaderBytes >> 20);
     }
     // The "./" keeps it apart from "source.cu" and from NVRTC's own headers.
     const std::string file = "./" + as_file_name(found.file->name);
@@ -160,7 +161,8 @@ class Reader {
     return name;
   }
 
-  const Custom& kernel_;
+  std::string_view op_;
+  std::span<const fs::path> include_dirs_;
   FindFile find_;
   std::map<std::string, std::optional<SourceFile>> files_;
   std::map<SourceFile::Id, Contents> contents_;
@@ -174,12 +176,18 @@ class Reader {
 
 }  // namespace
 
-Program read_program(const Custom& kernel, FindFile find) {
-  Reader reader(kernel, find);
-  Program program = {reader.code("source", kernel.source, kernel.source_file),
-                     reader.code("body", kernel.body, kernel.body_file)};
+std::string Program::contents() const {
+  std::string texts = source.text + '\0' + body.text;
+  for (const Header& header : headers) texts += '\0' + header.text;
+  return texts;
+}
+
+Program read_program(std::string_view op, const StatedCode& code, FindFile find) {
+  Reader reader(op, code.include_dirs, find);
+  Program program = {reader.code("source", code.source, code.source_file),
+                     reader.code("body", code.body, code.body_file)};
   program.headers = std::move(reader).headers();
   return program;
 }
 
-}  // namespace tilejit::custom
+}  // namespace tilejit
