@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "runtime/nvrtc.hpp"
+#include "runtime/resident_kernel.hpp"
 #include "runtime/stopwatch.hpp"
 
 namespace tilejit {
@@ -225,13 +226,7 @@ CUkernel Engine::load(const Binary& binary, CUdevice device) {
           cuda_version_text(driver_version()), cuda_version_text(binary.nvrtc_version),
           driver_version() / 1000);
     }
-    // Never unloaded: queued work and captured graphs may use it after the runtime is gone.
-    CUlibrary library = nullptr;
-    driver().load_library(&library, binary.cubin.data(), nullptr, nullptr, 0, nullptr, nullptr, 0);
-    CUkernel loaded = nullptr;
-    driver().get_kernel(&loaded, library, binary.name.c_str());
-    driver().set_kernel_attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                                  binary.max_shared_bytes, loaded, device);
+    CUkernel loaded = resident_kernel(binary.cubin, binary.name, binary.max_shared_bytes, device);
     ++loads_;
     return loaded;
   });
