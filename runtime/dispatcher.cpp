@@ -8,6 +8,7 @@
 #include "codegen/base/refuse.hpp"
 #include "codegen/base/views.hpp"
 #include "runtime/context.hpp"
+#include "runtime/exit_guard.hpp"
 #include "runtime/launch.hpp"
 #include "runtime/parallel.hpp"
 
@@ -65,6 +66,7 @@ bool Dispatcher::load(Range sizes) {
     had_all = false;
     if (engine_->may_compile()) binaries[i] = engine_->fetch(source, on.target).binary;
   });
+  const ExitGuard guard;
   for (size_t i = 0; i < needed.size(); ++i) {
     if (binaries[i] != nullptr) on.kernels[needed[i]] = engine_->load(*binaries[i], on.device);
   }
@@ -116,6 +118,7 @@ void Dispatcher::run(Operands operands, Stream stream, const LaunchOptions& opti
       const Binary* binary = engine_->may_compile() ? engine_->fetch(source, on.target).binary
                                                     : engine_->find(source, on.target);
       if (binary == nullptr) fail_not_cached({size, size}, on.target);
+      const ExitGuard guard;
       kernel = engine_->load(*binary, on.device);
     }
     launch(kernel, step, on.target, stream);

@@ -6,6 +6,7 @@
 #include <atomic>
 #include <exception>
 #include <thread>
+#include <utility>
 #include <vector>
 
 namespace tilejit {
@@ -20,7 +21,14 @@ size_t usable_cores() {
   return std::min(CPU_COUNT(&cores), kMostThreads);
 }
 
+thread_local void (*check_for_interrupt)() = nullptr;
+
 }  // namespace
+
+InterruptScope::InterruptScope(void (*check)())
+    : outer_(std::exchange(check_for_interrupt, check)) {}
+
+InterruptScope::~InterruptScope() { check_for_interrupt = outer_; }
 
 void parallel_for(size_t count, llvm::function_ref<void(size_t)> job) {
   std::atomic<size_t> next = 0;
@@ -28,6 +36,7 @@ void parallel_for(size_t count, llvm::function_ref<void(size_t)> job) {
   const auto work = [&] {
     for (size_t i = next++; i < count; i = next++) {
       try {
+        if (check_for_interrupt != nullptr) check_for_interrupt();
         job(i);
       } catch (...) {
         errors[i] = std::current_exception();

@@ -11,4 +11,17 @@ namespace tilejit {
 /// so the process may fork afterwards.
 void parallel_for(size_t count, llvm::function_ref<void(size_t)> job);
 
+/// While this lives, each `parallel_for` that this thread calls runs `check` on this thread before
+/// each job that it takes. To interrupt the work, `check` throws.
+class InterruptScope {
+ public:
+  explicit InterruptScope(void (*check)());
+  ~InterruptScope();
+  InterruptScope(const InterruptScope&) = delete;
+  InterruptScope& operator=(const InterruptScope&) = delete;
+
+ private:
+  void (*outer_)();
+};
+
 }  // namespace tilejit
