@@ -15,6 +15,7 @@
 
 #include "codegen/base/arithmetic.hpp"
 #include "runtime/driver.hpp"
+#include "runtime/exit_guard.hpp"
 #include "runtime/open_nvrtc.hpp"
 
 /// The NVRTC function of this name, with its own type.
@@ -154,6 +155,7 @@ void Nvrtc::check_target(const Target& target) const {
 }
 
 Compiled Nvrtc::compile(const KernelSource& source, const Target& target) const {
+  const ExitGuard guard;
   check_target(target);
   std::optional<LocaleKeeper> keeper;
   if (version_ < kFirstToLeaveLocale) keeper.emplace();

@@ -11,6 +11,7 @@
 
 #include "runtime/driver.hpp"
 #include "runtime/environment.hpp"
+#include "runtime/exit_guard.hpp"
 
 namespace tilejit {
 namespace {
@@ -86,6 +87,7 @@ int version_of_nvrtc(const SharedLibrary& library) {
 }
 
 SharedLibrary open_nvrtc() {
+  const ExitGuard guard;
   if (const std::string path = environment("TILEJIT_NVRTC"); !path.empty())
     return open_named_nvrtc(path);
   NvrtcSearch search;
