@@ -13,6 +13,7 @@
 #include "codegen/ops/gemm/problem/infer.hpp"
 #include "codegen/ops/gemm/problem/problem.hpp"
 #include "python/native/gil.hpp"
+#include "python/native/streams.hpp"
 #include "runtime/context.hpp"
 #include "runtime/one_shot.hpp"
 
@@ -101,7 +102,7 @@ void read_word(const std::string& word, Gemm& problem, GemmArgs& args) {
 
 }  // namespace
 
-Call::Call(const nb::dict& operands, std::optional<uintptr_t> stream) {
+Call::Call(const nb::dict& operands, const nb::tuple& outputs, std::optional<uintptr_t> stream) {
   Framework leader = Framework::other;
   std::string_view first;
   for (const auto [key, given] : operands) {
@@ -117,24 +118,27 @@ Call::Call(const nb::dict& operands, std::optional<uintptr_t> stream) {
              first, device_.value_or(0), name, device);
     }
     leader = std::min(leader, framework);
+    must_finish_ = must_finish_ || framework == Framework::immutable;
   }
   stream_ = stream ? std::bit_cast<Stream>(*stream) : current_stream(leader, device_.value_or(0));
   is_in_torch_stream_ = !stream && leader == Framework::torch;
+  if (stream && leader == Framework::torch)
+    torch_stream_ = current_stream(leader, device_.value_or(0));
   for (const auto [key, value] : operands) {
     if (value.is_none()) continue;
     owners_.push_back(nb::borrow(key));
-    add(nb::cast<std::string_view>(key), value);
+    add(nb::cast<std::string_view>(key), value, PySequence_Contains(outputs.ptr(), key.ptr()) == 1);
   }
 }
 
-void Call::add(std::string_view name, nb::handle value) {
+void Call::add(std::string_view name, nb::handle value, bool is_output) {
   const nb::handle inner = unwrapped(value);
   const Framework framework = framework_of(inner);
   if (is_number(inner, framework)) {
     operands_.push_back({name, scalar_of(name, inner)});
     return;
   }
-  auto [view, owner] = borrow(name, inner, framework, stream_);
+  auto [view, owner] = borrow(name, inner, framework, stream_, is_output);
   operands_.push_back({name, is_view(value) ? reinterpreted(name, view, value[1]) : view});
   owners_.push_back(std::move(owner));
 }
@@ -149,7 +153,7 @@ template <class Args>
 bool Call::add_workspace(const Plan<Args>& plan, const Args& args) {
   if (!is_in_torch_stream_ || has("workspace")) return false;
   const int64_t bytes = plan.workspace_bytes(args);
-  if (bytes > 0) add("workspace", torch_bytes(bytes, device_.value_or(0)));
+  if (bytes > 0) add("workspace", torch_bytes(bytes, device_.value_or(0)), true);
   return bytes > 0;
 }
 
@@ -158,7 +162,9 @@ void Call::launch(const Plan<Args>& plan, const Args& args, const LaunchOptions&
   const GilReleased released;
   std::optional<ContextScope> context;
   if (device_) context.emplace(*device_);
+  if (torch_stream_) wait_for_stream(stream_, *torch_stream_);
   plan.run(args, stream_, options);
+  if (must_finish_) finish_stream(stream_);
 }
 
 void Call::run(const Plan<Operands>& plan, const LaunchOptions& options) {

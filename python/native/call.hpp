@@ -13,7 +13,8 @@ namespace tilejit::python {
 class Call {
  public:
   /// A value is a tensor, a `View`, a number, or None for an operand that is left out.
-  Call(const nb::dict& operands, std::optional<uintptr_t> stream);
+  /// `outputs` names the operands that the call writes, which must not be immutable.
+  Call(const nb::dict& operands, const nb::tuple& outputs, std::optional<uintptr_t> stream);
 
   Operands operands() const { return {operands_.data(), operands_.size()}; }
 
@@ -29,7 +30,7 @@ class Call {
             const std::vector<std::string>& words, const LaunchOptions& options);
 
  private:
-  void add(std::string_view name, nb::handle value);
+  void add(std::string_view name, nb::handle value, bool is_output);
 
   /// Adds a workspace from PyTorch's allocator, which could not reuse memory of the stream's pool.
   /// Returns whether it did.
@@ -44,6 +45,13 @@ class Call {
   std::optional<int> device_;
   Stream stream_ = nullptr;
   bool is_in_torch_stream_ = false;
+
+  /// PyTorch's current stream, if the call has PyTorch's tensors and names a stream of its own.
+  std::optional<Stream> torch_stream_;
+
+  /// Whether a tensor's framework may reuse its memory, in a stream that nobody else can reach, as
+  /// soon as the caller drops the tensor.
+  bool must_finish_ = false;
 };
 
 }  // namespace tilejit::python

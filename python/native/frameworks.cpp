@@ -10,6 +10,7 @@
 #include <nanobind/stl/string.h>
 
 #include "codegen/base/refuse.hpp"
+#include "python/native/gil.hpp"
 
 namespace tilejit::python {
 namespace {
@@ -96,16 +97,53 @@ DType dlpack_dtype(nb::dlpack::dtype given) {
          given.code, given.bits, given.lanes);
 }
 
-Borrowed dlpack_view(nb::handle tensor, Stream stream) {
+/// The producer makes `stream` wait for the work that writes the tensor.
+nb::object dlpack_capsule(nb::handle tensor, Stream stream) {
+  const nb::object method = tensor.attr("__dlpack__");
+  const nb::dict keywords;
   // The protocol calls the legacy default stream 1.
-  const uintptr_t number = std::max<uintptr_t>(std::bit_cast<uintptr_t>(stream), 1);
-  auto array = nb::cast<nb::ndarray<nb::ro>>(tensor.attr("__dlpack__")(nb::arg("stream") = number));
-  const Tensor view(array.data(), dlpack_dtype(array.dtype()),
-                    std::span(array.shape_ptr(), array.ndim()),
-                    std::span(array.stride_ptr(), array.ndim()));
+  keywords["stream"] = std::max<uintptr_t>(std::bit_cast<uintptr_t>(stream), 1);
+  // Only DLPack 1 can say that a tensor is read-only. The protocol has a consumer ask for it, and
+  // ask again if the producer does not know the keyword.
+  keywords["max_version"] = nb::make_tuple(1, 0);
+  try {
+    return call_python(method, {}, keywords);
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_TypeError)) throw;
+  }
+  nb::del(keywords["max_version"]);
+  return call_python(method, {}, keywords);
+}
+
+/// CuPy divides a stride in bytes by the element's size as an unsigned number, so a negative stride
+/// arrives without its top bits. This restores them, and leaves any other stride as it is.
+int64_t signed_stride(int64_t stride, DType dtype) {
+  const int size = size_of(dtype);
+  return static_cast<int64_t>(static_cast<uint64_t>(stride) * size) / size;
+}
+
+Borrowed dlpack_view(nb::handle tensor, Stream stream, bool is_output) {
+  const nb::object capsule = dlpack_capsule(tensor, stream);
+  nb::ndarray<> writable;
+  const bool is_writable = nb::try_cast(capsule, writable);
+  auto array = is_writable ? nb::ndarray<nb::ro>(writable) : nb::cast<nb::ndarray<nb::ro>>(capsule);
+  if (is_output && !is_writable) refuse("it is read-only, so it cannot be an output");
+  const DType dtype = dlpack_dtype(array.dtype());
+  Sizes strides(array.stride_ptr(), array.stride_ptr() + array.ndim());
+  for (int64_t& stride : strides) stride = signed_stride(stride, dtype);
+  const Tensor view(array.data(), dtype, std::span(array.shape_ptr(), array.ndim()),
+                    std::span(strides.data(), strides.size()));
   return {view, nb::capsule(new auto(std::move(array)), [](void* held) noexcept {
             delete static_cast<nb::ndarray<nb::ro>*>(held);
           })};
+}
+
+/// These frameworks do not set DLPack's read-only flag, so their arrays are known by their classes.
+bool is_immutable(nb::handle tensor) {
+  const nb::str module(nb::getattr(tensor.type(), "__module__", nb::none()));
+  const std::string_view path = module.c_str();
+  const std::string_view package = path.substr(0, path.find('.'));
+  return package == "jax" || package == "jaxlib" || package == "tensorflow";
 }
 
 }  // namespace
@@ -114,7 +152,8 @@ Framework framework_of(nb::handle tensor) {
   if (const Torch* names = torch(); names != nullptr && nb::isinstance(tensor, names->tensor_type))
     return Framework::torch;
   const nb::handle cupy = imported("cupy");
-  return cupy && nb::isinstance(tensor, cupy.attr("ndarray")) ? Framework::cupy : Framework::other;
+  if (cupy && nb::isinstance(tensor, cupy.attr("ndarray"))) return Framework::cupy;
+  return is_immutable(tensor) ? Framework::immutable : Framework::other;
 }
 
 int device_of(std::string_view name, nb::handle tensor, Framework framework) {
@@ -131,14 +170,15 @@ int device_of(std::string_view name, nb::handle tensor, Framework framework) {
   constexpr int kCpu = 1;
   constexpr int kCuda = 2;
   constexpr int kCudaManaged = 13;
-  const auto [kind, device] = nb::cast<std::pair<int, int>>(tensor.attr("__dlpack_device__")());
+  const auto [kind, device] =
+      nb::cast<std::pair<int, int>>(call_python(tensor.attr("__dlpack_device__")));
   if (kind == kCuda || kind == kCudaManaged) return device;
   refuse("{} is on {}, but must be on a CUDA device", name,
          kind == kCpu ? "cpu" : fmt::format("a DLPack device of type {}", kind));
 }
 
 Stream current_stream(Framework framework, int device) {
-  if (framework == Framework::other) return nullptr;
+  if (framework > Framework::cupy) return nullptr;
   const nb::object number =
       framework == Framework::torch
           ? torch()->module.attr(torch()->core).attr(torch()->raw_stream)(device)
@@ -146,10 +186,17 @@ Stream current_stream(Framework framework, int device) {
   return std::bit_cast<Stream>(nb::cast<uintptr_t>(number));
 }
 
-Borrowed borrow(std::string_view name, nb::handle tensor, Framework framework, Stream stream) {
+Borrowed borrow(std::string_view name, nb::handle tensor, Framework framework, Stream stream,
+                bool is_output) {
   return with_context(name, [&] {
+    if (is_output && framework == Framework::immutable) {
+      refuse(
+          "it is a {}, which is immutable, so it cannot be an output; write to a PyTorch or CuPy "
+          "tensor, and convert that with from_dlpack",
+          nb::inst_name(tensor).c_str());
+    }
     return framework == Framework::torch ? Borrowed{torch_view(tensor), nb::borrow(tensor)}
-                                         : dlpack_view(tensor, stream);
+                                         : dlpack_view(tensor, stream, is_output);
   });
 }
 

@@ -14,8 +14,9 @@ namespace tilejit::python {
 
 namespace nb = nanobind;
 
-/// The first that a call has a tensor of gives its stream.
-enum class Framework { torch, cupy, other };
+/// The first that a call has a tensor of gives its stream. `immutable` is JAX or TensorFlow, whose
+/// arrays never change and whose streams are their own.
+enum class Framework { torch, cupy, immutable, other };
 
 Framework framework_of(nb::handle tensor);
 
@@ -30,7 +31,9 @@ struct Borrowed {
   nb::object owner;
 };
 
-Borrowed borrow(std::string_view name, nb::handle tensor, Framework framework, Stream stream);
+/// Refuses an output that may not be written.
+Borrowed borrow(std::string_view name, nb::handle tensor, Framework framework, Stream stream,
+                bool is_output);
 
 /// Bytes from PyTorch's allocator, for use in its current stream.
 nb::object torch_bytes(int64_t count, int device);

@@ -1,9 +1,11 @@
 #include <array>
+#include <stdexcept>
 
 #include <nanobind/stl/vector.h>
 
 #include "cli/command_line.hpp"
 #include "python/native/bindings.hpp"
+#include "runtime/exit_guard.hpp"
 #include "tilejit/error.hpp"
 
 namespace tilejit::python {
@@ -49,6 +51,9 @@ int run_command_line(const std::vector<nb::bytes>& words) {
 NB_MODULE(_native, module) {  // NOLINT
   // The default runtime lives as long as the interpreter.
   nanobind::set_leak_warnings(false);
+  // This runs after all Python code, including `atexit` handlers, and before the C library's exit.
+  if (Py_AtExit(tilejit::ExitGuard::close) != 0)
+    throw std::runtime_error("Python has no room for another exit function (Py_AtExit)");
   module.attr("version") = TILEJIT_VERSION;
   module.def("run_command_line", tilejit::python::run_command_line);
   tilejit::python::bind_error(module);

@@ -1,7 +1,6 @@
 // Whatever may compile, load or log lets go of the GIL, which the callbacks take from any thread.
 
 #include <nanobind/stl/filesystem.h>
-#include <nanobind/stl/function.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
@@ -15,6 +14,7 @@
 #include "python/native/gil.hpp"
 #include "runtime/cache_settings.hpp"
 #include "runtime/context.hpp"
+#include "runtime/parallel.hpp"
 
 namespace tilejit::python {
 namespace {
@@ -44,11 +44,13 @@ int raise_pending(void* error) {
 
 /// A log callback has nobody to raise to. But a signal's handler may run inside it, and that
 /// interrupt or exit must not be lost, so it is raised when Python code next runs.
-auto logging_to(std::function<void(int, std::string_view)> log) {
+auto logging_to(nb::object log) {
   return [log = std::move(log)](LogLevel level, std::string_view message) {
     const GilHeld held;
     try {
-      log(static_cast<int>(level), message);
+      const nb::object text =
+          nb::bytes(message.data(), message.size()).attr("decode")("utf-8", "backslashreplace");
+      call_python(log, nb::make_tuple(static_cast<int>(level), text));
     } catch (nb::python_error& error) {
       if (error.matches(PyExc_Exception)) {
         error.discard_as_unraisable("tilejit's log callback");
@@ -59,17 +61,38 @@ auto logging_to(std::function<void(int, std::string_view)> log) {
   };
 }
 
-Progress reporting_to(const Progress& progress) {
+/// `progress` is a function, or None.
+Progress reporting_to(const nb::object& progress) {
+  if (progress.is_none()) return {};
   return [&progress](int64_t done, int64_t total) {
     const GilHeld held;
-    progress(done, total);
+    call_python(progress, nb::make_tuple(done, total));
   };
+}
+
+/// Runs the handlers of signals that have arrived, and raises what they or the log callback raised.
+void raise_interrupt() {
+  const GilHeld held;
+  if (take_gil_or_park(Py_MakePendingCalls) != 0) throw nb::python_error();
+}
+
+/// The guard of work that may compile many kernels, which Ctrl-C ends between two of them.
+struct InterruptibleGuard {
+  GilReleased released{};
+  InterruptScope scope{raise_interrupt};
+};
+using Interruptible = nb::call_guard<InterruptibleGuard>;
+
+/// The problem's JSON with its paths made absolute, which means the same in any process.
+std::string anchored_json(const Problem& problem) {
+  std::error_code ignored;
+  return Problem::from_json(problem.json(), fs::current_path(ignored)).json();
 }
 
 void make_runtime(Runtime* place, const fs::path& cache_dir, const std::string& target,
                   const std::vector<fs::path>& cache_layers, std::optional<int64_t> max_cache_bytes,
                   const std::optional<std::string>& on_miss, const fs::path& record,
-                  const std::function<void(int, std::string_view)>& log) {
+                  const nb::object& log) {
   RuntimeOptions options = {.cache_dir = cache_dir,
                             .target = target,
                             .log = logging_to(log),
@@ -85,7 +108,8 @@ void bind_problems(nb::module_& module) {
       .def_static("from_json", [](std::string_view text) { return Problem::from_json(text); })
       .def_static("from_words",
                   [](const std::vector<std::string>& words) { return Problem::from_words(words); })
-      .def("json", &Problem::json);
+      .def("json", &Problem::json)
+      .def("anchored_json", anchored_json);
   nb::class_<Manifest>(module, "Manifest")
       .def_static("from_json", [](std::string_view text) { return Manifest::from_json(text); })
       .def_static("from_file", &Manifest::from_file)
@@ -109,13 +133,13 @@ void bind_calls(nb::module_& module) {
               sizes ? plan.prepare({sizes->first, sizes->second}) : plan.prepare();
             });
           },
-          nb::arg("sizes").none(), nb::arg("device").none(), Released())
+          nb::arg("sizes").none(), nb::arg("device").none(), Interruptible())
       .def("workspace_bytes", [](const Plan<Operands>& plan, const Call& call) {
         return plan.workspace_bytes(call.operands());
       });
   nb::class_<Call>(module, "Call")
-      .def(nb::init<const nb::dict&, std::optional<uintptr_t>>(), nb::arg("operands"),
-           nb::arg("stream").none())
+      .def(nb::init<const nb::dict&, const nb::tuple&, std::optional<uintptr_t>>(),
+           nb::arg("operands"), nb::arg("outputs"), nb::arg("stream").none())
       .def("has", &Call::has)
       .def("dtype", [](const Call& call, std::string_view op,
                        std::string_view name) { return name_of(call.tensor(op, name).dtype()); })
@@ -146,12 +170,12 @@ void bind_runtime(nb::module_& module) {
       .def("plan", &Runtime::plan<Problem>)
       .def(
           "warm",
-          [](const Runtime& runtime, const Manifest& manifest, const Progress& progress) {
+          [](const Runtime& runtime, const Manifest& manifest, const nb::object& progress) {
             const auto [kernels, compiled, cached, seconds, failures] =
                 runtime.warm(manifest, reporting_to(progress));
             return std::tuple{kernels, compiled, cached, seconds, failures};
           },
-          Released())
+          nb::arg("manifest"), nb::arg("progress").none(), Interruptible())
       .def(
           "preload",
           [](const Runtime& runtime, const Manifest& manifest, Device device) {
@@ -159,11 +183,11 @@ void bind_runtime(nb::module_& module) {
                 on_device(device, [&] { return runtime.preload(manifest); });
             return std::pair{texts_of(report.missing), report.failures};
           },
-          nb::arg("manifest"), nb::arg("device").none(), Released())
+          nb::arg("manifest"), nb::arg("device").none(), Interruptible())
       .def(
           "tune",
           [](const Runtime& runtime, const Manifest& manifest, double budget, int candidates,
-             bool constant_weights, const Progress& progress, Device device) {
+             bool constant_weights, const nb::object& progress, Device device) {
             const auto [timed, improved, known, remaining, seconds, failures] =
                 on_device(device, [&] {
                   return runtime.tune(manifest, {budget, candidates, constant_weights},
@@ -172,7 +196,8 @@ void bind_runtime(nb::module_& module) {
             return std::tuple{timed, improved, known, remaining, seconds, failures};
           },
           nb::arg("manifest"), nb::arg("seconds"), nb::arg("candidates"),
-          nb::arg("constant_weights"), nb::arg("progress"), nb::arg("device").none(), Released())
+          nb::arg("constant_weights"), nb::arg("progress").none(), nb::arg("device").none(),
+          Interruptible())
       .def("why_unsupported", &Runtime::why_unsupported, Released())
       .def("emit", &Runtime::emit, Released())
       .def("explain", &Runtime::explain, Released())

@@ -10,6 +10,7 @@ The ops take any CUDA tensor that has `__dlpack__`, and write to outputs that th
 from tilejit import layout
 from tilejit._native import Error
 from tilejit._native import version as __version__
+from tilejit._operands import View
 from tilejit._ops import copy, fill, gemm, moe, quantize, scan, sort
 from tilejit._problems import Manifest
 from tilejit._runtime import (
@@ -19,7 +20,6 @@ from tilejit._runtime import (
     PreloadReport,
     Runtime,
     TuneReport,
-    View,
     WarmReport,
     default_runtime,
     set_default_runtime,

@@ -7,7 +7,8 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Literal
 
 from tilejit._native import Call, Error
-from tilejit._runtime import DEFAULT, TOLD_BY_TENSORS, Operand, Options, Runtime, Tensor, launch
+from tilejit._operands import Operand, Tensor
+from tilejit._runtime import DEFAULT, TOLD_BY_TENSORS, Options, Runtime, launch
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import dataclasses
+import hashlib
 import itertools
 import json
 import logging
 import math
+import sys
 import weakref
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypeAlias, TypedDict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict
 
 from tilejit import _native
 from tilejit._nvrtc import open_packaged_nvrtc
+from tilejit._operands import OUTPUTS, Operand, View, writes_of
 from tilejit._problems import Manifest, Path, Problem, checked
+from tilejit._watching import is_watched
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -21,23 +25,6 @@ if TYPE_CHECKING:
 _LOG = logging.getLogger("tilejit")
 _LEVELS = (logging.DEBUG, logging.INFO, logging.WARNING)
 
-
-class _HasDLPack(Protocol):
-    def __dlpack_device__(self) -> tuple[Any, int]: ...
-
-
-class View(NamedTuple):
-    """A tensor's bits as another dtype of the same size, for a framework that lacks that dtype.
-
-    View(cupy_bytes, "e4m3")
-    """
-
-    tensor: _HasDLPack
-    dtype: str
-
-
-Tensor: TypeAlias = _HasDLPack | View
-Operand: TypeAlias = Tensor | complex
 Problems: TypeAlias = Manifest | Iterable[Mapping[str, Any]] | Problem
 
 
@@ -100,16 +87,24 @@ class TuneReport:
     failures: list[str]
 
 
-_handles = itertools.count()
-_by_handle: weakref.WeakValueDictionary[str, Launcher] = weakref.WeakValueDictionary()
+Choices: TypeAlias = tuple[int, bool, bool]
+"""`sm_budget`, `overlap` and `constant_weights`."""
+
+_by_name: weakref.WeakValueDictionary[str, Launcher] = weakref.WeakValueDictionary()
+_runtime_serials = itertools.count()
 
 
 class Launcher:
-    """A runtime or a plan. A traced graph holds only plain values, so it knows one by a handle."""
+    """A runtime or a plan. A traced graph holds only plain values, so it knows one by its name."""
 
-    def __init__(self) -> None:
-        self._handle = str(next(_handles))
-        _by_handle[self._handle] = self
+    def __init__(self, name: str) -> None:
+        self._name = name
+        _by_name[name] = self
+
+    def _writes(self, words: Sequence[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """The operands that a call is known to write, and all that it may write."""
+        outputs = OUTPUTS[words[0]]
+        return outputs, outputs
 
     def _launch(
         self, words: Sequence[str], call: _native.Call, choices: tuple[int, bool, bool]
@@ -117,21 +112,30 @@ class Launcher:
         raise NotImplementedError
 
 
-class Tracer(Protocol):
-    """What `tilejit.torch` puts in the way of calls."""
+def _unique_name(serials: Iterator[int], description: str) -> str:
+    """No other launcher in this process has it, and one in another process only if it is alike.
 
-    def is_tracing(self) -> bool: ...
-
-    def record(
-        self,
-        handle: str,
-        words: Sequence[str],
-        operands: dict[str, Any],
-        choices: tuple[int, bool, bool],
-    ) -> None: ...
+    It is the same in each run of a program, so that PyTorch's caches of compiled graphs hit.
+    """
+    return f"{next(serials)}-{hashlib.sha256(ascii(description).encode()).hexdigest()[:16]}"
 
 
-tracer: Tracer | None = None
+def launcher_named(name: str, words: Sequence[str]) -> Launcher:
+    """The launcher of a call in a graph, which may have outlived it or come from another process.
+
+    The default runtime then stands in for a runtime, and a plan is made anew from its problem.
+    """
+    launcher = _by_name.get(name)
+    if launcher is not None:
+        return launcher
+    runtime_name, is_plan, _ = name.partition("/")
+    known = _by_name.get(runtime_name)
+    runtime = known if isinstance(known, Runtime) else default_runtime()
+    if not is_plan:
+        return runtime
+    if name not in runtime._plans_of_graphs:
+        runtime._plans_of_graphs[name] = runtime.plan(words[1])
+    return runtime._plans_of_graphs[name]
 
 
 def launch(
@@ -146,28 +150,43 @@ def launch(
 ) -> None:
     """`words` are the op's name, and then what the tensors do not tell of its problem."""
     choices = (sm_budget, overlap, constant_weights)
-    if tracer is None or not tracer.is_tracing():
-        launcher._launch(words, _native.Call(operands, stream), choices)
-    elif stream is None:
-        tracer.record(launcher._handle, words, operands, choices)
+    torch = sys.modules.get("torch")
+    if torch is not None and is_watched(torch, operands.values()):
+        from tilejit.torch._launch import launch_watched
+
+        launch_watched(launcher, words, operands, stream, choices)
     else:
-        raise _native.Error("stream is given, but a compiled graph runs in PyTorch's current one")
+        launch_directly(launcher, words, operands, stream, choices)
 
 
-def launch_traced(
-    handle: str, words: Sequence[str], operands: dict[str, Any], choices: tuple[int, bool, bool]
+def launch_directly(
+    launcher: Launcher,
+    words: Sequence[str],
+    operands: dict[str, Any],
+    stream: int | None,
+    choices: Choices,
 ) -> None:
-    """Makes a call that the tracer has recorded."""
-    _by_handle[handle]._launch(words, _native.Call(operands, None), choices)
+    """Makes a call, and then tells autograd which of PyTorch's tensors it has changed."""
+    outputs, written = launcher._writes(words)
+    launcher._launch(words, _native.Call(operands, outputs, stream), choices)
+    torch = sys.modules.get("torch")
+    if torch is not None:
+        for name in written:
+            if (value := operands.get(name)) is not None:
+                tensor = value.tensor if isinstance(value, View) else value
+                if isinstance(tensor, torch.Tensor):
+                    torch.autograd.graph.increment_version(tensor)
 
 
 class Plan(Launcher):
     """One problem's kernels, from `Runtime.plan`. It may be shared between threads."""
 
-    def __init__(self, native: _native.Plan, op: str) -> None:
-        super().__init__()
+    def __init__(self, native: _native.Plan, problem: str, name: str) -> None:
+        super().__init__(name)
         self._native = native
-        self._op = op
+        stated = json.loads(problem)
+        self._words = (stated["op"], problem)
+        self._written = writes_of(stated)
 
     def prepare(self, sizes: tuple[int, int] | None = None, *, device: int | None = None) -> None:
         """Loads every kernel for the first to the last of these sizes, or for the problem's own.
@@ -178,11 +197,14 @@ class Plan(Launcher):
 
     def workspace_bytes(self, operands: Mapping[str, Operand | None]) -> int:
         """The size of the operand "workspace" for a call with these others."""
-        return self._native.workspace_bytes(_native.Call(dict(operands), None))
+        return self._native.workspace_bytes(_native.Call(dict(operands), (), None))
 
     def run(self, operands: Mapping[str, Operand | None], **options: Unpack[Options]) -> None:
         """Queues the work. Operands go by the names that the op gives them."""
-        launch(self, (self._op,), dict(operands), **options)
+        launch(self, self._words, dict(operands), **options)
+
+    def _writes(self, words: Sequence[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        return self._written
 
     def _launch(
         self, words: Sequence[str], call: _native.Call, choices: tuple[int, bool, bool]
@@ -196,10 +218,6 @@ TOLD_BY_TENSORS: dict[str, Callable[[_native.Call], list[str]]] = {}
 
 def _manifest_of(problems: Problems) -> _native.Manifest:
     return (problems if isinstance(problems, Manifest) else Manifest(problems))._native
-
-
-def _no_progress(done: int, total: int) -> None:
-    """Being called at all lets Python notice an interrupt."""
 
 
 def _log(level: int, message: str) -> None:
@@ -223,7 +241,8 @@ class Runtime(Launcher):
         on_miss: Literal["compile", "fail"] | None = None,
         record: Path | None = None,
     ) -> None:
-        super().__init__()
+        options = (cache_dir, target, cache_layers, max_cache_bytes, on_miss, record)
+        super().__init__(_unique_name(_runtime_serials, repr(options)))
         open_packaged_nvrtc()
         self._native = _native.Runtime(
             cache_dir or "",
@@ -235,11 +254,15 @@ class Runtime(Launcher):
             _log,
         )
         self._plans: dict[tuple[str, ...], _native.Plan] = {}
+        self._plan_serials = itertools.count()
+        self._plans_of_graphs: dict[str, Plan] = {}
 
     def plan(self, problem: Problem) -> Plan:
         """The plan of any problem, such as a user's own kernel."""
         stated = checked(problem)
-        return Plan(self._native.plan(stated), json.loads(stated.json())["op"])
+        text = stated.anchored_json()
+        name = f"{self._name}/{_unique_name(self._plan_serials, text)}"
+        return Plan(self._native.plan(stated), text, name)
 
     def warm(
         self, problems: Problems, progress: Callable[[int, int], object] | None = None
@@ -249,7 +272,7 @@ class Runtime(Launcher):
         A bad problem is reported, and the rest go on. `progress` is told how many kernels are done,
         of how many.
         """
-        return WarmReport(*self._native.warm(_manifest_of(problems), progress or _no_progress))
+        return WarmReport(*self._native.warm(_manifest_of(problems), progress))
 
     def tune(
         self,
@@ -266,9 +289,9 @@ class Runtime(Launcher):
         It starts nothing more after `seconds`, and another call goes on from there. A runtime reads
         a problem's records when it first uses that problem.
         """
-        manifest, tell = _manifest_of(problems), progress or _no_progress
+        manifest = _manifest_of(problems)
         return TuneReport(
-            *self._native.tune(manifest, seconds, candidates, constant_weights, tell, device)
+            *self._native.tune(manifest, seconds, candidates, constant_weights, progress, device)
         )
 
     def preload(self, problems: Problems, *, device: int | None = None) -> PreloadReport:
@@ -323,7 +346,7 @@ class _Default(Launcher):
         (self.runtime or default_runtime())._launch(words, call, choices)
 
 
-DEFAULT = _Default()
+DEFAULT = _Default("default")
 
 
 def default_runtime() -> Runtime:

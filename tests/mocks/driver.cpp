@@ -5,6 +5,8 @@
 // For the tuner: the card's name ends in $MOCK_CARD. A GEMM takes twice as long unless its name
 // holds $MOCK_FAST, and its output differs if its name holds $MOCK_WRONG. $MOCK_QUIET stops the
 // printing.
+//
+// $MOCK_VERBOSE also prints loads and waits. Stream 99 is always being captured.
 
 #include <cuda.h>
 #include <unistd.h>
@@ -91,6 +93,28 @@ CUresult launch(const CUlaunchConfig* config, const char* kernel) {
   return std::fflush(stdout) == 0 ? if_initialised() : CUDA_ERROR_UNKNOWN;
 }
 
+CUresult tell(const std::string& event) {
+  if (!tilejit::environment("MOCK_VERBOSE").empty()) std::puts(event.c_str());
+  return std::fflush(stdout) == 0 ? if_initialised() : CUDA_ERROR_UNKNOWN;
+}
+
+CUresult load_library() { return tell("loaded a library"); }
+
+CUresult capture_status(uintptr_t stream, CUstreamCaptureStatus* status) {
+  return answer(status,
+                stream == 99 ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE);
+}
+
+CUresult record_event(CUevent, uintptr_t stream) {
+  return tell("recorded stream " + std::to_string(stream));
+}
+
+CUresult wait_for_event(uintptr_t stream) {
+  return tell("held back stream " + std::to_string(stream));
+}
+
+CUresult synchronize(uintptr_t stream) { return tell("finished stream " + std::to_string(stream)); }
+
 CUresult name_of(char* name, int size) {
   return answer(name + ("Mock " + tilejit::environment("MOCK_CARD")).copy(name, size - 1), '\0');
 }
@@ -151,6 +175,11 @@ CUresult cuGetProcAddress(const char* name, void** function, int, cuuint64_t,
       {"cuCtxPushCurrent", address_of(push)},
       {"cuCtxPopCurrent", address_of(pop)},
       {"cuStreamGetCtx", address_of(stream_context)},
+      {"cuStreamIsCapturing", address_of(capture_status)},
+      {"cuEventRecord", address_of(record_event)},
+      {"cuStreamWaitEvent", address_of(wait_for_event)},
+      {"cuStreamSynchronize", address_of(synchronize)},
+      {"cuLibraryLoadData", address_of(load_library)},
       {"cuLibraryGetKernel", address_of(get_kernel)},
       {"cuLaunchKernelEx", address_of(launch)}};
   *function = functions.contains(name) ? functions.at(name) : address_of(if_initialised);

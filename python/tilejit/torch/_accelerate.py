@@ -1,9 +1,13 @@
 """Swaps a model's layers for ones that call tilejit."""
 
+import functools
+import warnings
+from types import MethodType
 from typing import TypeVar
 
 import torch
 from torch import Tensor, fx, nn
+from torch._subclasses import FakeTensor
 
 from tilejit import Error
 from tilejit.torch._linear import Activation, gated_linear, linear
@@ -44,7 +48,9 @@ class GatedMLP(nn.Module):
             activation is not None
             and type(gate) is Linear
             and type(up) is Linear
-            and not (_is_watched(gate) or _is_watched(up) or _is_watched(self.act_fn))
+            and not _must_be_called(gate, x)
+            and not _must_be_called(up, x)
+            and not _must_be_called(self.act_fn, x)
         ):
             hidden = gated_linear(
                 x, gate.weight, up.weight, gate.bias, up.bias, activation=activation
@@ -61,8 +67,53 @@ def _activation_of(module: nn.Module) -> Activation | None:
     return _ACTIVATIONS.get(type(module).__name__)
 
 
-def _is_watched(module: nn.Module) -> bool:
-    return bool(module._forward_hooks or module._forward_pre_hooks or "forward" in module.__dict__)
+def _must_be_called(module: nn.Module, x: Tensor) -> bool:
+    """Whether calling a part of an MLP on `x` would do more than its class's `forward`."""
+    if (
+        module._forward_hooks
+        or module._forward_pre_hooks
+        or nn.modules.module._global_forward_hooks
+        or nn.modules.module._global_forward_pre_hooks
+    ):
+        return True
+    if "forward" not in module.__dict__:
+        return False
+    forward = module.forward
+    if _is_idle_device_hook(module, x):
+        forward = module.__dict__["_old_forward"]
+    return not _is_method(forward, module, type(module))
+
+
+def _is_idle_device_hook(module: nn.Module, x: Tensor) -> bool:
+    """Whether `forward` is the hook of a `device_map`, and has nothing to move or load."""
+    forward, hook = module.__dict__["forward"], module.__dict__.get("_hf_hook")
+    return (
+        isinstance(forward, functools.partial)
+        and getattr(forward.func, "__module__", None) == "accelerate.hooks"
+        and hook is not None
+        and type(hook).__name__ == "AlignDevicesHook"
+        and not hook.offload
+        and (hook.execution_device is None or torch.device(hook.execution_device) == x.device)
+    )
+
+
+def _is_method(value: object, module: nn.Module, owner: type[nn.Module]) -> bool:
+    """Whether the value is that class's `forward`, bound to this module."""
+    return (
+        isinstance(value, MethodType)
+        and value.__self__ is module
+        and value.__func__ is owner.forward
+    )
+
+
+def _change_class(module: nn.Module, new: type[nn.Module]) -> bool:
+    """Returns False if the module has a `forward` of its own, which may never call the new one."""
+    old, module.__class__ = type(module), new
+    # A wrapper, such as the hook of a `device_map`, keeps the old method in an attribute.
+    kept = [name for name, value in vars(module).items() if _is_method(value, module, old)]
+    for name in kept:
+        setattr(module, name, MethodType(new.forward, module))
+    return bool(kept) or "forward" not in vars(module)
 
 
 class _PartsTracer(fx.Tracer):
@@ -101,18 +152,24 @@ def accelerate(model: Model) -> Model:
     Only the modules' classes change, so the weights, their names and hooks stay as they are.
     Subclasses of `nn.Linear` are left alone. The calls use the default runtime.
     """
-    layers = [
-        module
-        for module in model.modules()
+    layers = {
+        name: module
+        for name, module in model.named_modules()
         if type(module) in (nn.Linear, Linear)
-        and type(module.weight) in (Tensor, nn.Parameter)
+        and type(module.weight) in (Tensor, nn.Parameter, FakeTensor)
         and module.weight.dtype in (torch.bfloat16, torch.float16)
-    ]
+    }
     if not layers:
         raise Error("the model has no nn.Linear of bf16 or f16; convert it first, with .to(dtype)")
-    for layer in layers:
-        layer.__class__ = Linear
-    for module in model.modules():
-        if type(getattr(module, "gate_proj", None)) is Linear and _is_gated_mlp(module):
-            module.__class__ = GatedMLP
+    doubtful = [name for name, layer in layers.items() if not _change_class(layer, Linear)]
+    for name, module in model.named_modules():
+        is_mlp = type(getattr(module, "gate_proj", None)) is Linear and _is_gated_mlp(module)
+        if is_mlp and not _change_class(module, GatedMLP):
+            doubtful.append(name)
+    if doubtful:
+        warnings.warn(
+            f"{len(doubtful)} modules, such as {doubtful[0]!r}, have had `forward` replaced, and "
+            "may not call tilejit; call accelerate before whatever replaces it",
+            stacklevel=2,
+        )
     return model

@@ -1,18 +1,26 @@
 """Linear layers as functions that return their outputs."""
 
+from collections.abc import Callable
 from typing import Any, Literal
 
 import torch
 from torch import Tensor
 from torch.autograd import forward_ad
+from torch.nn import functional
 
 from tilejit._native import Call, Error
 from tilejit._runtime import DEFAULT
+from tilejit._watching import is_watched
+from tilejit.torch._checks import NO_GRADIENTS, check_one_device
 
 Activation = Literal["silu", "gelu", "gelu_tanh", "relu"]
 
-_NO_GRADIENTS = "tilejit is for inference, and has no gradients; use torch.no_grad()"
-_PLAIN_TYPES = (Tensor, torch.nn.Parameter, type(None))
+_ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "silu": functional.silu,
+    "gelu": functional.gelu,
+    "gelu_tanh": lambda x: functional.gelu(x, approximate="tanh"),
+    "relu": functional.relu,
+}
 _CHOICES = (0, True, False)
 
 
@@ -55,7 +63,7 @@ def _multiply(
     elif bias is not None:
         epilogue = "acc + bias"
         operands["bias"] = bias if bias.dim() <= 1 else bias.expand(out.shape).reshape(m, n)
-    DEFAULT._launch(("gemm", epilogue), Call(operands, None), _CHOICES)
+    DEFAULT._launch(("gemm", epilogue), Call(operands, (), None), _CHOICES)
     return out
 
 
@@ -63,14 +71,15 @@ _operator = torch.library.custom_op("tilejit::linear", _multiply, mutates_args=(
 
 
 @_operator.register_fake
-def _(x: Tensor, weight: Tensor, *_: object) -> Tensor:
+def _(x: Tensor, weight: Tensor, *others: Any) -> Tensor:
+    check_one_device("linear", (x, weight, *others[:-1]))
     return x.new_empty(_shape_of_output(x, weight))
 
 
 # It fails only when it is run, since compiling a forward pass also traces the backward one.
 @torch.library.custom_op("tilejit::no_gradient", mutates_args=())
 def _no_gradient(of_output: Tensor, operand: Tensor) -> Tensor:
-    raise Error(_NO_GRADIENTS)
+    raise Error(NO_GRADIENTS)
 
 
 @_no_gradient.register_fake
@@ -90,21 +99,30 @@ def _backward(ctx: Any, of_output: Tensor) -> tuple[Tensor | None, ...]:
 _operator.register_autograd(_backward, setup_context=_keep_operands)
 
 
+def _autocast(tensor: Tensor | None) -> Tensor | None:
+    """Lowers what PyTorch's own autocast does."""
+    if tensor is None or not tensor.is_floating_point() or tensor.dtype == torch.float64:
+        return tensor
+    return tensor.to(torch.get_autocast_dtype("cuda"))
+
+
+def _by_pytorch(
+    activation: str, x: Tensor, weight: Tensor, bias: Tensor | None, *up: Any
+) -> Tensor:
+    out = functional.linear(x, weight, bias)
+    return _ACTIVATIONS[activation](out) * functional.linear(x, *up) if activation else out
+
+
 def _call(activation: str, *tensors: Any) -> Tensor:
     if forward_ad._current_level >= 0:
-        raise Error(_NO_GRADIENTS)
+        raise Error(NO_GRADIENTS)
     if torch.is_autocast_enabled("cuda"):
-        dtype = torch.get_autocast_dtype("cuda")
-        tensors = tuple(tensor if tensor is None else tensor.to(dtype) for tensor in tensors)
+        # Autocast promises to compute on f64 in f64, which tilejit has no GEMM for.
+        if tensors[0].dtype == torch.float64:
+            return _by_pytorch(activation, *tensors)
+        tensors = tuple(_autocast(tensor) for tensor in tensors)
     x, weight, bias, up_weight, up_bias = tensors
-    # The dispatcher costs more than the launch, so it is left out where nothing needs it.
-    is_plain = (
-        not torch.compiler.is_compiling()
-        and not torch.is_grad_enabled()
-        and type(x) in _PLAIN_TYPES
-        and type(weight) in _PLAIN_TYPES
-    )
-    multiply = _multiply if is_plain else _operator
+    multiply = _operator if torch.is_grad_enabled() or is_watched(torch, tensors) else _multiply
     return multiply(x, weight, bias, up_weight, up_bias, activation)
 
 
@@ -128,6 +146,6 @@ def gated_linear(
 
     It is one kernel, which rounds once.
     """
-    if activation not in ("silu", "gelu", "gelu_tanh", "relu"):
+    if activation not in _ACTIVATIONS:
         raise Error(f"activation is {activation!r}, but must be silu, gelu, gelu_tanh or relu")
     return _call(activation, input, gate_weight, gate_bias, up_weight, up_bias)

@@ -1,5 +1,6 @@
 """Each op on PyTorch's and CuPy's tensors. Inputs are small integers, so results are exact."""
 
+import os
 from pathlib import Path
 
 import cupy
@@ -170,6 +171,47 @@ def test_cupy_in_its_current_stream_with_fp8_as_bytes():
         assert not outs.any()
         graph.launch()
         assert (outs.get() == wanted).all()
+
+
+@pytest.mark.parametrize("dtype", ["u1", "f2", "f4", "i8", "c16"])
+def test_cupys_reversed_views(dtype):
+    x = cupy.arange(60).astype(dtype).reshape(6, 10)
+    for view in (x[::-1], x[:, ::-1], x[::-2, ::-3], x.ravel()[::-1], x[::-1].T):
+        out = cupy.zeros(view.shape, dtype)
+        tilejit.copy(view, out)
+        assert (out.get() == view.get()).all()
+        tilejit.copy(view, out[::-1])
+        assert (out.get()[::-1] == view.get()).all()
+
+
+def test_a_named_stream_waits_for_pytorchs_current_one():
+    x, out = torch.zeros(9, device="cuda"), empty(9)
+    current, named = torch.cuda.Stream(), torch.cuda.Stream()
+    # Loading a kernel may wait for the GPU, so each one runs once beforehand.
+    tilejit.copy(x.add_(1), out)
+    torch.cuda._sleep(1)
+    torch.cuda.synchronize()
+    with torch.cuda.stream(current):
+        torch.cuda._sleep(100_000_000)
+        tilejit.copy(x.add_(1), out, stream=named.cuda_stream)
+    torch.cuda.synchronize()
+    assert out.tolist() == [2] * 9
+
+
+def test_a_kernel_outlives_its_runtime_and_serves_the_next():
+    x, out, graph = integers(9), empty(9), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        tilejit.copy(x, out, runtime=tilejit.Runtime())
+
+    def resident_bytes_after(runtimes):
+        for _ in range(runtimes):
+            tilejit.copy(x, empty(9), runtime=tilejit.Runtime())
+        return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
+
+    before = resident_bytes_after(50)
+    assert resident_bytes_after(1000) - before < 1000 * 10_000
+    graph.replay()
+    assert torch.equal(out, x.float())
 
 
 def test_what_would_go_wrong_silently_is_an_error():

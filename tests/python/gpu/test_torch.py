@@ -10,6 +10,7 @@ import transformers
 from torch import nn
 from torch.autograd import forward_ad
 from torch.nn import functional
+from torch.profiler import ProfilerActivity
 
 import tilejit
 from tilejit.torch import accelerate, gated_linear, linear
@@ -136,6 +137,28 @@ def test_an_accelerated_model_needs_only_its_manifest_and_is_as_accurate(family,
 
     compiled = torch.compile(fast, fullgraph=True, dynamic=True, backend="aot_eager")
     assert torch.equal(compiled(tokens).logits, fast(tokens).logits)
+
+
+@torch.no_grad()
+def test_a_model_loaded_with_a_device_map_is_accelerated(tmp_path):
+    pytest.importorskip("accelerate")
+    config = transformers.AutoConfig.for_model("llama", **SIZES)
+    transformers.AutoModelForCausalLM.from_config(config).save_pretrained(tmp_path)
+    on_gpu = ("model.embed_tokens", "model.rotary_emb", "model.layers.0", "model.norm", "lm_head")
+    model = transformers.AutoModelForCausalLM.from_pretrained(
+        tmp_path, dtype="auto", device_map=dict.fromkeys(on_gpu, 0) | {"model.layers.1": "cpu"}
+    )
+    assert hasattr(model.model.layers[1].mlp.up_proj, "_hf_hook")
+    tokens = torch.randint(1001, (2, 20), device="cuda")
+    stock = model(tokens).logits.float()
+    accelerate(model)
+    with torch.enable_grad(), torch.profiler.profile(activities=[ProfilerActivity.CPU]) as profile:
+        fast = model(tokens).logits.float()
+    names = [event.name for event in profile.events()]
+    assert "tilejit::linear" in names
+    assert "aten::linear" not in names
+    # Two layers round about twenty times, each by up to 2^-8.
+    assert (fast - stock).norm() < 20**0.5 * 2**-8 * stock.norm()
 
 
 class Mlp(nn.Module):

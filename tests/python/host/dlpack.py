@@ -35,6 +35,16 @@ class Managed(ctypes.Structure):
     )
 
 
+class Versioned(ctypes.Structure):
+    _fields_ = (
+        ("version", ctypes.c_uint32 * 2),
+        ("context", ctypes.c_void_p),
+        ("deleter", ctypes.c_void_p),
+        ("flags", ctypes.c_uint64),
+        ("tensor", ctypes.c_char * Managed.context.offset),
+    )
+
+
 new_capsule = ctypes.PYFUNCTYPE(
     ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p
 )(("PyCapsule_New", ctypes.pythonapi))
@@ -62,3 +72,24 @@ class Tensor:
     def __dlpack__(self, *, stream):
         self.streams.append(stream)
         return new_capsule(ctypes.addressof(self.managed), b"dltensor", None)
+
+
+class FlaggedTensor(Tensor):
+    """A tensor of DLPack 1, which can be read-only."""
+
+    def __init__(self, *arguments, is_read_only):
+        super().__init__(*arguments)
+        self.versioned = Versioned((1, 0), flags=is_read_only)
+        place = ctypes.addressof(self.versioned) + Versioned.tensor.offset
+        ctypes.memmove(place, ctypes.addressof(self.managed), Versioned.tensor.size)
+
+    def __dlpack__(self, *, stream, max_version):
+        assert max_version[0] == 1
+        self.streams.append(stream)
+        return new_capsule(ctypes.addressof(self.versioned), b"dltensor_versioned", None)
+
+
+class JaxArray(Tensor):
+    """Like JAX's, it is immutable and does not say so."""
+
+    __module__ = "jaxlib._jax"

@@ -5,7 +5,7 @@ import sys
 import types
 
 import pytest
-from dlpack import CPU, CUDA, Tensor
+from dlpack import CPU, CUDA, FlaggedTensor, JaxArray, Tensor
 
 import tilejit
 from tilejit.layout import Distribution
@@ -134,6 +134,66 @@ def test_cupys_current_stream_is_used(monkeypatch, capfd):
     monkeypatch.setitem(sys.modules, "cupy", types.SimpleNamespace(ndarray=Tensor, cuda=cuda))
     tilejit.gemm(*gemm_tensors(device=(CUDA, 1)))
     assert launches(capfd)[0][1:] == ("1", "91")
+
+
+@pytest.mark.parametrize(("dtype", "size"), [("u8", 1), ("f16", 2), ("f32", 4), ("i64", 8)])
+def test_cupys_negative_strides_are_restored(dtype, size, capfd):
+    def as_cupy_exports(stride):
+        return stride * size % 2**64 // size
+
+    reversed_view = Tensor(dtype, 3, 5, strides=(as_cupy_exports(-5), as_cupy_exports(-1)))
+    tilejit.copy(reversed_view, Tensor(dtype, 3, 5))
+    tilejit.copy(Tensor(dtype, 3, 5), reversed_view)
+    assert len(launches(capfd)) == 2
+    with pytest.raises(tilejit.Error, match=r"\[3, 5\] with strides \[-5, -1\]"):
+        tilejit.sort(reversed_view, Tensor(dtype, 4))
+
+
+@pytest.mark.parametrize(
+    "immutable", [JaxArray, lambda *shape: FlaggedTensor(*shape, is_read_only=True)]
+)
+def test_an_immutable_array_is_refused_only_as_an_output(immutable, capfd):
+    a, b, out = immutable("bf16", 8, 256), immutable("bf16", 384, 256), gemm_tensors()[2]
+    operands = {"dst": immutable("bf16", 384)}
+    tilejit.gemm(a, b, out, epilogue="acc + dst", operands=operands, stream=64)
+    assert (len(launches(capfd)), a.streams) == (1, [64])
+    plan = tilejit.Runtime().plan({"op": "copy", "dtype": "bf16"})
+    keys = Tensor("i32", 9)
+    for name, call in [
+        ("out", lambda: tilejit.gemm(a, b, immutable("bf16", 8, 384))),
+        ("dst", lambda: tilejit.copy(b, tilejit.View(immutable("f16", 384, 256), "bf16"))),
+        ("dst", lambda: plan.run({"src": a, "dst": immutable("bf16", 8, 256)})),
+        ("out_keys", lambda: tilejit.sort(keys, immutable("i32", 9))),
+        ("workspace", lambda: tilejit.scan(keys, keys, workspace=immutable("u8", 1 << 20))),
+    ]:
+        with pytest.raises(tilejit.Error, match=f"^{name}: .*, so it cannot be an output"):
+            call()
+    assert launches(capfd) == []
+
+
+def test_a_writable_tensor_of_dlpack_1_is_an_output(capfd):
+    tilejit.fill(FlaggedTensor("f32", 4, is_read_only=False), "constant", value=1)
+    assert len(launches(capfd)) == 1
+
+
+def test_a_call_outlasts_no_jax_array_unless_it_is_captured(monkeypatch, capfd):
+    monkeypatch.setenv("MOCK_VERBOSE", "1")
+    tilejit.copy(JaxArray("f32", 4), Tensor("f32", 4), stream=64)
+    tilejit.copy(JaxArray("f32", 4), Tensor("f32", 4), stream=99)
+    tilejit.copy(Tensor("f32", 4), Tensor("f32", 4), stream=65)
+    assert re.findall(r"(launched|finished) .*stream (\d+)", capfd.readouterr().out) == [
+        ("launched", "64"),
+        ("finished", "64"),
+        ("launched", "99"),
+        ("launched", "65"),
+    ]
+
+
+def test_runtimes_share_the_kernels_that_the_driver_holds(monkeypatch, capfd):
+    monkeypatch.setenv("MOCK_VERBOSE", "1")
+    for _ in range(3):
+        tilejit.Runtime().plan({"op": "custom", "name": "resident", "body": ";"}).prepare()
+    assert capfd.readouterr().out.count("loaded a library") == 1
 
 
 @pytest.mark.parametrize(

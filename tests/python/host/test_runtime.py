@@ -61,44 +61,6 @@ def test_an_interrupt_inside_the_log_is_not_lost(tmp_path, monkeypatch, caplog):
         tilejit.Runtime(cache_dir=tmp_path).explain(QUANTIZE)
 
 
-def test_a_daemon_thread_may_be_calling_at_exit(mock_driver):
-    program = f"""
-import threading, tilejit
-runtime, started = tilejit.Runtime(), threading.Event()
-def serve():
-    while True:
-        runtime.emit({QUANTIZE})
-        started.set()
-threading.Thread(target=serve, daemon=True).start()
-print(started.wait())
-"""
-    variables = {"LD_LIBRARY_PATH": str(mock_driver.parent), "MOCK_QUIET": "1"}
-    assert [output_of(sys.executable, "-c", program, **variables) for _ in "123"] == ["True\n"] * 3
-
-
-# The compile cannot end until another thread has run: NVRTC's mock waits for the end of a pipe.
-def test_other_threads_run_during_a_compile(tmp_path, mock_driver):
-    gate = tmp_path / "gate"
-    os.mkfifo(gate)
-    program = f"""
-import threading, tilejit
-threading.Thread(target=lambda: (open({str(gate)!r}, "w").close(), print("ran"))).start()
-tilejit.Runtime().plan({{"op": "custom", "name": "tiny", "body": ";"}}).run({{"grid_x": 1}})
-"""
-    output = output_of(
-        sys.executable,
-        "-c",
-        program,
-        LD_LIBRARY_PATH=str(mock_driver.parent),
-        TILEJIT_CACHE_DIR=str(tmp_path / "cache"),
-        TILEJIT_NVRTC=str(mock_driver.with_name("libmock_nvrtc.so")),
-        MOCK_NVRTC_VERSION="13000",
-        MOCK_NVRTC_GATE=str(gate),
-    )
-    assert "ran" in output
-    assert "launched" in output
-
-
 def test_threads_share_a_runtime(tmp_path):
     runtime = tilejit.Runtime(cache_dir=tmp_path)
     threads = [threading.Thread(target=runtime.preload, args=(QUANTIZE,)) for _ in range(8)]

@@ -1,0 +1,17 @@
+"""These tests need PyTorch and Accelerate. They use a GPU if there is one."""
+
+import machine  # noqa: F401
+import pytest
+import torch
+
+import tilejit
+
+
+@pytest.fixture(autouse=True)
+def called(tmp_path):
+    """Resets what tests share, and returns the problems that the default runtime has run."""
+    torch.manual_seed(0)
+    torch.compiler.reset()
+    manifest = tmp_path / "called.json"
+    tilejit.set_default_runtime(tilejit.Runtime(record=manifest))
+    return lambda: tilejit.Manifest(manifest).problems if manifest.exists() else []
