@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <bit>
 
+#include <llvm/ADT/StringRef.h>
 #include <nanobind/stl/string_view.h>
+#include <nlohmann/json.hpp>
 
 #include "codegen/base/call.hpp"
 #include "codegen/base/codec.hpp"
