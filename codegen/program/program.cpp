@@ -151,7 +151,8 @@ class Reader {
 
     bytes_ += contents.text.size();
     if (names_.size() > kMostHeaders || bytes_ > kMostHeaderBytes) {
-      refuse("{}: the code includes over {} files or {} MiB", op_, kMostHeaders, kMostHeaderBytes >> 20);
+      refuse("{}: the code includes over {} files or {} MiB", op_, kMostHeaders,
+             kMostHeaderBytes >> 20);
     }
     // The "./" keeps it apart from "source.cu" and from NVRTC's own headers.
     const std::string file = "./" + as_file_name(found.file->name);

@@ -35,8 +35,9 @@ Passes::Passes(const Sort& problem, int64_t length, bool has_out_keys)
 void Passes::bind(const Call& call, Launcher launch) const {
   char* workspace = workspace_bytes() > 0 ? call.workspace(workspace_bytes()) : nullptr;
   char* spare_values = workspace + counts_bytes_;
-  char* spare_keys = spare_values + values_bytes_;
-  void* last_keys = spare_keys_ == 2 ? spare_keys + keys_bytes_ : data_of(call, "out_keys");
+  void* spare_keys = spare_values + values_bytes_;
+  void* last_keys =
+      spare_keys_ == 2 ? spare_values + values_bytes_ + keys_bytes_ : data_of(call, "out_keys");
 
   SortParams params{};
   params.largest = largest_rank(problem_);
