@@ -61,7 +61,7 @@ nvrtcResult nvrtcCreateProgram(nvrtcProgram*, const char* source, const char*, i
   // A generated source starts with its kernel's name.
   const std::string text = source;
   const std::string name =
-      text.starts_with("// ") ? text.substr(3, text.find_first_of(":.") - 3) : "tiny";
+      text.starts_with("// ") ? text.substr(3, text.find_first_of(":.,") - 3) : "tiny";
   last_log =
       "entry function '" + name + "'\nUsed 8 registers\n" + tilejit::environment("MOCK_NVRTC_NOTE");
   return NVRTC_SUCCESS;
