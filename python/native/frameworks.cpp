@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <utility>
 
 #include <llvm/ADT/SmallVector.h>
 #include <nanobind/ndarray.h>
@@ -91,7 +92,7 @@ DType dlpack_dtype(nb::dlpack::dtype given) {
        {2, f16},         {2, f32},         {2, f64},     {4, bf16},  {5, complex_f16},
        {5, complex_f32}, {5, complex_f64}, {6, boolean}, {10, e4m3}, {12, e5m2}}};
   for (const auto& [code, dtype] : kCodes) {
-    if (given.code == code && int{given.bits} == 8 * size_of(dtype) && given.lanes == 1)
+    if (std::cmp_equal(given.code, code) && given.bits == 8 * size_of(dtype) && given.lanes == 1)
       return dtype;
   }
   refuse("its DLPack dtype has code {}, {} bits and {} lanes, which tilejit has no dtype for",

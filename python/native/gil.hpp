@@ -28,7 +28,7 @@ auto take_gil_or_park(Take take) {
 inline nanobind::object call_python(const nanobind::object& function,
                                     const nanobind::tuple& arguments = {},
                                     nanobind::handle keywords = {}) {
-  PyObject* result = take_gil_or_park(
+  const PyObject* result = take_gil_or_park(
       [&] { return PyObject_Call(function.ptr(), arguments.ptr(), keywords.ptr()); });
   if (result == nullptr) throw nanobind::python_error();
   return nanobind::steal(result);

@@ -17,7 +17,7 @@ def is_watched(torch: Any, values: Iterable[object]) -> bool:
     if (
         core._len_torch_dispatch_stack()
         or core._is_torch_function_mode_enabled()
-        or core._is_tracing()
+        or torch.jit.is_tracing()
         or core._are_functorch_transforms_active()
         or torch.autograd.forward_ad._current_level >= 0
     ):
@@ -27,6 +27,6 @@ def is_watched(torch: Any, values: Iterable[object]) -> bool:
         if value is None or type(value) is tensor:
             continue
         inner = value.tensor if isinstance(value, View) else value
-        if isinstance(inner, tensor) and type(inner) not in (tensor, torch.nn.Parameter):
+        if hasattr(inner, "__torch_function__") and type(inner) not in (tensor, torch.nn.Parameter):
             return True
     return False

@@ -120,12 +120,13 @@ def _is_recording(operands: dict[str, Any]) -> bool:
     return (
         torch.compiler.is_dynamo_compiling()
         or get_proxy_mode() is not None
+        or any(isinstance(_tensor_in(value), torch.fx.Proxy) for value in operands.values())
         or any(is_fake(_tensor_in(value)) for value in operands.values())
     )
 
 
 def _check_no_gradient(name: str, tensor: Tensor) -> None:
-    forward_ad = torch.autograd.forward_ad
+    forward_ad: Any = torch.autograd.forward_ad
     if (tensor.requires_grad and torch.is_grad_enabled()) or (
         forward_ad._current_level >= 0 and forward_ad.unpack_dual(tensor).tangent is not None
     ):
@@ -140,7 +141,8 @@ def launch_watched(
     choices: Choices,
 ) -> None:
     """Makes a call that PyTorch is watching."""
-    if torch.jit.is_tracing():
+    jit: Any = torch.jit
+    if jit.is_tracing():
         raise Error(f"{words[0]}: torch.jit.trace cannot record this call; use torch.export")
     obstacle = _why_not_an_operator(operands, stream)
     if obstacle is not None:

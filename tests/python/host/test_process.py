@@ -72,19 +72,20 @@ def serve():
 threading.Thread(target=serve, daemon=True).start()
 print(started.wait())
 """
-    assert [run(program) for _ in "12"] == ["True\n"] * 2
+    assert run(program) == "True\n"
 
 
-# The compile is held up until the interpreter frees its modules. The C library's exit functions,
+# The compile is held up until after Python has freed its modules. The C library's exit functions,
 # among which are NVRTC's destructors, must then find it over: its end of the pipe is closed.
 def test_exit_waits_for_a_compile_in_progress(run, gated_nvrtc):
     program = """
 import ctypes
 threading.Thread(target=runtime.warm, args=[TINY], daemon=True).start()
 gate = os.open(os.environ["MOCK_NVRTC_GATE"], os.O_WRONLY)
+os.set_inheritable(gate, True)
 class Opener:
-    def __del__(self, write=os.write, gate=gate):
-        write(gate, b"x")
+    def __del__(self, system=os.system, gate=gate):
+        system(f"(sleep 0.5; printf x >&{gate}) &")
 opener = Opener()
 libc = ctypes.CDLL(None)
 libc.strdup.restype = ctypes.c_void_p

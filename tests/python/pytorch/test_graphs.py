@@ -149,8 +149,21 @@ def over_its_weight(x, w):
 
 
 def over_a_view_of_its_input(x, w):
-    tilejit.gemm(x, w, x.new_empty(x.shape))
     tilejit.copy(x.clone().T, x)
+
+
+def over_a_slice_of_its_input(x, w):
+    tilejit.gemm(x[:32].clone(), w, x[16:48])
+
+
+def from_one_half_to_the_other(x, w):
+    tilejit.gemm(x[:32], w, x[32:])
+
+
+def over_an_intermediate(x, w):
+    y = x + w
+    tilejit.gemm(y.clone(), w, y)
+    x.copy_(y)
 
 
 def onto_a_residual(x, w):
@@ -159,7 +172,16 @@ def onto_a_residual(x, w):
 
 @pytest.mark.parametrize("tracer", ["compile", "inductor"])
 @pytest.mark.parametrize(
-    "function", [over_its_input, over_its_weight, over_a_view_of_its_input, onto_a_residual]
+    "function",
+    [
+        over_its_input,
+        over_its_weight,
+        over_a_view_of_its_input,
+        over_a_slice_of_its_input,
+        from_one_half_to_the_other,
+        over_an_intermediate,
+        onto_a_residual,
+    ],
 )
 def test_a_compiled_call_may_overwrite_what_it_has_cloned(function, tracer):
     x, w = integers(64, 64), integers(64, 64)
@@ -178,6 +200,7 @@ def test_fake_tensors_launch_nothing(called):
     assert called() == []
 
 
+@pytest.mark.skipif(not hasattr(torch.jit, "trace"), reason="this PyTorch has no jit.trace")
 @pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning", "ignore:.*torch.jit.trace")
 @torch.no_grad()
 def test_jit_trace_records_linear_and_refuses_the_ops():
@@ -195,6 +218,11 @@ def test_what_a_graph_cannot_hold_is_refused(tracer):
         TRACERS[tracer](lambda x, y: tilejit.copy(x, y, stream=0), *inputs)
     with pytest.raises(tilejit.Error, match="src is neither a number nor a PyTorch tensor"):
         TRACERS[tracer](lambda x, y: tilejit.copy(object(), y), *inputs)
+
+
+def test_symbolic_trace_is_refused():
+    with pytest.raises(tilejit.Error, match="src is neither a number nor a PyTorch tensor"):
+        torch.fx.symbolic_trace(lambda x, y: tilejit.copy(x, y))
 
 
 def times(factor):
