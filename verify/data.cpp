@@ -30,9 +30,13 @@ Matrix::Matrix(DType dtype, int64_t batch, int64_t rows, int64_t columns,
   poison();
 }
 
-void fill(const Tensor& tensor, const Pattern& pattern) {
+const Runtime& helper_runtime() {
   static const Runtime runtime({.on_miss = OnMiss::compile});
-  runtime.fill(tensor, pattern, Gpu::get().stream, {.overlap = false});
+  return runtime;
+}
+
+void fill(const Tensor& tensor, const Pattern& pattern) {
+  helper_runtime().fill(tensor, pattern, Gpu::get().stream, {.overlap = false});
 }
 
 void Matrix::poison() const { buffer_.set(kPoison); }

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "tilejit/fill.hpp"
+#include "tilejit/runtime.hpp"
 #include "verify/gpu.hpp"
 
 namespace tilejit::verify {
@@ -41,6 +41,9 @@ class Matrix {
   Buffer buffer_{0};
   Tensor tensor_;
 };
+
+/// The runtime that makes operands, apart from any that is being tested.
+const Runtime& helper_runtime();
 
 /// By tilejit's own fill, in the GPU's stream.
 void fill(const Tensor& tensor, const Pattern& pattern);

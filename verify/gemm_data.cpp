@@ -7,6 +7,7 @@
 #include "codegen/base/views.hpp"
 #include "codegen/ops/gemm/epilogue/formula.hpp"
 #include "codegen/ops/gemm/problem/problem.hpp"
+#include "verify/packed_weights.hpp"
 
 namespace tilejit::verify {
 namespace {
@@ -16,9 +17,14 @@ bool has_gate(const Gemm& problem) {
 }
 
 int64_t bytes_of_weights(const Gemm& problem, int64_t batch) {
-  return checked_product(std::array<int64_t, 5>{
-      problem.grouping == Grouping::none ? batch : problem.groups, has_gate(problem) ? 2 : 1,
-      problem.n, problem.k, size_of(problem.b_dtype.value_or(problem.dtype))});
+  const int64_t of_one =
+      problem.b_format.empty()
+          ? checked_product(std::array<int64_t, 3>{
+                problem.n, problem.k, size_of(problem.b_dtype.value_or(problem.dtype))})
+          : packed_bytes(problem.b_format, problem.dtype, problem.n, problem.k);
+  return checked_product(
+      std::array<int64_t, 3>{problem.grouping == Grouping::none ? batch : problem.groups,
+                             has_gate(problem) ? 2 : 1, of_one});
 }
 
 /// `count` entries of one dimension, `step` apart, from `first` on.
@@ -118,6 +124,16 @@ Tensor GemmData::add_other(std::vector<Matrix>& owner, DType dtype, int64_t batc
 
 void GemmData::add_weights() {
   const int64_t n = problem_.n;
+  if (formats_.b.is_packed()) {
+    const auto add = [&](uint64_t seed) {
+      return add_packed(inputs_, {n, problem_.k, problem_.b_format, problem_.dtype},
+                        copies_ * matrices_, seed, magnitude_for(problem_.k),
+                        arrangement_.fit != Fit::bare);
+    };
+    all_.b = add(2);
+    if (is_gated_) all_.b_up = add(3);
+    return;
+  }
   const auto add = [&](int64_t rows) {
     return add_input(problem_.b_dtype.value_or(problem_.dtype), copies_ * matrices_, rows,
                      problem_.k, problem_.b_major);

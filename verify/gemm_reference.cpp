@@ -12,6 +12,7 @@
 #include "verify/kernels/epilogue.cuh"
 #include "verify/kernels/product.cuh"
 #include "verify/kernels/verdict.cuh"
+#include "verify/packed_weights.hpp"
 
 namespace tilejit::verify {
 namespace {
@@ -232,9 +233,14 @@ GemmReference::GemmReference(const Gemm& problem, const GemmArgs& args)
   const Buffer spans_on_gpu = uploaded(spans);
   const auto products_with = [&](const Tensor& b, const Tensor& b_scales) {
     const Buffer products(elements * sizeof(Bounded));
+    std::optional<Matrix> plain;
+    if (!problem.b_format.empty())
+      plain = unpacked({problem.n, problem.k, problem.b_format, problem.dtype}, b);
     multiply({.blocks = std::ssize(spans) * ceil_div(problem.n, kProductTile)},
              factor_of(args.a, args.a_scales, problem.scaling, 1),
-             factor_of(b, b_scales, problem.scaling, 128), spans_on_gpu.data(), products.data());
+             factor_of(plain ? plain->tensor() : b, b_scales, problem.scaling, 128),
+             spans_on_gpu.data(), products.data());
+    Gpu::get().sync();
     return products;
   };
   expected_ = products_with(args.b, args.b_scales);

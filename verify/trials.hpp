@@ -30,6 +30,10 @@ Trial<SortArgs> sort_trial(const Runtime& runtime, const Sort& problem, int64_t 
 Trial<FillArgs> fill_trial(const Fill& problem, int64_t length);
 Trial<QuantizeArgs> quantize_trial(const Quantize& problem, const Coord& shape);
 
+/// Each checks the result against what the host makes of the same bytes.
+Trial<PackArgs> pack_trial(const Pack& problem);
+Trial<UnpackArgs> unpack_trial(const Unpack& problem);
+
 /// For one token or more, each routed at random.
 Trial<MoeArgs> moe_trial(const Runtime& runtime, const Moe& problem, int64_t tokens);
 

@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -18,10 +19,7 @@ struct NumberType {
   std::string_view name;
   int bits = 0;
   int exponent_bits = 0;  ///< An integer has none.
-  DType storage{};        ///< The dtype of a tensor of them. Packed numbers start at the low bits.
-
-  /// How many of these numbers one element of `storage` holds.
-  int per_element() const { return 8 * size_of(storage) / bits; }
+  DType storage{};        ///< The dtype of a tensor of them.
 
   int64_t bytes_of(int64_t count) const { return (count * bits + 7) / 8; }
 
@@ -33,6 +31,10 @@ inline constexpr NumberType kF16 = {"f16", 16, 5, DType::f16};
 inline constexpr NumberType kF32 = {"f32", 32, 8, DType::f32};
 inline constexpr NumberType kE4m3 = {"e4m3", 8, 4, DType::e4m3};
 inline constexpr NumberType kE5m2 = {"e5m2", 8, 5, DType::e5m2};
+inline constexpr NumberType kE8m0 = {"e8m0", 8, 8, DType::u8};
+inline constexpr NumberType kE2m1 = {"e2m1", 4, 2, DType::u8};
+inline constexpr NumberType kInt4 = {"int4", 4, 0, DType::u8};
+inline constexpr NumberType kInt8 = {"int8", 8, 0, DType::u8};
 
 /// The elements that share one scale and one zero point.
 struct ScaleBlock {
@@ -48,14 +50,20 @@ struct ScaleBlock {
 /// scale. A format may lack any of the last three.
 struct Format {
   /// The matrices that may have the format, as flags.
-  enum Use { activations = 1, weights = 2, output = 4 };
+  enum Use { activations = 1, weights = 2, output = 4, packed_weights = 8 };
 
   int uses = 0;
   NumberType element;
   std::optional<NumberType> scale = std::nullopt;
   ScaleBlock block{};
-  std::optional<NumberType> zero_point = std::nullopt;  ///< If they are stored in a tensor.
-  bool has_global_scale = false;                        ///< One f32 for the whole matrix.
+  bool has_zero_points = false;   ///< Without them, an integer's is the middle of its range.
+  bool has_global_scale = false;  ///< One f32 for the whole matrix.
+
+  /// What a problem calls a format of packed weights. Other formats go by their dtype and scaling.
+  std::string_view name{};
+
+  /// Whether all of that is in one buffer, which only `pack` writes. See packing.hpp.
+  bool is_packed() const { return uses == packed_weights; }
 
   DType dtype() const { return element.storage; }
   bool is_scaled() const { return scale.has_value(); }
@@ -87,6 +95,12 @@ const Format& format_of(Format::Use use, DType dtype,
 
 /// The dtypes that have such a row, for a message: "bf16, f16, e4m3 or e5m2".
 std::string dtypes_for(Format::Use use, std::optional<Scaling> scaling = std::nullopt);
+
+/// The formats of packed weights.
+std::span<const Format> packed_formats();
+
+/// Refuses a name that none of those has. `key` is what the message calls it.
+const Format& packed_format(std::string_view key, std::string_view name);
 
 constexpr std::array<std::string_view, 3> names_of(Scaling /*any*/) {
   return {"tensor", "row", "block"};

@@ -64,6 +64,9 @@ class PlanKey {
       bytes_.append(text.begin(), text.end());
     } else if constexpr (std::is_scalar_v<T>) {
       bytes_.append({reinterpret_cast<const char*>(&value), sizeof(value)});
+    } else if constexpr (std::is_same_v<T, Coord>) {
+      add(value.rank());
+      for (const int64_t number : value) add(number);
     } else {
       Codec<T>::add_to(*this, value);
     }

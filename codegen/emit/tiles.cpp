@@ -146,4 +146,27 @@ void emit_wgmma(SourceWriter& out, std::string_view name, const SharedTile& a, c
       fmt::arg("transposes", transposes));
 }
 
+void emit_register_wgmma(SourceWriter& out, std::string_view name, const SharedTile& b) {
+  const auto n = static_cast<int>(b.extents().row());
+  const int slots = n / 2;
+  out.include("ptx/base.cuh");
+  out.gap();
+  out.line(
+      R"(struct {name} {{
+  static TJ_DEVICE void issue(f32* d, const u32* a, u64 b) {{
+    asm volatile(
+        "wgmma.mma_async.sync.aligned.m64n{n}k16.f32.{type}.{type} {{"
+        "    {registers}"
+        "}}, {{%{a}}}, %{b}, 1, 1, 1, 0;"
+        : {outputs}
+        : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b));
+  }}
+}};)",
+      fmt::arg("name", name), fmt::arg("n", n), fmt::arg("type", name_of(b.dtype())),
+      fmt::arg("registers", fmt::join(numbered_lines("%{}", slots, 14), ",\"\n        \"    ")),
+      fmt::arg("outputs", fmt::join(numbered_lines("\"+f\"(d[{}])", slots, 6), ",\n          ")),
+      fmt::arg("a", fmt::format("{}, %{}, %{}, %{}", slots, slots + 1, slots + 2, slots + 3)),
+      fmt::arg("b", slots + 4));
+}
+
 }  // namespace tilejit

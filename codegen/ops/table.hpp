@@ -9,6 +9,7 @@
 #include "codegen/ops/fill/op.hpp"
 #include "codegen/ops/gemm/op.hpp"
 #include "codegen/ops/moe/op.hpp"
+#include "codegen/ops/pack/op.hpp"
 #include "codegen/ops/quantize/op.hpp"
 #include "codegen/ops/scan/op.hpp"
 #include "codegen/ops/sort/op.hpp"
@@ -22,7 +23,9 @@
   EACH(Sort)                      \
   EACH(Fill)                      \
   EACH(Moe)                       \
-  EACH(Quantize)
+  EACH(Quantize)                  \
+  EACH(Pack)                      \
+  EACH(Unpack)
 
 namespace tilejit {
 

@@ -107,6 +107,10 @@ struct TILEJIT_API Gemm {
   bool split_k = false;
 
   ScaleFormat scale_fmt = ScaleFormat::f32;  ///< Of `out_scales`, if `out` is e4m3.
+
+  /// A format of 4- or 8-bit weights, such as "int4_g128". `b` and `b_up` are then buffers that
+  /// `Pack` wrote for this dtype, N and K, and `a` is bf16 or f16.
+  std::string b_format{};
 };
 
 }  // namespace tilejit

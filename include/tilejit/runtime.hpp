@@ -18,6 +18,7 @@
 #include "tilejit/launch.hpp"
 #include "tilejit/manifest.hpp"
 #include "tilejit/moe.hpp"
+#include "tilejit/pack.hpp"
 #include "tilejit/problem.hpp"
 #include "tilejit/quantize.hpp"
 #include "tilejit/scan.hpp"

@@ -12,6 +12,7 @@
 #include "tilejit/manifest.hpp"
 #include "tilejit/moe.hpp"
 #include "tilejit/operand.hpp"
+#include "tilejit/pack.hpp"
 #include "tilejit/problem.hpp"
 #include "tilejit/quantize.hpp"
 #include "tilejit/runtime.hpp"

@@ -59,9 +59,14 @@ Trial::Trial(std::shared_ptr<Engine> engine, std::vector<TrialOperand> operands,
     if (!operand.values.empty()) {
       copy_and_wait(data, operand.values.data(), std::span(operand.values).size_bytes(), stream);
     } else if (operand.role != Role::output) {
-      run_helper(
-          make_op(Fill{dtype, Normal{}}),
-          {{"out", Tensor(data, dtype, {bytes / size_of(dtype)})}, {"seed", memory_.size()}});
+      const Operand out = {"out", Tensor(data, dtype, {bytes / size_of(dtype)})};
+      if (dtype == DType::u8) {
+        // Packed weights. Read as any type of scale, these bytes are ordinary numbers.
+        run_helper(make_op(Fill{dtype, Uniform{}}),
+                   {out, {"seed", memory_.size()}, {"min", 0x28}, {"max", 0x3c}});
+      } else {
+        run_helper(make_op(Fill{dtype, Normal{}}), {out, {"seed", memory_.size()}});
+      }
     }
   }
   timing_driver().sync_stream(stream);

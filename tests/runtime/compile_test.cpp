@@ -5,6 +5,7 @@
 #include <clocale>
 
 #include "codegen/ops/gemm/hopper/specs.hpp"
+#include "codegen/ops/gemm/packed/tiles.hpp"
 #include "runtime/environment.hpp"
 #include "runtime/nvrtc.hpp"
 #include "runtime/parallel.hpp"
@@ -48,7 +49,11 @@ void expect_clean(const std::vector<Sample>& samples) {
     EXPECT_THAT(log, Not(HasSubstr("warning")));
     EXPECT_GT(registers_in(log), 0);
     // With fewer, the consumers would wait for ever for registers that the block never had.
-    if (tile.family != kGeneral && hopper::Footprint(tile, variant, target).warps.lends_registers) {
+    if (variant.b.is_packed()) {
+      const packed::Shape shape(tile, variant);
+      EXPECT_TRUE(!shape.lends_registers || registers_in(log) == 65536 / shape.threads() / 8 * 8);
+    } else if (tile.family != kGeneral &&
+               hopper::Footprint(tile, variant, target).warps.lends_registers) {
       EXPECT_EQ(registers_in(log), 168);
     }
   });
@@ -105,6 +110,16 @@ TEST(Compile, KernelsWithFp8EpiloguesAndGroupsNeitherSpillNorSerialise) {
   expect_clean(samples);
 }
 
+TEST(Compile, KernelsForPackedWeightsNeitherSpillNorSerialise) {
+  std::vector<Sample> samples;
+  for (const Gemm& problem : packed_problems()) {
+    const Variant variant = variant_of(problem);
+    for (const auto& kernel : catalog(variant, kDefaultTarget))
+      samples.push_back({kernel->tile(), variant});
+  }
+  expect_clean(thinned(samples, 29));
+}
+
 TEST(Compile, TheGeneralPathCompilesForOtherGpus) {
   const std::vector<Gemm> problems = plain_problems();
   std::vector<Sample> samples;
@@ -128,6 +143,8 @@ TEST(AnyNvrtc, EachKindOfMainLoopAndEpilogueCompilesCleanly) {
        {{kLargeM, 64, 64, 128},
         variant_of({.epilogue = "silu(gate) * up", .grouping = Grouping::sorted, .groups = 2})},
        {{kLargeM, 128, 128, 128}, in_blocks},
+       {{"mma_x4", 16, 32, 512}, variant_of(packed_problems().front())},
+       {{"wgmma_x1", 128, 128, 128}, variant_of(packed_problems().front())},
        {{kGeneral, 64, 64, 64}, {}, parse_target("a100")}});
 }
 

@@ -14,7 +14,10 @@
 namespace tilejit::gemm {
 namespace {
 
-constexpr int64_t kMostRowsToQuantizeLater = 128;
+/// No kernel for packed weights writes FP8 itself.
+int64_t most_rows_to_quantize_later(const Variant& variant) {
+  return variant.b.is_packed() ? kMaxExtent : 128;
+}
 
 /// The same elements as a batch of matrices, whether or not it is one.
 Tensor as_batch(const Tensor& tensor) {
@@ -32,32 +35,34 @@ Gemm with_f32_output(Gemm problem) {
 }
 
 /// That much also serves calls with fewer rows.
-int64_t bytes_to_quantize_later(const Call& call) {
+int64_t bytes_to_quantize_later(const Call& call, int64_t most_rows) {
   const Tensor& out = call.tensor("out");
   check_extents(call.op, "out", out);
-  return extent_at(out, 2) * std::min(extent_at(out, 1), kMostRowsToQuantizeLater) *
-         extent_at(out, 0) * size_of(DType::f32);
+  return extent_at(out, 2) * std::min(extent_at(out, 1), most_rows) * extent_at(out, 0) *
+         size_of(DType::f32);
 }
 
 class QuantizingLater : public ComposedKernels {
  public:
-  enum Part { fused, in_f32, quantize };
+  enum Part { in_f32, quantize, fused };
 
-  QuantizingLater(const Statement<Gemm>& statement, const Format& out, const Target& target)
-      : m_(statement.sizes) {
-    add_part(selected_kernels(statement, target));
+  QuantizingLater(const Statement<Gemm>& statement, const Variant& variant, const Target& target)
+      : m_(statement.sizes), most_rows_(most_rows_to_quantize_later(variant)) {
     add_part(selected_kernels({with_f32_output(statement.problem), m_, statement.example}, target));
-    add_part(
-        make_op(Quantize{DType::f32, out.scaling(), statement.problem.scale_fmt})->kernels(target));
+    add_part(make_op(Quantize{DType::f32, variant.out.scaling(), statement.problem.scale_fmt})
+                 ->kernels(target));
+    quantizer_ = size() - 1;
+    if (most_rows_ < kMaxExtent) add_part(selected_kernels(statement, target));
   }
 
   void bind(const Call& call, Launcher launch) const override {
-    if (extent_at(call.tensor("out"), 1) > kMostRowsToQuantizeLater) {
+    if (extent_at(call.tensor("out"), 1) > most_rows_) {
       bind_part(fused, call, launch);
       return;
     }
     const Tensor out = as_batch(call.tensor("out"));
-    const Tensor sums(call.workspace(bytes_to_quantize_later(call)), DType::f32, out.extents());
+    const Tensor sums(call.workspace(bytes_to_quantize_later(call, most_rows_)), DType::f32,
+                      out.extents());
     OperandList operands = {{"out", sums}};
     for (const Operand& operand : call.operands) {
       if (call.find(operand.name) == &operand && operand.name != "out") operands.push_back(operand);
@@ -70,9 +75,9 @@ class QuantizingLater : public ComposedKernels {
   }
 
   int explain(Json& report) const override {
-    if (m_.last > kMostRowsToQuantizeLater) return explain_part(fused, report);
+    if (m_.last > most_rows_) return explain_part(fused, report);
     const int kernel = explain_part(in_f32, report);
-    report["then"] = emit(size() - 1).name;
+    report["then"] = emit(quantizer_).name;
     return kernel;
   }
 
@@ -80,26 +85,29 @@ class QuantizingLater : public ComposedKernels {
   std::vector<Share> shares_of(Range m) const override {
     m = checked_range(m);
     std::vector<Share> shares;
-    if (m.last > kMostRowsToQuantizeLater)
-      shares.push_back({fused, {std::max(m.first, kMostRowsToQuantizeLater + 1), m.last}});
-    if (m.first <= kMostRowsToQuantizeLater && m.last > 0) {
-      shares.push_back({in_f32, {m.first, std::min(m.last, kMostRowsToQuantizeLater)}});
+    if (m.last > most_rows_) shares.push_back({fused, {std::max(m.first, most_rows_ + 1), m.last}});
+    if (m.first <= most_rows_ && m.last > 0) {
+      shares.push_back({in_f32, {m.first, std::min(m.last, most_rows_)}});
       shares.push_back({quantize, {}});
     }
     return shares;
   }
 
   Range m_;
+  int64_t most_rows_;
+  int quantizer_ = 0;
 };
 
 class QuantizingLaterOp : public CheckedOp {
  public:
   using CheckedOp::CheckedOp;
 
-  int64_t workspace_bytes(const Call& call) const override { return bytes_to_quantize_later(call); }
+  int64_t workspace_bytes(const Call& call) const override {
+    return bytes_to_quantize_later(call, most_rows_to_quantize_later(variant()));
+  }
 
   std::unique_ptr<KernelSet> kernels(const Target& target) const override {
-    return std::make_unique<QuantizingLater>(statement(), variant().out, target);
+    return std::make_unique<QuantizingLater>(statement(), variant(), target);
   }
 };
 

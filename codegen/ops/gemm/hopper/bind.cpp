@@ -2,25 +2,10 @@
 
 #include <array>
 
-#include "codegen/layout/map_type.hpp"
 #include "codegen/ops/gemm/hopper/maps.hpp"
 
 namespace tilejit::gemm::hopper {
 namespace {
-
-TensorMapSpec map_of(const Matrices& matrices, const TmaBox& box) {
-  if (matrices.empty()) return {};
-  const int size = size_of(matrices.dtype);
-  return {
-      .dtype = map_type_of(matrices.dtype),
-      .rank = 3,
-      .address = matrices.data,
-      .dims = {matrices.length, matrices.lines, matrices.batch_stride != 0 ? matrices.batch : 1},
-      .strides = {matrices.pitch * size, matrices.batch_stride * size},
-      .box = {box.width, box.lines, 1},
-      .swizzle = box.swizzle,
-      .l2_promotion = 128};
-}
 
 /// Takes from `bytes_per_stage` whatever the map's box leaves out of the stage.
 TensorMapSpec input_map(const Matrices& matrices, TmaBox box, bool is_multicast,
@@ -61,8 +46,7 @@ void bind_launch(const Footprint& kernel, Arguments& arguments, const Schedule& 
   params.bytes_per_stage = kernel.shared.stage_bytes;
   params.early_steps = schedule.early_steps;
   params.prefetch_steps = schedule.prefetch_steps;
-  const int64_t batch = schedule.units / (schedule.unit_rows * schedule.unit_columns);
-  params.b_is_read_once = schedule.band >= schedule.unit_rows && arguments[Side::b].batch >= batch;
+  params.b_is_read_once = reads_weights_once(schedule, arguments);
 
   llvm::SmallVector<TensorMapSpec, kSides> maps;
   for (const MapArgument& map : map_arguments(kernel.variant))

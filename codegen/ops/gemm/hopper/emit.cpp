@@ -28,27 +28,6 @@ struct Warps {{
   out.line("constexpr int kSlabs = {};", specs.slabs);
 }
 
-void emit_stores(SourceWriter& out, const Footprint& kernel, const TileSpecs& specs) {
-  if (!specs.chunk) {
-    out.include("gemm/hopper/direct_epilogue.cuh");
-    out.line("using Epilogue = DirectEpilogue;");
-    return;
-  }
-  out.gap();
-  out.line("constexpr int kOutBuffers = {};", kernel.out_buffers);
-  out.line("constexpr bool kIsGrouped = {};", kernel.variant.is_grouped());
-  emit_shared_tile(out, "TileOut", specs.chunk->tile, {tma_members(specs.chunk->tile)});
-  if (kernel.variant.out.is_scaled()) {
-    out.include("gemm/hopper/quantized_chunk.cuh");
-  } else {
-    emit_index_map(out, "LinesOut", specs.chunk->addresses());
-    out.include("gemm/hopper/rounded_chunk.cuh");
-  }
-  out.include(kernel.holds_chunks ? "gemm/hopper/held_epilogue.cuh"
-                                  : "gemm/hopper/staged_epilogue.cuh");
-  out.line("using Epilogue = {}Epilogue;", kernel.holds_chunks ? "Held" : "Staged");
-}
-
 void emit_sums(SourceWriter& out, const Footprint& kernel) {
   out.gap();
   if (sums_in_parts(kernel.variant)) {
@@ -89,7 +68,7 @@ KernelSource emit_source(const Footprint& kernel, std::string_view formula) {
   emit_layout(out, kernel, specs);
   out.include(stage.scale_bytes() > 0 ? "gemm/hopper/block_scales.cuh"
                                       : "gemm/hopper/no_block_scales.cuh");
-  emit_stores(out, kernel, specs);
+  emit_stores(out, kernel.variant, specs.chunk, kernel.out_buffers, kernel.holds_chunks);
   emit_sums(out, kernel);
   out.include("gemm/hopper/pipeline.cuh");
   emit_kernel(out, name, kernel);

@@ -10,7 +10,7 @@ namespace {
 
 /// Whether wgmma takes the format's elements, and the kernels can apply its scales.
 bool is_native(const Format& format) {
-  if (format.zero_point || format.has_global_scale) return false;
+  if (format.is_packed()) return false;
   if (!format.is_scaled()) return format.element == kBf16 || format.element == kF16;
   return (format.element == kE4m3 || format.element == kE5m2) && format.scale == kF32 &&
          (!format.has_block_scales() || format.block.columns == kPartialSumDepth);

@@ -1,7 +1,6 @@
 #include "codegen/ops/gemm/hopper/specs.hpp"
 
 #include <algorithm>
-#include <numeric>
 
 namespace tilejit::gemm::hopper {
 namespace {
@@ -17,23 +16,12 @@ Distribution accumulator_of(const Tile& tile, int slabs) {
   return is_swapped(tile) ? transposed(sums) : sums;
 }
 
-/// A warp has 16 rows of each slab, which are columns of the output if the operands are swapped.
 OutputChunk output_chunk(const Tile& tile, const Variant& variant) {
-  constexpr int kWarpRows = kSlabRows / 4;
-  const DType dtype = variant.out.dtype();
+  if (is_swapped(tile)) return transposed_chunk(tile.m, variant.out.dtype());
   // The tallest tiles get narrower chunks, or their block scales would cost them the fourth stage.
   const int bytes =
       variant.b.has_block_scales() && tile.m == 256 && !variant.out.is_scaled() ? 64 : 128;
-  // A swizzled tile is a power of two wide, but may have any number of lines.
-  const int length = is_swapped(tile) && tile.m % 48 == 0 && tile.m % 64 != 0
-                         ? 48
-                         : std::gcd(wide_of(tile), bytes / size_of(dtype));
-  const Distribution registers =
-      wgmma_accumulator(wide_of(tile)).slice({0, 0}, {-1, length}).distribution;
-  if (is_swapped(tile))
-    return {SharedTile::swizzled(dtype, {length, kWarpRows}, Major::row), transposed(registers),
-            Major::column};
-  return {SharedTile::swizzled(dtype, {kWarpRows, length}, Major::row), registers, Major::row};
+  return upright_chunk(tile.n, variant.out.dtype(), bytes);
 }
 
 /// wgmma reads whole slabs of 64 rows, even from a tile that has fewer.

@@ -7,18 +7,10 @@
 #include "codegen/layout/tile_engines.hpp"
 #include "codegen/ops/gemm/hopper/tiles.hpp"
 #include "codegen/ops/gemm/pipeline/pipeline.hpp"
+#include "codegen/ops/gemm/pipeline/tma.hpp"
 #include "codegen/ops/gemm/pipeline/walk.hpp"
 
 namespace tilejit::gemm::hopper {
-
-/// One warp's share of the output on its way to TMA.
-struct OutputChunk {
-  SharedTile tile;
-  Distribution registers;  ///< A slice of the warp's accumulator.
-  Major fragments;         ///< Column if `stmatrix` must transpose them.
-
-  IndexMap addresses() const { return matrix_addresses(registers, fragments); }
-};
 
 /// The tiles that a kernel's source, launch shape and tensor maps are derived from.
 struct TileSpecs {

@@ -36,8 +36,12 @@ std::string kernel_name(const Tile& tile, const Variant& variant) {
   const auto add_if = [&](bool applies, std::string_view word) {
     if (applies) name += fmt::format("_{}", word);
   };
-  add_if(variant.b.element != variant.a.element, variant.b.element.name);
-  add_if(variant.b.is_scaled(), name_of(variant.b.scaling()));
+  if (variant.b.is_packed()) {
+    name += fmt::format("_{}_p{}", packing_name(variant.packing()), variant.parts);
+  } else {
+    add_if(variant.b.element != variant.a.element, variant.b.element.name);
+    add_if(variant.b.is_scaled(), name_of(variant.b.scaling()));
+  }
   add_if(variant.out.element != variant.a.element || variant.a.is_scaled(),
          fmt::format("to_{}", variant.out.element.name));
   add_if(variant.a_major == Major::column, "acol");
@@ -54,8 +58,7 @@ void emit_heading(SourceWriter& out, std::string_view name, const Tile& tile,
   out.include("gemm/params.cuh");
   out.line("// ---- generated from the tile specs ----");
   out.gap();
-  const bool has_tables = variant.has_scales() || !variant.formula.empty();
-  out.line("using Params = {}GemmParams;", has_tables ? "" : "Bare");
+  out.line("using Params = {}GemmParams;", variant.has_tables() ? "" : "Bare");
   out.line("using Out = {};", variant.out.element.name);
   out.line("constexpr int kTileM = {}, kTileN = {}, kTileK = {}, kMatrices = {};", tile.m, tile.n,
            tile.k, variant.matrices);

@@ -8,38 +8,40 @@
 namespace tilejit::gemm {
 namespace {
 
-SharedTile shared_tile_of(const Format& format, int rows, int k, Major major) {
-  return SharedTile::swizzled(format.dtype(), {rows, k / format.element.per_element()}, major);
+SharedTile weights_tile(const Tile& tile, const Variant& variant) {
+  if (!variant.b.is_packed())
+    return SharedTile::swizzled(variant.b.dtype(), {tile.n, tile.k}, variant.b_major);
+  const int bytes = tile.k / kBlockColumns * variant.packing().block_bytes();
+  return {DType::u8, {Layout({tile.n / kStripRows, bytes}, {bytes, 1})}};
 }
 
-std::optional<StagedScales> staged(const Format& format, const std::optional<NumberType>& type,
-                                   int rows, int k, int matrices) {
-  if (!type || !format.has_block_scales()) return std::nullopt;
+std::optional<StagedScales> staged(const Format& format, int rows, int k, int matrices) {
+  if (!format.scale || !format.has_block_scales() || format.is_packed()) return std::nullopt;
   // Tiles start at multiples of the run, so that no run straddles two blocks.
   const int run = std::gcd(rows, format.block.rows);
-  return StagedScales{*type, ceil_div(k, format.block.columns), matrices, run, rows / run};
+  return StagedScales{*format.scale, ceil_div(k, format.block.columns), matrices, run, rows / run};
 }
 
 }  // namespace
 
 StageLayout::StageLayout(const Tile& tile, const Variant& variant)
-    : a(shared_tile_of(variant.a, tile.m, tile.k, variant.a_major)),
-      b(shared_tile_of(variant.b, tile.n, tile.k, variant.b_major)),
+    : a(SharedTile::swizzled(variant.a.dtype(), {tile.m, tile.k}, variant.a_major)),
+      b(weights_tile(tile, variant)),
       matrices(variant.matrices),
-      a_scales(staged(variant.a, variant.a.scale, tile.m, tile.k, 1)),
-      b_scales(staged(variant.b, variant.b.scale, tile.n, tile.k, matrices)),
-      b_zero_points(staged(variant.b, variant.b.zero_point, tile.n, tile.k, matrices)) {}
+      is_packed(variant.b.is_packed()),
+      a_scales(staged(variant.a, tile.m, tile.k, 1)),
+      b_scales(staged(variant.b, tile.n, tile.k, matrices)) {}
+
+int StageLayout::tile_bytes() const { return round_up(loaded_bytes(), alignment_of(a)); }
 
 int StageLayout::scale_bytes() const {
-  int bytes = 0;
-  for (const auto* array : {&a_scales, &b_scales, &b_zero_points})
-    bytes += array->has_value() ? (*array)->bytes() : 0;
-  return bytes;
+  return (a_scales ? a_scales->bytes() : 0) + (b_scales ? b_scales->bytes() : 0);
 }
 
 void emit_stage(SourceWriter& out, const StageLayout& stage) {
   emit_shared_tile(out, "TileA", stage.a, {tma_members(stage.a), wgmma_members(stage.a)});
-  emit_shared_tile(out, "TileB", stage.b, {tma_members(stage.b), wgmma_members(stage.b)});
+  if (!stage.is_packed)
+    emit_shared_tile(out, "TileB", stage.b, {tma_members(stage.b), wgmma_members(stage.b)});
   out.gap();
   out.line("// Where the tiles of one stage lie, in bytes from its start.");
   out.line("struct Stage {{");
@@ -57,11 +59,10 @@ void emit_stage(SourceWriter& out, const StageLayout& stage) {
     out.line("  static constexpr int {0}_blocks = {1}, {0}_run = {2}, {0}_runs = {3};", name,
              array->blocks, array->run, array->runs);
     out.line("  {} {}[{}][{}][{}];", name_of(array->type.storage), name, array->blocks,
-             array->matrices, array->runs / array->type.per_element());
+             array->matrices, array->runs);
   };
   emit_array("a", stage.a_scales);
   emit_array("b", stage.b_scales);
-  emit_array("b_zero_points", stage.b_zero_points);
   out.line("}};");
   out.line("static_assert(sizeof(StagedScales) == {});", stage.scale_bytes());
 }

@@ -12,7 +12,7 @@
 
 namespace tilejit::gemm {
 
-/// The scales or zero points that go with a stage's tile, as an array [blocks][matrices][runs].
+/// The scales that go with a stage's tile, as an array [blocks][matrices][runs].
 struct StagedScales {
   NumberType type;
   int blocks = 0;  ///< The blocks of K that the stage spans.
@@ -24,12 +24,15 @@ struct StagedScales {
 };
 
 struct StageLayout {
-  /// A tile of elements that are packed into bytes is laid out as those bytes.
+  /// A tile of packed weights is laid out as bytes, with a row for each strip.
   StageLayout(const Tile& tile, const Variant& variant);
 
   /// The tile of `a` comes first, and then that of each matrix of weights.
   int b_offset() const { return a.bytes(); }
-  int tile_bytes() const { return b_offset() + matrices * b.bytes(); }
+  int loaded_bytes() const { return b_offset() + matrices * b.bytes(); }
+
+  /// With room for the next stage's tiles to start where their swizzle's pattern does.
+  int tile_bytes() const;
 
   /// Scales lie apart from the tiles, which they would otherwise push off their alignment.
   int scale_bytes() const;
@@ -37,14 +40,15 @@ struct StageLayout {
   SharedTile a;
   SharedTile b;
   int matrices;
+  bool is_packed;
 
-  /// Only those that change along K travel with the stages.
+  /// Only those that change along K travel with the stages. Packed weights contain their own.
   std::optional<StagedScales> a_scales;
   std::optional<StagedScales> b_scales;
-  std::optional<StagedScales> b_zero_points;
 };
 
-/// Emits the structs `TileA`, `TileB` and `Stage`, and `StagedScales` if the stage has any.
+/// Emits the structs `TileA` and `Stage`, `TileB` unless the weights are packed, and `StagedScales`
+/// if the stage has any.
 void emit_stage(SourceWriter& out, const StageLayout& stage);
 
 }  // namespace tilejit::gemm

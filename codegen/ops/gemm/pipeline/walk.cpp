@@ -60,6 +60,11 @@ TileStarts usual_starts(const Tile& tile, const Variant& variant) {
   return {.rows = variant.is_grouped() ? tile.m : variant.a_major == Major::column ? 8 : 1};
 }
 
+bool reads_weights_once(const Schedule& schedule, const Arguments& arguments) {
+  const int64_t batch = schedule.units / (schedule.unit_rows * schedule.unit_columns);
+  return schedule.band >= schedule.unit_rows && arguments[Side::b].batch >= batch;
+}
+
 UnitGrid grid_of(const Tile& tile, TileStarts starts, const Schedule& schedule,
                  const Arguments& arguments) {
   const int64_t m = arguments.params.m;

@@ -13,7 +13,6 @@ GemmOperand& values_in(GemmParams& params, int side) {
 
 GemmTable& table_in(GemmParams& params, const OperandSpec& spec) {
   if (spec.kind == OperandSpec::Kind::of_epilogue) return params.operands[spec.index];
-  if (spec.kind != OperandSpec::Kind::scales) refuse("gemm: no kernel takes {}", spec.name);
   return *std::array{&params.a_scales, &params.b_scales[0], &params.b_scales[1],
                      &params.out_scales}[spec.index];
 }
@@ -28,6 +27,13 @@ GemmTable table_of(const OperandSpec& spec, const Call& call, const Sizes& sizes
   GemmTable table = {tensor.data(), {}, 0};
   for (int i = 0; i <= inner; ++i) table.strides[i] = stride_at(tensor, inner - i);
   return table;
+}
+
+/// Each packed matrix counts as one line.
+Matrices buffers_of(const Tensor& tensor) {
+  const int64_t bytes = extent_at(tensor, 0);
+  return {tensor.data(), tensor.dtype(), extent_at(tensor, 1), 1,
+          bytes,         bytes,          stride_at(tensor, 1), true};
 }
 
 bool has_aligned_pairs(const GemmTable& matrix, DType dtype) {
@@ -59,9 +65,10 @@ Arguments::Arguments(const OperandTable& table, const Call& call) {
   const Sizes sizes = table.sizes_with(extent_at(out, 1), extent_at(out, 2));
   params.matrices_take_pairs = table.n % 2 == 0;
   for (const OperandSpec& spec : table.specs) {
-    if (spec.kind == OperandSpec::Kind::values) {
+    if (spec.kind <= OperandSpec::Kind::packed) {
+      const Tensor& tensor = call.tensor(spec.name);
       const Matrices& found = matrices[spec.index] =
-          matrices_of(call.tensor(spec.name), spec.major.value_or(Major::row));
+          spec.major ? matrices_of(tensor, *spec.major) : buffers_of(tensor);
       values_in(params, spec.index) = {found.data, found.pitch, found.batch_stride};
       if (!spec.is(Side::out)) ++input_count;
     } else if (spec.kind == OperandSpec::Kind::routing) {

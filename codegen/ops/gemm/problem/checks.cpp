@@ -46,15 +46,9 @@ void check_layout(std::string_view name, const Tensor& tensor, Major major) {
   }
 }
 
-void check_values(const OperandSpec& spec, const Tensor& tensor, const Sizes& sizes,
-                  Grouping grouping) {
-  const int64_t rows = sizes.of(spec.extents[0]);
-  const int64_t columns = sizes.of(spec.extents[1]);
-  if (extent_at(tensor, 1) != rows || extent_at(tensor, 0) != columns) {
-    refuse("gemm: {} is [{}], but must be {} = [{}, {}] for out = a · bᵀ", spec.name,
-           fmt::join(tensor.extents(), ", "), letters_of(spec.extents), rows, columns);
-  }
-  const int64_t count = extent_at(tensor, 2);
+void check_count(const OperandSpec& spec, const Tensor& tensor, const Sizes& sizes,
+                 Grouping grouping) {
+  const int64_t count = extent_at(tensor, static_cast<int>(spec.extents.size()));
   if (grouping == Grouping::none) {
     if (count == 1 || count == sizes.batch) return;
     refuse("gemm: {} has a batch of {}, but must have one matrix or as many as out, {}", spec.name,
@@ -65,6 +59,15 @@ void check_values(const OperandSpec& spec, const Tensor& tensor, const Sizes& si
     refuse("gemm: {} has {} matrices, but must have {}", spec.name, count,
            is_for_each ? fmt::format("one for each of the {} groups", sizes.groups)
                        : "one, with the rows of all the groups");
+  }
+}
+
+void check_values(const OperandSpec& spec, const Tensor& tensor, const Sizes& sizes) {
+  const int64_t rows = sizes.of(spec.extents[0]);
+  const int64_t columns = sizes.of(spec.extents[1]);
+  if (extent_at(tensor, 1) != rows || extent_at(tensor, 0) != columns) {
+    refuse("gemm: {} is [{}], but must be {} = [{}, {}] for out = a · bᵀ", spec.name,
+           fmt::join(tensor.extents(), ", "), letters_of(spec.extents), rows, columns);
   }
 }
 
@@ -139,7 +142,7 @@ void check_rank(std::string_view name, const Tensor& tensor) {
 void check_spans(const OperandTable& table, int64_t batch, int64_t m) {
   const Sizes sizes = table.sizes_with(m, batch);
   for (const OperandSpec& spec : table.specs) {
-    if (spec.kind != OperandSpec::Kind::values) continue;
+    if (spec.kind > OperandSpec::Kind::packed) continue;
     Extents extents = extents_of(spec.extents, sizes);
     // One matrix of an input may serve a whole batch.
     if (spec.is(Side::out)) extents.insert(extents.begin(), batch);
@@ -162,7 +165,11 @@ int64_t check_call(const OperandTable& table, const Call& call) {
   for (size_t i = 0; i < tensors.size(); ++i) {
     const OperandSpec& spec = table.specs[i];
     if (spec.kind == OperandSpec::Kind::values) {
-      check_values(spec, *tensors[i], sizes, table.grouping);
+      check_values(spec, *tensors[i], sizes);
+      check_count(spec, *tensors[i], sizes, table.grouping);
+    } else if (spec.kind == OperandSpec::Kind::packed) {
+      check_packed("gemm", spec.name, *tensors[i], sizes.packed);
+      check_count(spec, *tensors[i], sizes, table.grouping);
     } else if (spec.kind == OperandSpec::Kind::routing) {
       check_routing(spec, *tensors[i], sizes);
     } else if (tensors[i] != nullptr) {

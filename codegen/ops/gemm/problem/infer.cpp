@@ -44,6 +44,8 @@ Tensor as_one_for_each_matrix(const Tensor& scales) {
 
 Gemm infer_problem(const GemmArgs& args) {
   check_rank("a", args.a);
+  if (args.b.dtype() == DType::u8 && args.b.rank() > 0)
+    refuse("gemm: b is u8; packed weights need a plan, whose problem states their b_format");
   check_rank("b", args.b);
   check_rank("out", args.out);
   const auto major_of = [](const Tensor& tensor) {

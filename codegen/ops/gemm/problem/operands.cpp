@@ -27,34 +27,33 @@ constexpr std::array<MatrixRow, kSides> kMatrixRows = {{
     {Side::out, "out", &Formats::out, Extent::m, Extent::n},
 }};
 
-/// The shape of a tensor that has a number for each block, with `per_element` packed along a row.
-llvm::SmallVector<Extent, 2> extents_of_blocks(const MatrixRow& matrix, ScaleBlock block,
-                                               int per_element) {
+/// The shape of a tensor that has a number for each block.
+llvm::SmallVector<Extent, 2> extents_of_blocks(const MatrixRow& matrix, ScaleBlock block) {
   llvm::SmallVector<Extent, 2> extents;
   if (block.rows != ScaleBlock::kWhole) extents.push_back({matrix.rows, block.rows});
-  if (block.columns != ScaleBlock::kWhole)
-    extents.push_back({matrix.columns, block.columns * per_element});
+  if (block.columns != ScaleBlock::kWhole) extents.push_back({matrix.columns, block.columns});
   return extents;
 }
 
-/// A matrix is a tensor of values, and one for each other thing that its format stores.
+/// A matrix is one packed buffer, or else a tensor of values and one of any scales.
 void add_matrix(const MatrixRow& matrix, const Variant& variant, std::vector<OperandSpec>& specs) {
   const Format& format = variant.*matrix.format;
   const bool is_weights = matrix.format == &Formats::b;
-  const auto add = [&](std::string_view suffix, OperandKind kind, const NumberType& type,
-                       ScaleBlock block) -> OperandSpec& {
-    specs.push_back({fmt::format("{}{}", matrix.name, suffix), kind, static_cast<int>(matrix.side),
-                     type.storage, extents_of_blocks(matrix, block, type.per_element()),
-                     is_weights});
-    return specs.back();
-  };
-  add("", OperandKind::values, format.element, {1, 1}).major = matrix.side == Side::out ? Major::row
-                                                               : is_weights ? variant.b_major
-                                                                            : variant.a_major;
-  if (format.scale) add("_scales", OperandKind::scales, *format.scale, format.block);
-  if (format.zero_point)
-    add("_zero_points", OperandKind::zero_points, *format.zero_point, format.block);
-  if (format.has_global_scale) add("_global_scale", OperandKind::global_scale, kF32, {});
+  const std::string name(matrix.name);
+  const auto side = static_cast<int>(matrix.side);
+  if (format.is_packed()) {
+    specs.push_back({name, OperandKind::packed, side, DType::u8, {{Extent::packed}}, is_weights});
+    return;
+  }
+  const Major major = matrix.side == Side::out ? Major::row
+                      : is_weights             ? variant.b_major
+                                               : variant.a_major;
+  specs.push_back({name, OperandKind::values, side, format.dtype(),
+                   extents_of_blocks(matrix, {1, 1}), is_weights, major});
+  if (format.scale) {
+    specs.push_back({name + "_scales", OperandKind::scales, side, format.scale->storage,
+                     extents_of_blocks(matrix, format.block), is_weights});
+  }
 }
 
 OperandSpec spec_of(const EpilogueOperand& operand, int index, DType dtype) {
@@ -70,7 +69,7 @@ OperandSpec spec_of(const EpilogueOperand& operand, int index, DType dtype) {
 }  // namespace
 
 int64_t Sizes::of(const Extent& extent) const {
-  const int64_t size = std::array<int64_t, 5>{1, m, n, k, groups}[extent.axis];
+  const int64_t size = std::array<int64_t, 6>{1, m, n, k, groups, packed}[extent.axis];
   return (extent.per == 1 ? size : ceil_div(size, extent.per)) + extent.more;
 }
 
@@ -103,6 +102,7 @@ OperandTable::OperandTable(const Gemm& problem, const Variant& variant)
       groups(problem.groups),
       grouping(problem.grouping),
       scale_fmt(problem.scale_fmt) {
+  if (variant.b.is_packed()) packed_bytes = packed_shape(variant.packing(), n, k).bytes;
   for (const MatrixRow& matrix : kMatrixRows) {
     if (matrix.side != Side::b_up || variant.matrices > 1) add_matrix(matrix, variant, specs);
   }
@@ -118,7 +118,7 @@ OperandTable::OperandTable(const Gemm& problem, const Variant& variant)
 std::string letters_of(llvm::ArrayRef<Extent> extents) {
   std::vector<std::string> letters;
   for (const auto [axis, per, more] : extents) {
-    std::string letter(1, "1MNKG"[axis]);
+    std::string letter(1, "1MNKGB"[axis]);
     if (per > 1) letter = fmt::format("⌈{}/{}⌉", letter, per);
     letters.push_back(more > 0 ? fmt::format("{} + {}", letter, more) : letter);
   }

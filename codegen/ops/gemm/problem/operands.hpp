@@ -21,7 +21,7 @@ inline constexpr int kSides = 4;
 
 /// One extent of an operand: one of the call's sizes, divided by `per` and rounded up, plus `more`.
 struct Extent {
-  enum Axis { one, m, n, k, groups };
+  enum Axis { one, m, n, k, groups, packed };
 
   Axis axis = one;
   int per = 1;
@@ -34,12 +34,13 @@ struct Sizes {
   int64_t k = 0;
   int64_t groups = 0;  ///< Zero if there is no grouping.
   int64_t batch = 1;   ///< How many matrices `out` has.
+  int64_t packed = 0;  ///< The bytes in a matrix of packed weights.
 
   int64_t of(const Extent& extent) const;
 };
 
 struct OperandSpec {
-  enum class Kind { values, scales, zero_points, global_scale, routing, of_epilogue };
+  enum class Kind { values, packed, scales, routing, of_epilogue };
 
   std::string name;
   Kind kind = Kind::values;
@@ -72,11 +73,14 @@ struct OperandSpec {
 struct OperandTable {
   OperandTable(const Gemm& problem, const Variant& variant);
 
-  Sizes sizes_with(int64_t m, int64_t batch) const { return {m, n, k, groups, batch}; }
+  Sizes sizes_with(int64_t m, int64_t batch) const {
+    return {m, n, k, groups, batch, packed_bytes};
+  }
 
   int64_t n;
   int64_t k;
   int64_t groups;
+  int64_t packed_bytes = 0;
   Grouping grouping;
   ScaleFormat scale_fmt;
   std::vector<OperandSpec> specs;

@@ -4,6 +4,7 @@
 
 #include "codegen/base/codec.hpp"
 #include "codegen/base/op.hpp"
+#include "codegen/base/packing.hpp"
 #include "codegen/emit/source_writer.hpp"
 #include "codegen/ops/gemm/epilogue/formula.hpp"
 #include "codegen/ops/gemm/problem/args.hpp"
@@ -47,6 +48,19 @@ void check_order(std::string_view name, const Format& format, Major major) {
         "first",
         name, format.element.name);
   }
+}
+
+const Format& packed_weights_of(const Gemm& problem, const Format& out) {
+  const Format& format = packed_format("gemm: b_format", problem.b_format);
+  check_packable("gemm", format, problem.dtype, problem.n, problem.k);
+  if (problem.a_major == Major::column)
+    refuse("gemm: a is column-major, but must be row-major for packed weights; copy it first");
+  if (problem.b_major == Major::column)
+    refuse("gemm: b_major is column, but packed weights have no order");
+  if (out.is_scaled() && problem.grouping != Grouping::none)
+    refuse("gemm: out is {}, which packed weights cannot give for groups; quantize it afterwards",
+           out.element.name);
+  return format;
 }
 
 void check_groups(const Gemm& problem) {
@@ -108,6 +122,7 @@ Formats formats_of(const Gemm& problem) {
         "as they are",
         name_of(problem.scale_fmt), out.element.name);
   }
+  if (!problem.b_format.empty()) return {*a, packed_weights_of(problem, out), out};
   check_order("a", *a, problem.a_major);
   check_order("b", *b, problem.b_major);
   return {*a, *b, out};

@@ -29,7 +29,7 @@ struct Schema<Gemm> : SchemaDefaults {
 
   static void list(auto& fields, auto& problem) {
     auto& [n, k, dtype, out_dtype, a_major, b_major, sm_budget, b_dtype, scaling, epilogue,
-           operands, grouping, groups, split_k, scale_fmt] = problem;
+           operands, grouping, groups, split_k, scale_fmt, b_format] = problem;
     fields.required("n", n);
     fields.required("k", k);
     fields.required("dtype", dtype);
@@ -46,6 +46,7 @@ struct Schema<Gemm> : SchemaDefaults {
     fields.optional("groups", groups, int64_t{0});
     fields.optional("split_k", split_k, false);
     fields.optional("scale_fmt", scale_fmt, ScaleFormat::f32);
+    fields.optional("b_format", b_format, std::string());
   }
 
   struct Example {

@@ -36,11 +36,12 @@ Variant variant_of(const Gemm& stated) {
   FormulaInputs inputs = {problem.operands, std::nullopt};
   for (EpilogueOperand& operand : inputs.operands) operand.dtype = dtype_of(operand, problem);
   // A scale that is the same all along K can wait until the sum is finished.
-  if (formats.b.is_scaled() && !formats.b.has_block_scales()) inputs.scaling = formats.b.scaling();
+  if (formats.a.is_scaled() && !formats.b.has_block_scales()) inputs.scaling = formats.b.scaling();
   const bool has_formula = formula.kind != Formula::Kind::acc || inputs.scaling;
 
   Variant variant = {formats, problem.a_major, problem.b_major, problem.grouping};
   variant.matrices = formula.is_gated() ? 2 : 1;
+  if (formats.b.is_packed()) variant.parts = parts_of_k(problem.n, problem.k);
   if (has_formula) variant.formula = source_of(formula, inputs);
   variant.reads_matrices = std::ranges::count(problem.operands, EpilogueOperand::Kind::matrix,
                                               &EpilogueOperand::kind) > 0;

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "codegen/base/packing.hpp"
 #include "codegen/ops/gemm/problem/problem.hpp"
 
 namespace tilejit::gemm {
@@ -13,6 +14,7 @@ struct Variant : Formats {
   Major b_major = Major::row;
   Grouping grouping = Grouping::none;
   int matrices = 1;  ///< How many matrices of weights there are. A gated epilogue has two.
+  int parts = 1;     ///< Of K, which are summed apart and then added in their order.
 
   /// The source of the struct `Formula`, or nothing if the sums are stored as they are.
   std::string formula{};
@@ -20,6 +22,11 @@ struct Variant : Formats {
 
   bool is_grouped() const { return grouping != Grouping::none; }
   bool has_scales() const { return a.is_scaled() || b.is_scaled() || out.is_scaled(); }
+  Packing packing() const { return packing_of(b, a.dtype()); }  ///< If the weights are packed.
+
+  /// Whether a kernel is passed scales, or operands for its formula.
+  bool has_tables() const { return (has_scales() && !b.is_packed()) || !formula.empty(); }
+
   bool is_plain() const { return !has_scales() && formula.empty() && !is_grouped(); }
 
   friend auto operator<=>(const Variant&, const Variant&) = default;

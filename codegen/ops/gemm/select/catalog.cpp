@@ -7,6 +7,7 @@
 
 #include "codegen/ops/gemm/hopper/pipeline.hpp"
 #include "codegen/ops/gemm/mma/pipeline.hpp"
+#include "codegen/ops/gemm/packed/pipeline.hpp"
 
 namespace tilejit::gemm {
 namespace {
@@ -42,7 +43,7 @@ Catalog lay_out_all(const Variant& variant, const Target& target) {
 }  // namespace
 
 std::span<const Pipeline* const> pipelines() {
-  static const std::array all = {&hopper::pipeline(), &mma::pipeline()};
+  static const std::array all = {&hopper::pipeline(), &packed::pipeline(), &mma::pipeline()};
   return all;
 }
 

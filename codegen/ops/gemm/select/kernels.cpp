@@ -147,7 +147,8 @@ class SelectedKernels : public SingleLaunch, private Tunable {
   }
 
   std::string why_chosen(const Pipeline& chosen) const {
-    const Pipeline& fastest = *pipelines().front();
+    const Pipeline& fastest = **std::ranges::find_if(
+        pipelines(), [&](const Pipeline* pipeline) { return pipeline->takes(variant_); });
     const std::string_view name = chosen.description().name;
     if (&chosen == &fastest) return fmt::format("{}: {}", name, chosen.description().instructions);
     if (selector_.pipelines().front() == &fastest)

@@ -17,6 +17,7 @@ void for_each_kernel(Check check, const Target& target = kDefaultTarget) {
   std::vector<Gemm> problems = featured_problems();
   std::ranges::copy_if(plain_problems(), std::back_inserter(problems),
                        [](const Gemm& problem) { return problem.dtype == DType::bf16; });
+  std::ranges::copy(packed_problems(), std::back_inserter(problems));
   for (const Gemm& problem : problems) {
     const Variant variant = variant_of(problem);
     if (variant.has_scales() && !target.is_hopper()) continue;
@@ -97,10 +98,11 @@ TEST(GemmSpecs, SharedMemoryFitsWithNoOverlapAndRoomToPipeline) {
         end = offset + bytes;
       }
       EXPECT_LE(end, target.shared_bytes());
-      EXPECT_GE(specs.most_stages, tile.m * tile.n > 128 * 256 ? 3 : 4);
+      EXPECT_GE(specs.most_stages, specs.stage.is_packed || tile.m * tile.n > 128 * 256 ? 3 : 4);
       // Swizzles work on addresses, so each tile must start where the pattern does.
       EXPECT_EQ(specs.stage.b_offset() % 1024, 0);
-      EXPECT_EQ(specs.stage.b.bytes() % 1024, 0);
+      EXPECT_EQ(specs.stage.tile_bytes() % 1024, 0);
+      EXPECT_EQ(specs.stage.b.bytes() % (specs.stage.is_packed ? 16 : 1024), 0);
     };
     for_each_kernel(check, target);
   }

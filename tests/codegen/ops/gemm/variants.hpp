@@ -7,6 +7,7 @@
 #include "codegen/ops/gemm/hopper/tiles.hpp"
 #include "codegen/ops/gemm/mma/pipeline.hpp"
 #include "codegen/ops/gemm/op.hpp"
+#include "codegen/ops/gemm/packed/pipeline.hpp"
 #include "codegen/ops/gemm/select/catalog.hpp"
 #include "codegen/ops/gemm/select/pinned.hpp"
 
@@ -20,6 +21,7 @@ using mma::kGeneral;
 /// The tile need not be in the catalog.
 inline std::shared_ptr<const Kernel> kernel_of(const Tile& tile, const Variant& variant,
                                                const Target& target = kDefaultTarget) {
+  if (variant.b.is_packed()) return packed::pipeline().lay_out(tile, variant, target);
   return (tile.family == kGeneral ? mma::pipeline() : hopper::pipeline())
       .lay_out(tile, variant, target);
 }
@@ -70,6 +72,30 @@ inline std::vector<Gemm> featured_problems() {
            .epilogue = gated,
            .grouping = Grouping::masked,
            .groups = 8}};
+}
+
+/// Between them, each decoder with both dtypes, each number of parts, and each epilogue and
+/// grouping.
+inline std::vector<Gemm> packed_problems() {
+  using enum EpilogueOperand::Kind;
+  const std::string gated = "silu(gate) * up";
+  constexpr DType f16 = DType::f16;
+  return {{.k = 4096, .b_format = "int4_g128"},
+          {.k = 128, .b_format = "int4_g128"},
+          {.k = 128, .dtype = f16, .epilogue = gated, .b_format = "int4_g32_zp"},
+          {.k = 4096,
+           .epilogue = "acc + bias + r",
+           .operands = {{"bias", row}, {"r", matrix}},
+           .b_format = "int8_g64_zp"},
+          {.k = 768, .dtype = f16, .out_dtype = DType::f32, .b_format = "int8_channel"},
+          {.k = 2880,
+           .epilogue = gated,
+           .grouping = Grouping::sorted,
+           .groups = 8,
+           .b_format = "mxfp4"},
+          {.k = 4096, .b_format = "nvfp4"},
+          {.k = 128, .dtype = f16, .grouping = Grouping::masked, .groups = 8, .b_format = "nvfp4"},
+          {.k = 4096, .b_format = "e4m3_block"}};
 }
 
 }  // namespace tilejit::gemm

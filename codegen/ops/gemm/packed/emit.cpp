@@ -1,0 +1,73 @@
+#include "codegen/ops/gemm/packed/emit.hpp"
+
+#include "codegen/emit/tiles.hpp"
+#include "codegen/ops/gemm/pipeline/source.hpp"
+
+namespace tilejit::gemm::packed {
+namespace {
+
+void emit_layout(SourceWriter& out, const Footprint& kernel) {
+  const Shape& shape = kernel.shape;
+  out.include("packed/layout.cuh");
+  out.gap();
+  out.line("using In = {};", kernel.variant.a.element.name);
+  out.line("constexpr Packing kPacking = {};", packing_source(kernel.packing));
+  out.line("constexpr int kParts = {}, kWays = {}, kDepth = {}, kSlabs = {};", kernel.variant.parts,
+           shape.family.ways, shape.depth, shape.slabs);
+  out.line(R"(
+// Byte offsets in dynamic shared memory.
+struct SharedLayout {{
+  static constexpr int full = 0, empty = {}, barrier_pitch = {};
+  static constexpr int handed = {}, out_buffers = {}, stages = {};
+}};
+
+// The consumer warps come first, and then the producer.
+struct Warps {{
+  static constexpr int consumers = {}, consumer_registers = {}, producer_registers = {};
+  static constexpr bool lends_registers = {};
+}};)",
+           Footprint::kBarrierBytes, 2 * Footprint::kBarrierBytes, kernel.handed,
+           kernel.out_buffers, kernel.stages, shape.consumers, shape.consumer_registers,
+           shape.producer_registers, shape.lends_registers);
+}
+
+/// Two batches of decoded fragments are in registers at once, and may take what the sums leave.
+int steps_at_once(const Footprint& kernel) {
+  const int fragments = kernel.variant.matrices * kernel.shape.slabs;
+  const int spare = kernel.shape.consumer_registers - kernel.shape.sums - 32 -
+                    fragments * 3 * kernel.packing.code_bits();
+  int steps = 4;
+  while (steps > 1 && 2 * 4 * fragments * steps > spare) steps /= 2;
+  return steps;
+}
+
+}  // namespace
+
+KernelSource emit_source(const Footprint& kernel, std::string_view formula) {
+  const TileSpecs specs(kernel.tile, kernel.shape, kernel.variant);
+  const std::string name = kernel_name(kernel.tile, kernel.variant);
+
+  SourceWriter out;
+  emit_heading(out, name, kernel.tile, kernel.variant);
+  emit_stage(out, specs.stage);
+  emit_output(out, specs.accumulator, kernel.variant, formula);
+  emit_layout(out, kernel);
+  if (specs.chunk) out.line("constexpr bool kSwapped = true;");
+  emit_stores(out, kernel.variant, specs.chunk, Footprint::kOutBuffers, /*holds_chunks=*/false);
+  if (kernel.shape.family.uses_wgmma) {
+    emit_register_wgmma(out, "Wgmma", specs.stage.a);
+    out.line("constexpr int kStepsAtOnce = {};", steps_at_once(kernel));
+  }
+  out.include(kernel.shape.family.uses_wgmma ? "gemm/packed/sum_wgmma.cuh"
+                                             : "gemm/packed/sum_mma.cuh");
+  out.include("gemm/packed/pipeline.cuh");
+  out.line(R"(extern "C" __global__ void __launch_bounds__({}, {}) {}(
+    const __grid_constant__ TensorMap a_map, const __grid_constant__ TensorMap out_map,
+    const __grid_constant__ Params params, const __grid_constant__ PackedParams packed) {{
+  run_gemm(params, packed, a_map, out_map);
+}})",
+           kernel.shape.threads(), kernel.stages_in_half > 0 ? 2 : 1, name);
+  return {name, std::move(out).finish(), kernel.shared_bytes(kernel.most_stages)};
+}
+
+}  // namespace tilejit::gemm::packed

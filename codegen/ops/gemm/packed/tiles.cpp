@@ -1,0 +1,76 @@
+#include "codegen/ops/gemm/packed/tiles.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "codegen/base/arithmetic.hpp"
+
+namespace tilejit::gemm::packed {
+namespace {
+
+constexpr std::array<Family, 6> kFamilies = {{{"mma_x1", false, 1},
+                                              {"mma_x2", false, 2},
+                                              {"mma_x4", false, 4},
+                                              {"wgmma_x1", true, 1},
+                                              {"wgmma_x2", true, 2},
+                                              {"wgmma_x4", true, 4}}};
+
+bool suits(const Tile& tile, const Variant& variant) {
+  const Shape shape(tile, variant);
+  const Packing packing = variant.packing();
+  const int fragments = variant.matrices * shape.slabs;
+  if (shape.family.ways > variant.parts || shape.consumers > 16 ||
+      variant.matrices * shape.strips * shape.family.ways > 32)
+    return false;
+  if (!shape.family.uses_wgmma) return shape.rounds == 1 || shape.family.ways == 1;
+  const int for_weights =
+      fragments *
+      (8 + ceil_div(packing.lane_codes() + packing.lane_scales() + packing.lane_zero_points(), 4));
+  const int for_the_rest = variant.is_grouped() || !variant.formula.empty() ? 32 : 20;
+  return shape.sums + for_weights + for_the_rest <= shape.consumer_registers;
+}
+
+}  // namespace
+
+Shape::Shape(const Tile& tile, const Variant& variant)
+    : family(*std::ranges::find(kFamilies, tile.family, &Family::name)),
+      depth(tile.k / kBlockColumns / family.ways),
+      strips(tile.n / kStripRows),
+      slabs(family.uses_wgmma && tile.n > 192 ? 2 : 1),
+      rounds(variant.parts / family.ways),
+      consumers(strips / slabs * family.ways),
+      sums(variant.matrices * slabs * tile.m / 2 * (rounds > 1 ? 2 : 1)) {
+  // A quarter of an SM has 512 registers for each lane, which its warps share.
+  const int groups = ceil_div(consumers, 4);
+  const int equal_share = std::min(512 / ceil_div(consumers + 1, 4) / 8 * 8, 248);
+  lends_registers = family.uses_wgmma && groups > 1 && groups < 4 && sums + 64 > equal_share;
+  producer_registers = groups == 2 ? 40 : 32;
+  consumer_registers = lends_registers ? (512 - producer_registers) / groups / 8 * 8 : equal_share;
+}
+
+std::vector<Tile> tiles_for(const Variant& variant) {
+  std::vector<Tile> tiles;
+  for (const Family& family : kFamilies) {
+    const auto add = [&](std::initializer_list<int> heights, std::initializer_list<int> widths,
+                         std::initializer_list<int> depths) {
+      for (const int m : heights) {
+        for (const int n : widths) {
+          for (const int depth : depths) {
+            const Tile tile = {family.name, m, n, family.ways * depth * kBlockColumns};
+            if (suits(tile, variant)) tiles.push_back(tile);
+          }
+        }
+      }
+    };
+    if (family.uses_wgmma) {
+      add({16, 32, 48, 64, 96, 128, 144, 160, 176, 192, 224, 256}, {64, 128, 192, 256}, {1});
+    } else if (family.ways > 1) {
+      add({8, 16, 32}, {16, 32, 48, 64, 96}, {1, 2});
+    } else {
+      add({8, 16, 32}, {64, 112, 128, 160, 224, 256}, {1, 2});
+    }
+  }
+  return tiles;
+}
+
+}  // namespace tilejit::gemm::packed
