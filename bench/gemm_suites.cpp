@@ -104,6 +104,26 @@ Json grouped_suite(const Settings& settings) {
           {"masked", grouped_report(Grouping::masked, settings)}};
 }
 
+Json int4_suite(const Settings& settings) {
+  const Gemm int4 = {.b_format = "int4_g128"};
+  return {
+      {"decode", floor_report(gemms_of(int4, kLlamaLayers, {1, 16}), settings)},
+      {"larger", run_contests(gemms_of(int4, kLlamaLayers, {64, 128, 512, 4096}), {}, settings)}};
+}
+
+Json formats_suite(const Settings& settings) {
+  Json report;
+  for (const char* format :
+       {"int4_g128", "int4_g128_zp", "int4_g32", "mxfp4", "nvfp4", "int8_channel", "e4m3_block"}) {
+    const Gemm problem = {.b_format = format};
+    report[format] = {
+        {"decode", floor_report(gemms_of(problem, kLlamaLayers, {1, 16}), settings)},
+        {"large",
+         run_contests(gemms_of(problem, std::span(kLlamaLayers).first(1), {4096}), {}, settings)}};
+  }
+  return report;
+}
+
 Json fused_suite(const Settings& settings) {
   constexpr std::array<Layer, 1> kGated = {{{14336, 4096}}};
   const Json rows = run_contests(gemms_of({.epilogue = "silu(gate) * up"}, kGated, {16, 512, 4096}),

@@ -21,6 +21,8 @@ constexpr std::array kSuites = {
     Suite{"large", large_suite},     Suite{"fp8-decode", fp8_decode_suite},
     Suite{"fp8-mid", fp8_mid_suite}, Suite{"fp8-large", fp8_large_suite},
     Suite{"grouped", grouped_suite}, Suite{"fused", fused_suite},
+    Suite{"int4", int4_suite},       Suite{"int4-wide", int4_wide_suite},
+    Suite{"formats", formats_suite}, Suite{"pack", pack_suite},
     Suite{"copy", copy_suite},       Suite{"scan", scan_suite},
     Suite{"sort", sort_suite},       Suite{"fill", fill_suite},
     Suite{"wide", wide_suite},       Suite{"host", host_suite}};
@@ -36,7 +38,7 @@ int run(int argc, char** argv) {
   app.add_option("suite", names, "The suites to run (default: all)")->check(CLI::IsMember(names));
   app.add_option("--rounds", settings.rounds, "How often to time each contender (default: 3)")
       ->check(CLI::Range(1, 100));
-  app.add_option("--seed", settings.seed, "Picks the shapes of the wide suite (default: 1)");
+  app.add_option("--seed", settings.seed, "Picks the shapes of the wide suites (default: 1)");
   app.add_option("--tune", settings.candidates,
                  "Also time each GEMM once it is tuned among this many candidates");
   app.add_flag("--json", as_json, "Print one line of JSON for each suite");

@@ -60,19 +60,38 @@ std::vector<Layer> every_layer() {
   return layers;
 }
 
-}  // namespace
-
-Json wide_suite(const Settings& settings) {
+std::vector<SizedGemm> draw_from(const std::vector<Layer>& layers, unsigned seed) {
   constexpr int kDraws = 60;
-  const std::vector<Layer> layers = every_layer();
   // The standard fixes this generator's numbers, but not those of its distributions.
-  std::mt19937 random(settings.seed);
+  std::mt19937 random(seed);
   std::vector<SizedGemm> gemms;
   for (int i = 0; i < kDraws; ++i) {
     const auto [n, k] = layers[random() % layers.size()];
     const int64_t m = std::llround(std::pow(8192, double(random()) / std::mt19937::max()));
-    gemms.push_back({{.n = n, .k = k, .split_k = n < 1024}, m});
+    gemms.push_back({{.n = n, .k = k}, m});
   }
+  return gemms;
+}
+
+}  // namespace
+
+Json int4_wide_suite(const Settings& settings) {
+  // Checkpoints leave routers and most output heads in 16 bits.
+  std::vector<Layer> layers = every_layer();
+  std::erase_if(layers, [](const Layer& layer) {
+    return layer.k % 128 != 0 || layer.n < 512 || layer.n > 60000;
+  });
+  std::vector<SizedGemm> gemms = draw_from(layers, settings.seed);
+  for (SizedGemm& gemm : gemms) gemm.problem.b_format = "int4_g128";
+  const Json rows = run_contests(gemms, {}, settings);
+  return {{"seed", settings.seed},
+          {"shapes", rows},
+          {"speed_against_tuned", speed_against("tuned", rows)}};
+}
+
+Json wide_suite(const Settings& settings) {
+  std::vector<SizedGemm> gemms = draw_from(every_layer(), settings.seed);
+  for (SizedGemm& gemm : gemms) gemm.problem.split_k = gemm.problem.n < 1024;
   const Json rows = run_contests(gemms, {add_cublaslt}, settings);
   return {{"seed", settings.seed},
           {"shapes", rows},

@@ -37,8 +37,8 @@ struct HostTensor {
 
 struct StoredLayer {
   Pack problem;
-  std::map<std::string, HostTensor> tensors;
-  std::vector<double> weights;  ///< [N, K]
+  std::map<std::string, HostTensor> tensors{};
+  std::vector<double> weights{};  ///< [N, K]
 };
 
 /// A finite number with these fields.

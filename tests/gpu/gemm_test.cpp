@@ -30,7 +30,9 @@ Catalog sample_of(const Catalog& kernels, size_t turn) {
 
 /// The case with each size less than the tile's.
 Case within(const Tile& tile, Case stated) {
-  stated.words += fmt::format(" n={} k={}", tile.n - 5, tile.k / 2 + 3);
+  // Packed weights need whole groups, and their K decides which tiles there are.
+  stated.words += fmt::format(" n={}", tile.n - 5);
+  if (gemm_of(stated.words).b_format.empty()) stated.words += fmt::format(" k={}", tile.k / 2 + 3);
   stated.m = tile.m - 3;
   stated.routing.clear();
   return stated;
