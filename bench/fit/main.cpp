@@ -1,8 +1,10 @@
 // tilejit-fit, which scripts/refit runs.
 
+#include <fstream>
 #include <span>
 
 #include <fmt/format.h>
+#include <nlohmann/json.hpp>
 
 #include "bench/fit/constants_file.hpp"
 #include "bench/fit/fitter.hpp"
@@ -17,6 +19,14 @@ constexpr int kCandidates = 24;
 void write(const std::string& path, std::string_view text) {
   if (const std::error_code error = cache::write_atomically(path, text))
     refuse("cannot write {:?}: {}", path, error.message());
+}
+
+/// Each line is written as soon as it is known, so a run that is cut short still gives timings.
+void measure(const Manifest& problems, const std::string& path) {
+  std::ofstream file(path);
+  take_timings(problems, kCandidates, [&](const Json& line) {
+    if (!(file << to_text(line) << '\n' << std::flush)) refuse("cannot write {:?}", path);
+  });
 }
 
 void refit(const std::string& pipeline, const std::string& header_path,
@@ -51,7 +61,7 @@ void refit(const std::string& pipeline, const std::string& header_path,
 
 int run(const std::vector<std::string>& words) {
   if (words.size() == 3 && words[0] == "measure") {
-    write(words[2], take_timings(Manifest::from_file(words[1]), kCandidates));
+    measure(Manifest::from_file(words[1]), words[2]);
   } else if (words.size() > 3 && words[0] == "fit") {
     refit(words[1], words[2], std::span(words).subspan(3));
   } else {

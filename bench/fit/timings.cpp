@@ -42,10 +42,10 @@ TimedCall call_in(const Json& line, const Target& target, std::string_view pipel
 
 }  // namespace
 
-std::string take_timings(const Manifest& problems, int candidates) {
+void take_timings(const Manifest& problems, int candidates,
+                  llvm::function_ref<void(const Json&)> write) {
   const verify::Gpu& gpu = verify::Gpu::get();
-  std::string text =
-      to_text({{"version", kVersion}, {"card", gpu.name}, {"target", gpu.target.name()}}) + '\n';
+  write({{"version", kVersion}, {"card", gpu.name}, {"target", gpu.target.name()}});
   const auto keep = [&](LogLevel /*level*/, std::string_view message) {
     constexpr std::string_view kTimed = "timed ";
     if (!message.starts_with(kTimed)) return;
@@ -53,7 +53,7 @@ std::string take_timings(const Manifest& problems, int candidates) {
     Json line = {{"problem", logged["problem"]}, {"m", logged["size"]}};
     for (const Json& timing : logged["timings"])
       line["us"][timing["config"].get<std::string>()] = timing["us"];
-    text += to_text(line) + '\n';
+    write(line);
   };
   // The tuner passes over sizes that have a record, so it gets an empty cache.
   const verify::ScratchFolder cache;
@@ -61,7 +61,6 @@ std::string take_timings(const Manifest& problems, int candidates) {
   const TuneReport report =
       runtime.tune(problems, {.candidates = candidates, .constant_weights = true});
   if (!report.failures.empty()) fail(ErrorCode::driver_failed, "{}", report.failures.front());
-  return text;
 }
 
 std::vector<TimedCall> read_timings(std::string_view text, std::string_view pipeline) {

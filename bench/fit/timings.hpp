@@ -32,7 +32,8 @@ struct TimedCall {
 
 /// Has the tuner time this many candidates for each problem on the GPU present, with the weights
 /// declared constant. Returns the text of a file of timings.
-std::string take_timings(const Manifest& problems, int candidates);
+void take_timings(const Manifest& problems, int candidates,
+                  llvm::function_ref<void(const Json&)> write);
 
 /// Keeps the timings of the pipeline of this name. Configs that the catalog no longer has are left
 /// out too.

@@ -89,9 +89,9 @@ PackedShape packed_shape(const Packing& packing, int64_t n, int64_t k) {
   const int64_t end_of_strips = strips * blocks * packing.block_bytes();
   const int64_t global_scales =
       packing.has_global_scales ? strips * kStripRows * int64_t{sizeof(GlobalScale)} : 0;
-  // A kernel's last copy may run past the last strip. A buffer for f16 is made longer than one for
-  // bf16, so that neither is ever taken for the other.
-  const int slack = (kMostBlocksAtOnce - 1) * packing.block_bytes() + (packing.is_f16 ? 128 : 0);
+  // A buffer is never empty. One for f16 is made longer than one for bf16, so that neither is ever
+  // taken for the other.
+  const int slack = packing.is_f16 ? 256 : 128;
   return {static_cast<int>(strips), static_cast<int>(blocks), end_of_strips,
           round_up(end_of_strips + global_scales + slack, 128)};
 }

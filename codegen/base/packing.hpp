@@ -11,9 +11,6 @@
 
 namespace tilejit {
 
-/// The most blocks that a kernel takes from a strip at once.
-inline constexpr int kMostBlocksAtOnce = 4;
-
 /// `dtype` is that of the activations. Formats that differ only in how many elements share a wide
 /// scale have the same packing, and so share their kernels.
 Packing packing_of(const Format& format, DType dtype);

@@ -49,8 +49,11 @@ struct Packing {
 
   TJ_BOTH constexpr int scales_offset() const { return 32 * lane_codes(); }
   TJ_BOTH constexpr int zero_points_offset() const { return scales_offset() + 8 * lane_scales(); }
+  TJ_BOTH constexpr int used_bytes() const { return zero_points_offset() + 8 * lane_zero_points(); }
+
+  // TMA moves a block of 8-bit codes in two halves, each a multiple of 16 bytes.
   TJ_BOTH constexpr int block_bytes() const {
-    return zero_points_offset() + 8 * lane_zero_points();
+    return used_bytes() + used_bytes() % (4 * code_bits());
   }
 
   // A word of codes fills this many registers. Each register has two neighbours in a row.

@@ -70,6 +70,7 @@ class BlockPacker {
     const Packing& packing = p_.packing;
     if (offset < packing.scales_offset())
       return codes(offset / 16 % 32, offset / 512 * 4 + offset / 4 % 4);
+    if (offset >= packing.used_bytes()) return 0;
     const bool is_scales = offset < packing.zero_points_offset();
     const int size = is_scales ? packing.scale_size() : 1;
     const int first =

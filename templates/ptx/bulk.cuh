@@ -12,14 +12,6 @@ TJ_DEVICE void bulk_load(u32 to, const void* from, u32 bytes, Barrier barrier) {
       : "memory");
 }
 
-TJ_DEVICE void bulk_load(u32 to, const void* from, u32 bytes, Barrier barrier, u64 policy) {
-  asm volatile(
-      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint"
-      " [%0], [%1], %2, [%3], %4;" ::"r"(to),
-      "l"(from), "r"(bytes), "r"(barrier.address), "l"(policy)
-      : "memory");
-}
-
 TJ_DEVICE void bulk_store(void* to, u32 from, u32 bytes, u64 policy) {
   asm volatile(
       "cp.async.bulk.global.shared::cta.bulk_group.L2::cache_hint [%0], [%1], %2, %3;" ::"l"(to),

@@ -27,16 +27,16 @@ struct Consumer {
   u32 warp;
 };
 
-// A warp's weights for one block of K.
+// A warp's weights for one block of K. In a stage, a matrix's lie as [strips][ways][depth] blocks.
 class WarpWeights {
  public:
   TJ_DEVICE WarpWeights(const Consumer& me, const StageRing& stage, int depth) {
 #pragma unroll
     for (int i = 0; i < kCount; ++i) {
-      const u32 copy = (i / kSlabs * kStrips + me.strip(i % kSlabs)) * kWays + me.way;
-      const u32 offset = stage.b(0) - dynamic_shared_memory() + copy * kCopyBytes;
-      blocks_[i].load(packing(), shared_pointer<char>(offset + depth * (kCopyBytes / kDepth)),
-                      lane_index());
+      const u32 block = (me.strip(i % kSlabs) * kWays + me.way) * kDepth + depth;
+      const u32 offset =
+          stage.b(i / kSlabs) - dynamic_shared_memory() + block * packing().block_bytes();
+      blocks_[i].load(packing(), shared_pointer<char>(offset), lane_index());
     }
   }
 

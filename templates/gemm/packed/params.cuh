@@ -5,11 +5,24 @@
 
 #include "packed/layout.cuh"
 
+// A stage holds `a` in slices of this many columns.
+constexpr int kSliceColumns = 64;
+
+// How the map of `a` cuts up K. Each TMA instruction takes as long to issue as a kilobyte or two
+// takes to arrive, so a box should cover as much of a stage as it can.
+enum class MapOfA {
+  columns,  // [batch][1][1][M][K], for any K.
+  slices,   // [batch][1][slices][M][64], if K is whole slices.
+  parts,    // [batch][parts][slices][M][64], if K fills every part.
+};
+
+// A box is at most 2,048 bytes wide, so the map of the weights may see each block as two pieces:
+// [matrices][strips][parts][pieces][bytes].
+TJ_BOTH constexpr int pieces_in_block(Packing packing) { return packing.code_bits() / 4; }
+
 struct PackedParams {
   PackedShape shape;
   int part_blocks;  // The blocks of K in each part.
-
-  // A stage holds `a` in slices of 64 columns. One TMA box covers this many of them.
+  MapOfA map_of_a;
   int slices_in_box;
-  bool map_has_slices;  // Whether the tensor map counts slices, which needs K to be whole ones.
 };

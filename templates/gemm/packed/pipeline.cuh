@@ -17,8 +17,14 @@ TJ_DEVICE f32& slot_of(Sums& sums, int i) {
   return sums[i / Accumulator::slots][i % Accumulator::slots];
 }
 
-TJ_DEVICE void sync_consumers() {
-  asm volatile("bar.sync 1, %0;" ::"n"(32 * Warps::consumers) : "memory");
+// A barrier at which some consumers only arrive, and the others wait for them.
+template <int Id>
+TJ_DEVICE void meet(bool waits) {
+  if (waits) {
+    asm volatile("bar.sync %0, %1;" ::"n"(Id), "n"(32 * Warps::consumers) : "memory");
+  } else {
+    asm volatile("bar.arrive %0, %1;" ::"n"(Id), "n"(32 * Warps::consumers) : "memory");
+  }
 }
 
 // The first way adds the others' parts to `total`.
@@ -28,17 +34,21 @@ TJ_DEVICE void add_other_ways(const Consumer& me, Sums& total, Sums& part) {
         SharedLayout::handed)[((way - 1) * kSumSlots + slot) * Accumulator::threads + 32 * me.warp +
                               lane_index()];
   };
-  sync_consumers();
+  constexpr int kWritten = 1;
+  constexpr int kRead = 2;
   if (me.way > 0) {
 #pragma unroll
     for (int i = 0; i < kSumSlots; ++i) handed(me.way, i) = slot_of(part, i);
+    meet<kWritten>(false);
+    meet<kRead>(true);
+    return;
   }
-  sync_consumers();
-  if (me.way > 0) return;
+  meet<kWritten>(true);
 #pragma unroll
   for (int i = 0; i < (kWays - 1) * kSumSlots; ++i) {
     slot_of(total, i % kSumSlots) += handed(1 + i / kSumSlots, i % kSumSlots);
   }
+  meet<kRead>(false);
 }
 
 TJ_DEVICE void sum_products(const Params& p, const PackedParams& q, const Consumer& me, Sums& total,
@@ -72,7 +82,9 @@ TJ_DEVICE void for_each_global_scale(const Params& p, const PackedParams& q, con
   for (int i = 0; i < 2 * WarpWeights::kCount; ++i) {
     const int which = i / 2;
     const int strip = min(tile.n / kStripRows + int(me.strip(which % kSlabs)), q.shape.strips - 1);
-    const char* scales = weights_of(p, tile, which / kSlabs) + q.shape.global_scales;
+    const GemmOperand& b = p.b[which / kSlabs];
+    const char* scales =
+        static_cast<const char*>(b.data) + tile.group * b.batch_stride + q.shape.global_scales;
     visit(reinterpret_cast<const GlobalScale*>(scales) + strip * kStripRows +
               fragment_row(lane_index(), i),
           WarpWeights::sums_for(sums, which) + i % 2 * 2);
@@ -93,9 +105,9 @@ TJ_DEVICE void consume(const Params& p, const PackedParams& q, const TensorMap& 
   const Consumer me;
   StageRing ring(p.stages);
   Epilogue epilogue(p, out_map);
-  wait_for_previous_kernel();
   for (TileWalk walk(p); !walk.done(); walk.next()) {
-    const OutputTile tile = walk.tile();
+    const OutputTile tile = settled(walk.tile());
+    wait_for_previous_kernel();
     Sums sums;
     if constexpr (kHasGlobalScales) {
       for_each_global_scale(p, q, me, tile, sums,
@@ -114,11 +126,14 @@ TJ_DEVICE void consume(const Params& p, const PackedParams& q, const TensorMap& 
   epilogue.finish();
 }
 
-TJ_DEVICE void run_gemm(const Params& p, const PackedParams& q, const TensorMap& a_map,
-                        const TensorMap& out_map) {
+TJ_DEVICE void run_gemm(const Params& p, const PackedParams& q, const PackedMaps& maps) {
   const u32 warp = warp_index();
   if (warp == Warps::consumers) {
-    if (p.k > 0 && elect_one()) prefetch(a_map);
+    if (p.k > 0 && elect_one()) {
+#pragma unroll
+      for (int i = 0; i < kMatrices; ++i) prefetch(*maps.b[i]);
+      prefetch(maps.a);
+    }
     if (lane_index() < p.stages) {
       const StageRing stage(p.stages, lane_index());
       stage.full().init(1);
@@ -131,9 +146,9 @@ TJ_DEVICE void run_gemm(const Params& p, const PackedParams& q, const TensorMap&
 
   if (warp < Warps::consumers) {
     if constexpr (Warps::lends_registers) raise_registers_to<Warps::consumer_registers>();
-    consume(p, q, out_map);
+    consume(p, q, maps.out);
   } else {
     if constexpr (Warps::lends_registers) lower_registers_to<Warps::producer_registers>();
-    if (warp == Warps::consumers) produce(p, q, a_map);
+    if (warp == Warps::consumers) produce(p, q, maps);
   }
 }

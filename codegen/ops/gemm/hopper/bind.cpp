@@ -2,8 +2,6 @@
 
 #include <array>
 
-#include "codegen/ops/gemm/hopper/maps.hpp"
-
 namespace tilejit::gemm::hopper {
 namespace {
 

@@ -1,7 +1,6 @@
 #include "codegen/ops/gemm/hopper/emit.hpp"
 
 #include "codegen/emit/tiles.hpp"
-#include "codegen/ops/gemm/hopper/maps.hpp"
 #include "codegen/ops/gemm/pipeline/source.hpp"
 
 namespace tilejit::gemm::hopper {

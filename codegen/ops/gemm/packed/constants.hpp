@@ -5,44 +5,52 @@
 namespace tilejit::gemm::packed {
 
 struct Constants {
-  /// Microseconds that a launch takes, if the next kernel has room to start beside it and if not.
+  /// Microseconds that a launch takes, if it starts beside the previous kernel and if not.
   double start_beside = 1.2;
-  double start = 2.2;
+  double start = 2.0;
 
-  /// An SM's cycles for one block of weights: to decode it, and for each row of `a`.
-  double decode = 36;
-  double mma_row = 2;
-  double wgmma_row = 1.1;
+  /// An SM's cycles to decode and multiply one block of weights, and those for each row of `a`.
+  double mma_block = 50;
+  double mma_row = 1;
+  double wgmma_block = 40;
+  double wgmma_row = 0.7;
 
-  /// What each further step of a decoder adds to that, as a share.
-  double per_decoder_step = 0.15;
+  /// The cycles for each row that the tensor cores alone need.
+  double tensor_row = 1.1;
 
-  /// The cycles that one warp takes over a block, however idle the SM is.
-  double mma_latency = 330;
-  double wgmma_latency = 300;
-  double latency_per_row = 4;
+  /// What each further instruction of a decoder adds to decoding, as a share.
+  double per_instruction = 0.15;
 
-  /// Cycles for each byte that an SM gets from L2, and the share of that which multicast leaves.
-  double per_byte = 0.022;
+  /// The cycles that one warp takes, however idle the SM is: for each stage, block and row.
+  double warp_stage = 150;
+  double warp_mma_block = 250;
+  double warp_wgmma_block = 200;
+  double warp_row = 3;
+
+  /// Cycles for each byte that an SM gets from L2, and the share of `a` that multicast leaves.
+  double per_byte = 0.017;
   double multicast = 0.6;
+
+  /// The cycles for each byte that nothing hides. Under a power limit, loads slow the clock.
+  double throttle_per_byte = 0.002;
 
   /// The share of the nominal bandwidth that memory delivers, and the cycles that a load takes.
   double memory_share = 0.9;
   double load_latency = 1400;
-
-  /// The producer's cycles for each copy.
-  double per_copy = 25;
 
   /// Cycles for each tile, for each of its sums, and for each round of several.
   double per_tile = 400;
   double per_sum = 0.06;
   double per_round = 200;
 
+  /// The share of a stage's time that passes before the first one can be used.
+  double first_stage = 0.5;
+
   /// Microseconds that a cluster adds.
   double cluster = 0.3;
 
-  /// The higher this is, the better the limits hide behind the tightest.
-  double overlap = 4;
+  /// The higher this is, the better the other limits hide behind the tightest.
+  double overlap = 6;
 };
 
 }  // namespace tilejit::gemm::packed

@@ -4,15 +4,30 @@
 #include <array>
 #include <cmath>
 
-#include "codegen/ops/gemm/packed/bind.hpp"
+#include "codegen/base/arithmetic.hpp"
+#include "codegen/ops/gemm/packed/schedule.hpp"
 
 namespace tilejit::gemm::packed {
 namespace {
 
-/// Roughly the instructions for each register, beyond those of 4-bit integers.
-double extra_decoder_steps(const Packing& packing) {
+struct Limit {
+  double cycles;
+  std::string_view name;
+};
+
+/// Roughly the instructions for each register, beyond those that 4-bit integers take.
+double extra_instructions(const Packing& packing) {
   if (packing.code == CodeType::u4) return 0;
   return packing.code == CodeType::u8 ? 1 : 2;
+}
+
+/// A little more than the tightest, the more so the closer the others come to it.
+Limit combined(std::span<const Limit> limits, double overlap) {
+  const Limit tightest = std::ranges::max(limits, {}, &Limit::cycles);
+  double sum = 0;
+  for (const Limit& limit : limits)
+    sum += std::pow(limit.cycles / std::max(tightest.cycles, 1.0), overlap);
+  return {tightest.cycles * std::pow(sum, 1 / overlap), tightest.name};
 }
 
 }  // namespace
@@ -22,41 +37,43 @@ Estimate estimate_time(const Footprint& kernel, const Schedule& schedule, const 
   const Tile& tile = kernel.tile;
   const Shape& shape = kernel.shape;
   const bool uses_wgmma = shape.family.uses_wgmma;
-  const auto waves = double(schedule.waves);
-  const double steps = waves * shape.rounds * double(steps_in_part(kernel, work.k));
-  const int copies = kernel.variant.matrices * shape.strips * shape.family.ways;
-  const double blocks = steps * copies * shape.depth;
-  const double rows_loaded =
-      double(std::min<int64_t>(tile.m, work.m)) * (schedule.cluster.shares_a() ? c.multicast : 1);
-  const double decoder = 1 + c.per_decoder_step * extra_decoder_steps(kernel.packing);
-  const double weight_bytes = double(work.batch) * kernel.variant.matrices *
-                              double(packed_shape(kernel.packing, work.n, work.k).bytes);
-  const double latency =
-      (uses_wgmma ? c.wgmma_latency : c.mma_latency) * decoder + c.latency_per_row * tile.m;
+  const int64_t step_count = steps_of_block(kernel, schedule, work);
+  const auto steps = double(step_count);
+  const double blocks =
+      steps * kernel.variant.matrices * shape.strips * shape.family.ways * shape.depth;
+  const double warp_blocks = blocks / shape.consumers;
+  // The busiest of an SM's four schedulers sets the pace.
+  const double paced_blocks = warp_blocks * round_up(shape.consumers, 4);
+  const double decoder = 1 + c.per_instruction * extra_instructions(kernel.packing);
+  const double bytes =
+      blocks * kernel.packing.block_bytes() +
+      steps * tile.m * tile.k * 2 * (schedule.cluster.shares_a() ? c.multicast : 1);
+  const double all_weights = double(work.batch) * kernel.variant.matrices *
+                             double(packed_shape(kernel.packing, work.n, work.k).bytes);
 
-  using Limit = std::pair<double, std::string_view>;
-  const std::array<Limit, 7> limits = {{
-      {blocks * tile.m * (uses_wgmma ? c.wgmma_row : c.mma_row), "tensor cores"},
-      {blocks * c.decode * decoder, "decoding"},
-      {blocks / shape.consumers * latency, "too few warps"},
-      {(blocks * kernel.packing.block_bytes() + steps * rows_loaded * tile.k * 2) * c.per_byte,
-       "L2"},
-      {weight_bytes * work.rates.megahertz /
+  const std::array<Limit, 6> limits = {{
+      {blocks * tile.m * c.tensor_row, "tensor cores"},
+      {paced_blocks * (uses_wgmma ? c.wgmma_block * decoder + c.wgmma_row * tile.m
+                                  : c.mma_block * decoder + c.mma_row * tile.m),
+       "decoding"},
+      {steps * c.warp_stage +
+           warp_blocks * ((uses_wgmma ? c.warp_wgmma_block : c.warp_mma_block) * decoder +
+                          c.warp_row * tile.m),
+       "too few warps"},
+      {bytes * c.per_byte, "L2"},
+      {all_weights * work.rates.megahertz /
            (c.memory_share * work.rates.memory_gb_per_second * 1e3),
        "memory"},
-      {steps / schedule.stages * c.load_latency, "too few stages"},
-      {steps * (copies + shape.family.ways) * c.per_copy, "issuing loads"},
+      {steps / kernel.most_stages * c.load_latency, "too few stages"},
   }};
-  const auto [tightest, name] = std::ranges::max(limits);
-  double sum = 0;
-  for (const auto& [cycles, ignored] : limits)
-    sum += std::pow(cycles / std::max(tightest, 1.0), c.overlap);
-  const double between = c.per_tile + c.per_sum * tile.m * tile.n +
-                         (kernel.variant.parts > 1 ? c.per_round * shape.rounds : 0);
-  const double cycles = tightest * std::pow(sum, 1 / c.overlap) + waves * between;
-  return {(kernel.stages_in_half > 0 ? c.start_beside : c.start) +
-              (schedule.cluster.size() > 1 ? c.cluster : 0) + cycles / work.rates.megahertz,
-          name};
+  const Limit limit = combined(limits, c.overlap);
+  const double between_tiles = c.per_tile + c.per_sum * tile.m * tile.n +
+                               (kernel.variant.parts > 1 ? c.per_round * shape.rounds : 0);
+  const double cycles = limit.cycles * (1 + c.first_stage / std::max(steps, 1.0)) +
+                        bytes * c.throttle_per_byte + double(schedule.waves) * between_tiles;
+  const double start = (can_start_beside(kernel, step_count) ? c.start_beside : c.start) +
+                       (schedule.cluster.size() > 1 ? c.cluster : 0);
+  return {start + cycles / work.rates.megahertz, limit.name};
 }
 
 }  // namespace tilejit::gemm::packed

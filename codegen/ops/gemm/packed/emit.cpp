@@ -61,12 +61,15 @@ KernelSource emit_source(const Footprint& kernel, std::string_view formula) {
   out.include(kernel.shape.family.uses_wgmma ? "gemm/packed/sum_wgmma.cuh"
                                              : "gemm/packed/sum_mma.cuh");
   out.include("gemm/packed/pipeline.cuh");
-  out.line(R"(extern "C" __global__ void __launch_bounds__({}, {}) {}(
-    const __grid_constant__ TensorMap a_map, const __grid_constant__ TensorMap out_map,
-    const __grid_constant__ Params params, const __grid_constant__ PackedParams packed) {{
-  run_gemm(params, packed, a_map, out_map);
-}})",
-           kernel.shape.threads(), kernel.stages_in_half > 0 ? 2 : 1, name);
+  out.line(R"(extern "C" __global__ void __launch_bounds__({}, {}) {}()", kernel.shape.threads(),
+           kernel.stages_in_half > 0 ? 2 : 1, name);
+  for (const MapArgument& map : map_arguments(kernel.variant))
+    out.line("    const __grid_constant__ TensorMap {},", map.name);
+  out.line(
+      "    const __grid_constant__ Params params, const __grid_constant__ PackedParams packed) {{");
+  out.line("  run_gemm(params, packed, {{.a = a_map, .b = {{&b_map{}}}, .out = out_map}});",
+           kernel.variant.matrices > 1 ? ", &b_up_map" : "");
+  out.line("}}");
   return {name, std::move(out).finish(), kernel.shared_bytes(kernel.most_stages)};
 }
 

@@ -3,6 +3,7 @@
 #include "codegen/ops/gemm/packed/bind.hpp"
 #include "codegen/ops/gemm/packed/cost.hpp"
 #include "codegen/ops/gemm/packed/emit.hpp"
+#include "codegen/ops/gemm/packed/schedule.hpp"
 
 namespace tilejit::gemm::packed {
 namespace {

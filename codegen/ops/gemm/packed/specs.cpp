@@ -27,7 +27,7 @@ int handed_bytes(const Footprint& kernel) {
 TileSpecs::TileSpecs(const Tile& tile, const Shape& shape, const Variant& variant)
     : stage(tile, variant), accumulator(sums_of(tile, shape)) {
   if (tile.m > 32 && variant.out.element.bits == 16)
-    chunk = transposed_chunk(tile.m, variant.out.dtype());
+    chunk = transposed_chunk(tile.m, variant.out.dtype(), /*most_rows=*/32);
 }
 
 Footprint::Footprint(const Tile& of, const Variant& kind, const Target& target)
@@ -50,7 +50,7 @@ Footprint::Footprint(const Tile& of, const Variant& kind, const Target& target)
   const int registers = 512 / ceil_div(2 * (shape.consumers + 1), 4);
   const int needed = 40 + shape.sums + variant.matrices * packing.code_bits() * 2 +
                      (variant.formula.empty() ? 0 : 8);
-  if (!shape.family.uses_wgmma && !variant.is_grouped() && half >= 2 && registers >= needed)
+  if (!shape.family.uses_wgmma && !variant.is_grouped() && half >= 4 && registers >= needed)
     stages_in_half = half;
 }
 

@@ -19,15 +19,17 @@ bool suits(const Tile& tile, const Variant& variant) {
   const Shape shape(tile, variant);
   const Packing packing = variant.packing();
   const int fragments = variant.matrices * shape.slabs;
-  if (shape.family.ways > variant.parts || shape.consumers > 16 ||
-      variant.matrices * shape.strips * shape.family.ways > 32)
-    return false;
+  if (shape.family.ways > variant.parts || shape.consumers > 16) return false;
   if (!shape.family.uses_wgmma) return shape.rounds == 1 || shape.family.ways == 1;
-  const int for_weights =
-      fragments *
-      (8 + ceil_div(packing.lane_codes() + packing.lane_scales() + packing.lane_zero_points(), 4));
+
+  // These rules leave out the tiles for which ptxas spills registers or serialises the wgmmas.
+  if (fragments > 1 && tile.m % 64 == 16) return false;
+  if (shape.consumers == 16 && (shape.rounds > 1 || tile.m > 32)) return false;
+  if (shape.family.ways > 1 && shape.rounds > 1 && shape.sums > 64) return false;
+  const int loaded =
+      ceil_div(packing.lane_codes() + packing.lane_scales() + packing.lane_zero_points(), 4);
   const int for_the_rest = variant.is_grouped() || !variant.formula.empty() ? 32 : 20;
-  return shape.sums + for_weights + for_the_rest <= shape.consumer_registers;
+  return shape.sums + fragments * (loaded + 8) + for_the_rest <= shape.consumer_registers;
 }
 
 }  // namespace
@@ -43,7 +45,8 @@ Shape::Shape(const Tile& tile, const Variant& variant)
   // A quarter of an SM has 512 registers for each lane, which its warps share.
   const int groups = ceil_div(consumers, 4);
   const int equal_share = std::min(512 / ceil_div(consumers + 1, 4) / 8 * 8, 248);
-  lends_registers = family.uses_wgmma && groups > 1 && groups < 4 && sums + 64 > equal_share;
+  lends_registers = family.uses_wgmma && groups > 1 && groups < 4 &&
+                    sums + (family.ways > 1 ? 96 : 64) > equal_share;
   producer_registers = groups == 2 ? 40 : 32;
   consumer_registers = lends_registers ? (512 - producer_registers) / groups / 8 * 8 : equal_share;
 }
@@ -63,11 +66,11 @@ std::vector<Tile> tiles_for(const Variant& variant) {
       }
     };
     if (family.uses_wgmma) {
-      add({16, 32, 48, 64, 96, 128, 144, 160, 176, 192, 224, 256}, {64, 128, 192, 256}, {1});
+      add({32, 48, 64, 80, 96, 112, 128, 144, 160, 176, 192}, {64, 128, 192, 256}, {1});
     } else if (family.ways > 1) {
-      add({8, 16, 32}, {16, 32, 48, 64, 96}, {1, 2});
+      add({8, 16}, {16, 32, 48, 64, 96}, {1, 2, 4});
     } else {
-      add({8, 16, 32}, {64, 112, 128, 160, 224, 256}, {1, 2});
+      add({8, 16}, {64, 112, 128, 160, 224, 256}, {1, 2, 4});
     }
   }
   return tiles;

@@ -32,7 +32,11 @@ StageLayout::StageLayout(const Tile& tile, const Variant& variant)
       a_scales(staged(variant.a, tile.m, tile.k, 1)),
       b_scales(staged(variant.b, tile.n, tile.k, matrices)) {}
 
-int StageLayout::tile_bytes() const { return round_up(loaded_bytes(), alignment_of(a)); }
+int StageLayout::b_pitch() const { return round_up(b.bytes(), alignment_of(b)); }
+
+int StageLayout::tile_bytes() const {
+  return round_up(b_offset() + matrices * b_pitch(), alignment_of(a));
+}
 
 int StageLayout::scale_bytes() const {
   return (a_scales ? a_scales->bytes() : 0) + (b_scales ? b_scales->bytes() : 0);
@@ -47,7 +51,7 @@ void emit_stage(SourceWriter& out, const StageLayout& stage) {
   out.line("struct Stage {{");
   out.line("  static constexpr int bytes = {};", stage.tile_bytes());
   out.line("  static TJ_DEVICE u32 b(int matrix) {{ return {} + matrix * {}; }}", stage.b_offset(),
-           stage.b.bytes());
+           stage.b_pitch());
   out.line("}};");
   if (stage.scale_bytes() == 0) return;
 

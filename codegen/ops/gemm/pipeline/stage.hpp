@@ -29,7 +29,8 @@ struct StageLayout {
 
   /// The tile of `a` comes first, and then that of each matrix of weights.
   int b_offset() const { return a.bytes(); }
-  int loaded_bytes() const { return b_offset() + matrices * b.bytes(); }
+  int b_pitch() const;
+  int loaded_bytes() const { return a.bytes() + matrices * b.bytes(); }
 
   /// With room for the next stage's tiles to start where their swizzle's pattern does.
   int tile_bytes() const;

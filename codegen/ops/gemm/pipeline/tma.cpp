@@ -22,9 +22,10 @@ OutputChunk upright_chunk(int columns, DType dtype, int bytes) {
           Major::row};
 }
 
-OutputChunk transposed_chunk(int rows, DType dtype) {
+OutputChunk transposed_chunk(int rows, DType dtype, int most_rows) {
   // A swizzled tile is a power of two wide, but may have any number of lines.
-  const int length = rows % 48 == 0 && rows % 64 != 0 ? 48 : std::gcd(rows, 128 / size_of(dtype));
+  const int length =
+      rows % 48 == 0 && rows % 64 != 0 && most_rows >= 48 ? 48 : std::gcd(rows, most_rows);
   return {SharedTile::swizzled(dtype, {length, kWarpLines}), transposed(first_slots(rows, length)),
           Major::column};
 }

@@ -2,7 +2,10 @@
 
 // What the pipelines that use TMA share: their tensor maps, and the way that outputs are stored.
 
+#include <array>
 #include <optional>
+#include <span>
+#include <string_view>
 
 #include "codegen/emit/source_writer.hpp"
 #include "codegen/layout/access.hpp"
@@ -11,6 +14,18 @@
 #include "tilejit/distribution.hpp"
 
 namespace tilejit::gemm {
+
+struct MapArgument {
+  Side side;
+  std::string_view name;
+};
+
+/// A kernel's tensor maps, in the order of its arguments. Its `Params` follow them.
+inline std::span<const MapArgument> map_arguments(const Variant& variant) {
+  static constexpr std::array<MapArgument, kSides> kAll = {
+      {{Side::a, "a_map"}, {Side::b, "b_map"}, {Side::out, "out_map"}, {Side::b_up, "b_up_map"}}};
+  return std::span(kAll).first(variant.matrices > 1 ? kSides : kSides - 1);
+}
 
 /// One warp's share of the output on its way to TMA.
 struct OutputChunk {
@@ -25,7 +40,7 @@ struct OutputChunk {
 OutputChunk upright_chunk(int columns, DType dtype, int bytes);
 
 /// For a warp that has 16 columns of the output, because the weights are wgmma's first operand.
-OutputChunk transposed_chunk(int rows, DType dtype);
+OutputChunk transposed_chunk(int rows, DType dtype, int most_rows = 64);
 
 /// Emits `Epilogue`. With no chunk, each thread stores its own registers.
 void emit_stores(SourceWriter& out, const Variant& variant, const std::optional<OutputChunk>& chunk,
