@@ -1,8 +1,8 @@
 #pragma once
 
-// Copies each slot's token to its place, as it is or quantised, and notes the places.
+// Copies each slot's token to its place, as it is or with block scales, and notes the places.
 
-#include "moe/params.cuh"
+#include "moe/order.cuh"
 #include "ptx/overlap.cuh"
 #include "quantize/segments.cuh"
 
@@ -11,13 +11,12 @@ TJ_DEVICE void gather(const GatherParams& p) {
   constexpr int kWidth = is_fp8<To> ? kSegmentColumns : kRunColumns;
   wait_for_previous_kernel();
   let_next_kernel_start();
-  const int routed = *p.routed;
+  const SlotOrder order(p);
   for_each_segment<kWidth>(p.slots, p.hidden, [&](SegmentPlace at) {
-    const int slot = at.left > 0 ? p.order[at.row] : 0;
-    if (at.left > 0 && at.column == 0) p.places[slot] = at.row < routed ? at.row : kNoPlace;
-    if (at.row >= routed) at.left = 0;
+    if (at.left > 0 && at.column == 0) order.note(at.row);
+    const From* from = order.token_at<From>(at.left > 0 ? at.row : 0);
+    if (!order.has_expert(at.row)) at.left = 0;
 
-    const From* from = static_cast<const From*>(p.tokens) + slot / p.top_k * p.token_pitch;
     To* to = static_cast<To*>(p.rows) + at.row * p.row_pitch;
     if constexpr (is_fp8<To>) {
       quantize_in_block(at, from, to, p.scales + at.row, p.scale_pitch, p.scales_are_powers_of_two);

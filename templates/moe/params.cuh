@@ -7,6 +7,9 @@
 
 [[maybe_unused]] constexpr int kNoPlace = -1;  // The place of a slot that is skipped.
 
+// With up to this many slots, each block of the gather sorts them itself, which saves a launch.
+[[maybe_unused]] constexpr int kFewSlots = 128;
+
 // The columns of a 16-bit result that a thread handles at a time.
 [[maybe_unused]] constexpr int kRunColumns = 8;
 
@@ -19,10 +22,13 @@ struct GatherParams {
   long long scale_pitch;
   bool scales_are_powers_of_two;
 
-  const int* order;   // The slot at each place.
-  const int* routed;  // How many slots have an expert. They come first.
+  const void* ids;
+  bool has_wide_ids;
+  const int* order;  // The slot at each place, or null if the gather is to sort them.
+  int* offsets;      // Each expert's first place, and then the number of slots that have an expert.
   int* places;
   int slots;
+  int experts;
   int top_k;
   int hidden;
 };

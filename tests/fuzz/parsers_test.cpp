@@ -205,6 +205,8 @@ TEST_F(Fuzz, EpiloguesGroupsAndTheOtherOps) {
             "operands":"s:scalar,r:row:f32,c:column,x:matrix"})x",
         R"x({"op":"moe","tokens":"1..64","hidden":256,"intermediate":128,"experts":8,"top_k":2,
             "dtype":"bf16","weight_dtype":"e4m3","activation":"relu(gate) * up"})x",
+        R"x({"op":"moe","tokens":4,"hidden":256,"intermediate":96,"experts":8,"top_k":2,
+            "dtype":"f16","activation":"relu(up) * up","weight_format":"mxfp4","has_biases":true})x",
         R"({"op":"scan","dtype":"i32","out_dtype":"i64","split":1024,"shape":[4,4096]})",
         R"({"op":"sort","dtype":"u32","value_dtype":"i64","max_key":255,"length":1000})",
         R"({"op":"fill","dtype":"bf16","pattern":"normal","length":1000})",

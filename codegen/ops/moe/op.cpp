@@ -1,5 +1,7 @@
 #include "codegen/ops/moe/op.hpp"
 
+#include <algorithm>
+
 #include <nlohmann/json.hpp>
 
 #include "codegen/base/composed_kernels.hpp"
@@ -7,15 +9,20 @@
 #include "codegen/ops/conform/op.hpp"
 #include "codegen/ops/gemm/op.hpp"
 #include "codegen/ops/gemm/select/catalog.hpp"
+#include "codegen/ops/moe/activation.hpp"
 #include "codegen/ops/moe/operands.hpp"
+#include "codegen/ops/moe/problem.hpp"
 #include "codegen/ops/moe/routing.hpp"
 #include "codegen/ops/moe/steps.hpp"
+#include "codegen/ops/quantize/op.hpp"
 #include "codegen/ops/sort/op.hpp"
+#include "templates/moe/params.cuh"
 
 namespace tilejit::moe {
 namespace {
 
 constexpr std::string_view kInGated = "moe: gate and up, as b and b_up of a GEMM";
+constexpr std::string_view kInUp = "moe: up, as b of a GEMM";
 constexpr std::string_view kInDown = "moe: down, as b of a GEMM";
 
 /// A dummy address for the workspace while a call is checked. It is aligned, and far from real
@@ -34,12 +41,13 @@ Range slots_of(const Moe& problem, Range tokens) {
 class MoeKernels : public ComposedKernels {
  public:
   /// There is a part for each `Step`.
-  MoeKernels(Moe problem, Range tokens, const Op& gated, const Op& down, const Target& target)
+  MoeKernels(Moe problem, Range tokens, const Op& up, const Op& down, const Target& target)
       : problem_(std::move(problem)), tokens_(tokens) {
     add_part(make_op(sort_of(problem_, DType::i32))->kernels(target));
     add_part(make_op(sort_of(problem_, DType::i64))->kernels(target));
     add_part(gather_kernel(problem_));
-    add_part(gated.kernels(target));
+    add_part(up.kernels(target));
+    add_part(make_op(quantize_of(problem_))->kernels(target));
     add_part(down.kernels(target));
     add_part(combine_kernel(problem_));
   }
@@ -56,19 +64,27 @@ class MoeKernels : public ComposedKernels {
       refuse("moe: tokens is {}, but must be one count of 1 or more, since that picks the kernels",
              to_text(to_json(tokens_)));
     }
-    const int gated = explain_part(static_cast<int>(Step::gated), report);
+    const int up = explain_part(static_cast<int>(Step::up), report);
     Json down;
     report["down_kernel"] = emit(explain_part(static_cast<int>(Step::down), down)).name;
     report["workspace_bytes"] = workspace_bytes(problem_, tokens_.first);
-    return gated;
+    return up;
   }
 
  private:
   std::vector<Share> shares_of(Range tokens) const override {
     const Range slots = slots_of(problem_, token_range(problem_, tokens));
     std::vector<Share> shares;
-    for (int part = 0; slots.last > 0 && part <= static_cast<int>(Step::combine); ++part)
-      shares.push_back({part, slots});
+    const auto add = [&](Step step, Range sizes) {
+      shares.push_back({static_cast<int>(step), sizes});
+    };
+    if (slots.last == 0) return shares;
+    if (slots.last > kFewSlots) {
+      for (const Step sort : {Step::sort_i32, Step::sort_i64})
+        add(sort, {std::max<int64_t>(slots.first, kFewSlots + 1), slots.last});
+    }
+    for (const Step step : {Step::gather, Step::up, Step::down, Step::combine}) add(step, slots);
+    if (has_row_scales(problem_)) add(Step::quantize, slots);
     return shares;
   }
 
@@ -81,7 +97,7 @@ class MoeOp : public StatedOp<Moe> {
   explicit MoeOp(const Statement<Moe>& statement) : StatedOp(statement) {
     check_problem(problem());
     const Range slots = slots_of(problem(), statement.sizes);
-    gated_ = with_context("moe", [&] { return make_op(gated_of(problem()), slots); });
+    up_ = with_context("moe", [&] { return make_op(up_of(problem()), slots); });
     down_ = with_context("moe", [&] { return make_op(down_of(problem()), slots); });
   }
 
@@ -93,34 +109,37 @@ class MoeOp : public StatedOp<Moe> {
     check_operands(problem(), call);
     call.check_workspace(workspace_bytes(call));
     for_each_step(problem(), call, kNowhere, [&](Step step, const Call& part) {
-      if (step == Step::gated) with_context(kInGated, [&] { gated_->check(part); });
+      if (step == Step::up)
+        with_context(has_gate(problem()) ? kInGated : kInUp, [&] { up_->check(part); });
       if (step == Step::down) with_context(kInDown, [&] { down_->check(part); });
     });
     return tokens_of(problem(), call);
   }
 
   std::unique_ptr<KernelSet> kernels(const Target& target) const override {
-    if (const auto gpu = gemm::gpu_needed_for(gemm::variant_of(gated_of(problem())), target)) {
-      refuse("moe: weight_dtype is {}, which needs {}, but the target is {}",
-             name_of(weight_dtype_of(problem())), *gpu, target.architecture());
+    if (const auto gpu = gemm::gpu_needed_for(gemm::variant_of(up_of(problem())), target)) {
+      const Format& format = weight_format_of(problem());
+      refuse("moe: {} is {}, which needs {}, but the target is {}",
+             format.is_packed() ? "weight_format" : "weight_dtype",
+             format.is_packed() ? format.name : format.element.name, *gpu, target.architecture());
     }
-    return std::make_unique<MoeKernels>(problem(), sizes(), *gated_, *down_, target);
+    return std::make_unique<MoeKernels>(problem(), sizes(), *up_, *down_, target);
   }
 
  private:
   Range within_limits(Range tokens) const override { return token_range(problem(), tokens); }
 
-  std::unique_ptr<Op> gated_;
+  std::unique_ptr<Op> up_;
   std::unique_ptr<Op> down_;
 };
 
 std::vector<conform::Need> needs_of(const Moe& problem) {
   using enum conform::Need::Kind;
   std::vector<conform::Need> needs = {{"expert_ids", packed_i32_or_i64}, {"router_weights", f32}};
-  const bool needs_alignment = gemm::needs_aligned_inputs(gemm::variant_of(down_of(problem)));
-  for (const std::string name : {"gate", "up", "down"}) {
-    if (needs_alignment) needs.push_back({name, aligned_rows});
-    if (weight_format_of(problem).is_scaled()) needs.push_back({name + "_scales", f32});
+  if (!row_format_of(problem).is_scaled()) return needs;
+  for (const Projection& projection : projections_of(problem)) {
+    needs.push_back({std::string(projection.weights), aligned_rows});
+    needs.push_back({std::string(projection.scales), f32});
   }
   return needs;
 }

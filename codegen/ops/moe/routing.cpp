@@ -4,7 +4,7 @@
 
 #include "codegen/base/views.hpp"
 #include "codegen/emit/source_writer.hpp"
-#include "codegen/ops/moe/operands.hpp"
+#include "codegen/ops/moe/problem.hpp"
 #include "codegen/ops/quantize/op.hpp"
 #include "templates/moe/params.cuh"
 #include "templates/quantize/params.cuh"
@@ -12,8 +12,9 @@
 namespace tilejit::moe {
 namespace {
 
-/// A kernel set with one kernel, gather or combine, in which each thread writes one segment of an
-/// output row.
+static_assert(kFewSlots <= quantize::kSegmentThreads);
+
+/// A kernel set with one kernel, gather or combine.
 class RoutingKernel : public KernelSet {
  public:
   explicit RoutingKernel(Moe problem) : problem_(std::move(problem)) {}
@@ -33,15 +34,18 @@ class RoutingKernel : public KernelSet {
     return {name, std::move(out).finish()};
   }
 
-  static void launch_over(const Tensor& output, const Call& call, const void* params,
-                          Launcher launch) {
+  /// Enough for each thread to write one segment of an output row.
+  static int64_t blocks_over(const Tensor& output) {
     const int width =
         format_of(Format::output, output.dtype()).is_scaled() ? kSegmentColumns : kRunColumns;
-    launch({.blocks = call.blocks_for(
-                quantize::blocks_for_segments(extent_at(output, 1), extent_at(output, 0), width)),
+    return quantize::blocks_for_segments(extent_at(output, 1), extent_at(output, 0), width);
+  }
+
+  static Launch launch_of(int64_t blocks, const Call& call, llvm::ArrayRef<const void*> arguments) {
+    return {.blocks = call.blocks_for(blocks),
             .threads = quantize::kSegmentThreads,
             .overlap = call.options.overlap,
-            .arguments = params});
+            .arguments = arguments};
   }
 
   Moe problem_;
@@ -52,6 +56,8 @@ class Gather : public RoutingKernel {
   using RoutingKernel::RoutingKernel;
 
   KernelSource emit(int /*kernel*/) const override {
+    if (has_row_scales(problem_))
+      return source_of("gather_by_row", "GatherParams", {name_of(problem_.dtype)});
     return source_of("gather", "GatherParams",
                      {name_of(problem_.dtype), name_of(weight_dtype_of(problem_))});
   }
@@ -60,6 +66,8 @@ class Gather : public RoutingKernel {
     const Tensor& tokens = call.tensor("tokens");
     const Tensor& rows = call.tensor("rows");
     const Tensor scales = call.has("scales") ? call.tensor("scales") : Tensor();
+    const Tensor order = call.has("order") ? call.tensor("order") : Tensor();
+    const Tensor& ids = call.tensor("expert_ids");
     const GatherParams params = {
         .tokens = tokens.data(),
         .token_pitch = stride_at(tokens, 1),
@@ -68,13 +76,16 @@ class Gather : public RoutingKernel {
         .scales = static_cast<float*>(scales.data()),
         .scale_pitch = stride_at(scales, 0),
         .scales_are_powers_of_two = problem_.scale_fmt == ScaleFormat::ue8m0,
-        .order = static_cast<const int*>(call.tensor("order").data()),
-        .routed = static_cast<const int*>(call.tensor("offsets").data()) + problem_.experts,
+        .ids = ids.data(),
+        .has_wide_ids = ids.dtype() == DType::i64,
+        .order = static_cast<const int*>(order.data()),
+        .offsets = static_cast<int*>(call.tensor("offsets").data()),
         .places = static_cast<int*>(call.tensor("places").data()),
         .slots = static_cast<int>(extent_at(rows, 1)),
+        .experts = static_cast<int>(problem_.experts),
         .top_k = static_cast<int>(problem_.top_k),
         .hidden = static_cast<int>(problem_.hidden)};
-    launch_over(rows, call, &params, launch);
+    launch(launch_of(has_row_scales(problem_) ? params.slots : blocks_over(rows), call, {&params}));
   }
 };
 
@@ -101,7 +112,7 @@ class Combine : public RoutingKernel {
                                   .tokens = static_cast<int>(extent_at(out, 1)),
                                   .top_k = static_cast<int>(problem_.top_k),
                                   .hidden = static_cast<int>(problem_.hidden)};
-    launch_over(out, call, &params, launch);
+    launch(launch_of(blocks_over(out), call, {&params}));
   }
 };
 

@@ -1,13 +1,17 @@
 #include "codegen/ops/moe/steps.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <utility>
 
 #include "codegen/base/arithmetic.hpp"
 #include "codegen/base/views.hpp"
+#include "codegen/ops/moe/activation.hpp"
 #include "codegen/ops/moe/operands.hpp"
+#include "codegen/ops/moe/problem.hpp"
 #include "codegen/ops/sort/bind.hpp"
+#include "templates/moe/params.cuh"
 
 namespace tilejit::moe {
 namespace {
@@ -24,6 +28,8 @@ class Workspace {
     middle = matrix(format.dtype(), slots_, problem.intermediate);
     row_scales = scales(format, problem.hidden);
     middle_scales = scales(format, problem.intermediate);
+    activations =
+        has_row_scales(problem) ? matrix(problem.dtype, slots_, problem.intermediate) : middle;
 
     // These three tensors share memory, since each is no longer needed when the next is written.
     // That holds with overlap too, because no step writes until the one before it has ended.
@@ -41,6 +47,7 @@ class Workspace {
 
   Tensor order, places, starts, sort_scratch;
   Tensor rows, row_scales, middle, middle_scales, products;
+  Tensor activations;  ///< What the first GEMM writes: `middle`, unless that is quantised later.
   int64_t bytes = 0;
 
  private:
@@ -60,22 +67,38 @@ class Workspace {
 
   Tensor scales(const Format& format, int64_t columns) {
     if (!format.scale) return {};
-    return matrix(format.scale->storage, ceil_div(columns, format.block.columns), slots_)
-        .transposed();
+    const int64_t blocks = format.has_block_scales() ? ceil_div(columns, format.block.columns) : 1;
+    return matrix(format.scale->storage, blocks, slots_).transposed();
   }
 
   int64_t slots_;
   uintptr_t next_;
 };
 
-Gemm grouped(const Moe& problem, int64_t n, int64_t k, DType out_dtype) {
+/// The GEMM's row scaling also takes weights with one scale for each matrix.
+Gemm grouped(const Moe& problem, int64_t n, int64_t k) {
   return {.n = n,
           .k = k,
           .dtype = weight_dtype_of(problem),
-          .out_dtype = out_dtype,
-          .scaling = weight_format_of(problem).scaling(),
+          .out_dtype = problem.dtype,
+          .scaling = row_format_of(problem).scaling(),
           .grouping = Grouping::sorted,
-          .groups = problem.experts};
+          .groups = problem.experts,
+          .b_format = problem.weight_format};
+}
+
+EpilogueOperand bias_of(const Moe& problem, const char* name) {
+  return {name, EpilogueOperand::Kind::row, problem.dtype};
+}
+
+/// The experts' scales with a rank of 3, which a GEMM can read in only one way.
+Tensor as_stack(const Tensor& scales) {
+  if (scales.rank() == 0) return scales;
+  std::array<int64_t, 3> extents = {1, 1, 1};
+  std::array<int64_t, 3> strides = {1, 1, 1};
+  std::ranges::copy(scales.extents(), extents.begin());
+  std::ranges::copy(scales.strides(), strides.begin());
+  return {scales.data(), scales.dtype(), extents, strides};
 }
 
 }  // namespace
@@ -85,15 +108,31 @@ Sort sort_of(const Moe& problem, DType id_dtype) {
   return {.dtype = id_dtype, .value_dtype = DType::i32, .max_key = problem.experts};
 }
 
-Gemm gated_of(const Moe& problem) {
-  Gemm gemm = grouped(problem, problem.intermediate, problem.hidden, weight_dtype_of(problem));
-  gemm.epilogue = problem.activation;
-  gemm.scale_fmt = problem.scale_fmt;
+Gemm up_of(const Moe& problem) {
+  Gemm gemm = grouped(problem, problem.intermediate, problem.hidden);
+  gemm.epilogue = epilogue_of(problem);
+  if (problem.has_biases) {
+    if (has_gate(problem)) gemm.operands.push_back(bias_of(problem, "gate_bias"));
+    gemm.operands.push_back(bias_of(problem, "up_bias"));
+  }
+  if (row_format_of(problem).has_block_scales()) {
+    gemm.out_dtype = gemm.dtype;
+    gemm.scale_fmt = problem.scale_fmt;
+  }
   return gemm;
 }
 
+Quantize quantize_of(const Moe& problem) {
+  return {problem.dtype, Scaling::row, problem.scale_fmt};
+}
+
 Gemm down_of(const Moe& problem) {
-  return grouped(problem, problem.hidden, problem.intermediate, problem.dtype);
+  Gemm gemm = grouped(problem, problem.hidden, problem.intermediate);
+  if (problem.has_biases) {
+    gemm.epilogue = "acc + down_bias";
+    gemm.operands = {bias_of(problem, "down_bias")};
+  }
+  return gemm;
 }
 
 int64_t workspace_bytes(const Moe& problem, int64_t tokens) {
@@ -112,36 +151,49 @@ void for_each_step(const Moe& problem, const Call& call, uintptr_t workspace,
   const auto run = [&](Step step, std::string_view op, Operands operands) {
     visit(step, {op, operands, call.options, call.allocate});
   };
+  const bool is_gated = has_gate(problem);
+  const bool quantizes_later = has_row_scales(problem);
+  const bool needs_sort = element_count(ids) > kFewSlots;
 
-  run(ids.dtype() == DType::i64 ? Step::sort_i64 : Step::sort_i32, "sort",
-      {{"keys", Tensor(ids.data(), ids.dtype(), {element_count(ids)})},
-       {"out_values", w.order},
-       {"starts", w.starts},
-       {"workspace", w.sort_scratch}});
+  if (needs_sort) {
+    run(ids.dtype() == DType::i64 ? Step::sort_i64 : Step::sort_i32, "sort",
+        {{"keys", Tensor(ids.data(), ids.dtype(), {element_count(ids)})},
+         {"out_values", w.order},
+         {"starts", w.starts},
+         {"workspace", w.sort_scratch}});
+  }
   run(Step::gather, "moe",
       {{"tokens", given("tokens")},
-       {"order", w.order},
+       {"expert_ids", ids},
+       {"order", needs_sort ? w.order : Tensor()},
        {"offsets", offsets},
        {"places", w.places},
        {"rows", w.rows},
        {"scales", w.row_scales}});
-  run(Step::gated, "gemm",
+  run(Step::up, "gemm",
       {{"a", w.rows},
-       {"b", given("gate")},
-       {"b_up", given("up")},
-       {"out", w.middle},
+       {"b", given(is_gated ? "gate" : "up")},
+       {"b_up", is_gated ? given("up") : Tensor()},
+       {"out", w.activations},
        {"offsets", offsets},
        {"a_scales", w.row_scales},
-       {"b_scales", given("gate_scales")},
-       {"b_up_scales", given("up_scales")},
-       {"out_scales", w.middle_scales}});
+       {"b_scales", as_stack(given(is_gated ? "gate_scales" : "up_scales"))},
+       {"b_up_scales", is_gated ? as_stack(given("up_scales")) : Tensor()},
+       {"out_scales", quantizes_later ? Tensor() : w.middle_scales},
+       {"gate_bias", given("gate_bias")},
+       {"up_bias", given("up_bias")}});
+  if (quantizes_later) {
+    run(Step::quantize, "quantize",
+        {{"in", w.activations}, {"out", w.middle}, {"scales", w.middle_scales}});
+  }
   run(Step::down, "gemm",
       {{"a", w.middle},
        {"b", given("down")},
        {"out", w.products},
        {"offsets", offsets},
        {"a_scales", w.middle_scales},
-       {"b_scales", given("down_scales")}});
+       {"b_scales", as_stack(given("down_scales"))},
+       {"down_bias", given("down_bias")}});
   run(Step::combine, "moe",
       {{"products", w.products},
        {"places", w.places},

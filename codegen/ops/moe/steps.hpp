@@ -7,15 +7,18 @@
 #include "codegen/base/call.hpp"
 #include "tilejit/gemm.hpp"
 #include "tilejit/moe.hpp"
+#include "tilejit/quantize.hpp"
 #include "tilejit/sort.hpp"
 
 namespace tilejit::moe {
 
-/// A call takes one of the sorts, and then each of the others in turn.
-enum class Step { sort_i32, sort_i64, gather, gated, down, combine };
+/// A call with many slots takes one of the sorts. Every call then takes the others in turn, except
+/// that only a layer with row scales has `quantize`.
+enum class Step { sort_i32, sort_i64, gather, up, quantize, down, combine };
 
 Sort sort_of(const Moe& problem, DType id_dtype);
-Gemm gated_of(const Moe& problem);
+Gemm up_of(const Moe& problem);  ///< It multiplies by any gate too, and applies the activation.
+Quantize quantize_of(const Moe& problem);
 Gemm down_of(const Moe& problem);
 
 int64_t workspace_bytes(const Moe& problem, int64_t tokens);

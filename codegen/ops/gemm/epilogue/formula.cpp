@@ -36,11 +36,19 @@ size_t arity_of(Function function) {
 class FormulaParser {
  public:
   FormulaParser(std::string_view text, std::span<const EpilogueOperand> operands)
-      : text_(text), operands_(operands), is_used_(operands.size()) {}
+      : text_(text), operands_(operands), is_used_(operands.size()) {
+    if (text.size() > kLongestFormula)
+      refuse("gemm: epilogue has {} bytes, but the most is {}", text.size(), kLongestFormula);
+  }
 
-  Formula parse() {
+  Formula expression() {
     Formula formula = is_at_end() ? Formula() : sum();
     if (!is_at_end()) reject(at_, "expected + - * / or the end");
+    return formula;
+  }
+
+  Formula epilogue() {
+    Formula formula = expression();
     if (!formula.has(Formula::Kind::acc) && !formula.is_gated()) {
       reject(0, "it must use acc, or gate and up");
     }
@@ -192,11 +200,10 @@ bool Formula::has(Kind wanted) const {
 }
 
 Formula parse_formula(std::string_view text, std::span<const EpilogueOperand> operands) {
-  if (text.size() > kLongestFormula) {
-    refuse("gemm: epilogue has {} bytes, but the most is {}", text.size(), kLongestFormula);
-  }
-  return FormulaParser(text, operands).parse();
+  return FormulaParser(text, operands).epilogue();
 }
+
+Formula parse_expression(std::string_view text) { return FormulaParser(text, {}).expression(); }
 
 bool is_keyword(std::string_view name) {
   return llvm::is_contained(kProductNames, name) || llvm::is_contained(kCalledByName, name);

@@ -58,6 +58,9 @@ struct Formula {
 /// Blank text is `acc`. A refusal gives the column, and points at it.
 Formula parse_formula(std::string_view text, std::span<const EpilogueOperand> operands);
 
+/// The same with no operands, and without the rules on which products an epilogue must use.
+Formula parse_expression(std::string_view text);
+
 /// Whether the language has a meaning of its own for the name.
 bool is_keyword(std::string_view name);
 
