@@ -1,29 +1,89 @@
 #include "verify/moe_data.hpp"
 
+#include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstring>
 #include <numeric>
 #include <random>
 
 #include "codegen/base/arithmetic.hpp"
+#include "codegen/base/views.hpp"
+#include "codegen/ops/gemm/epilogue/formula.hpp"
+#include "tilejit/pack.hpp"
 #include "verify/numbers.hpp"
 #include "verify/quantize_check.hpp"
 
 namespace tilejit::verify {
 namespace {
 
-Gemm experts_gemm(const Moe& problem, bool is_gated) {
-  const DType dtype = problem.weight_dtype.value_or(problem.dtype);
-  return {
-      .n = is_gated ? problem.intermediate : problem.hidden,
-      .k = is_gated ? problem.hidden : problem.intermediate,
-      .dtype = dtype,
-      .out_dtype = is_gated ? dtype : problem.dtype,
-      .scaling = format_of(Format::weights, dtype).is_scaled() ? Scaling::block : Scaling::tensor,
-      .epilogue = is_gated ? problem.activation : "",
-      .grouping = Grouping::sorted,
-      .groups = problem.experts,
-      .scale_fmt = is_gated ? problem.scale_fmt : ScaleFormat::f32};
+bool is_gated(const Moe& problem) {
+  return gemm::parse_expression(problem.activation).has(gemm::Formula::Kind::gate);
+}
+
+bool is_fp8(const Moe& problem) { return problem.weight_dtype == DType::e4m3; }
+
+/// The reference gives every channel a scale, even where the layer has one for each expert.
+Scaling scaling_of_gemms(const Moe& problem) {
+  if (!is_fp8(problem)) return Scaling::tensor;
+  return problem.scaling == Scaling::block ? Scaling::block : Scaling::row;
+}
+
+Gemm experts_gemm(const Moe& problem, int64_t n, int64_t k) {
+  return {.n = n,
+          .k = k,
+          .dtype = problem.weight_dtype.value_or(problem.dtype),
+          .out_dtype = problem.dtype,
+          .scaling = scaling_of_gemms(problem),
+          .grouping = Grouping::sorted,
+          .groups = problem.experts,
+          .b_format = problem.weight_format};
+}
+
+void replace_all(std::string& text, std::string_view word, std::string_view with) {
+  for (size_t at = text.find(word); at != std::string::npos; at = text.find(word, at + with.size()))
+    text.replace(at, word.size(), with);
+}
+
+void add_bias(Gemm& gemm, std::string_view product, const std::string& name, DType dtype) {
+  replace_all(gemm.epilogue, product, fmt::format("({} + {})", product, name));
+  gemm.operands.push_back({name, EpilogueOperand::Kind::row, dtype});
+}
+
+Gemm up_gemm(const Moe& problem) {
+  Gemm gemm = experts_gemm(problem, problem.intermediate, problem.hidden);
+  gemm.epilogue = problem.activation;
+  const bool has_gate = is_gated(problem);
+  if (!has_gate) replace_all(gemm.epilogue, "up", "acc");
+  if (problem.has_biases) {
+    if (has_gate) add_bias(gemm, "gate", "gate_bias", problem.dtype);
+    add_bias(gemm, has_gate ? "up" : "acc", "up_bias", problem.dtype);
+  }
+  if (gemm.scaling == Scaling::block) {
+    gemm.out_dtype = gemm.dtype;
+    gemm.scale_fmt = problem.scale_fmt;
+  }
+  return gemm;
+}
+
+Gemm down_gemm(const Moe& problem) {
+  Gemm gemm = experts_gemm(problem, problem.hidden, problem.intermediate);
+  if (problem.has_biases) {
+    gemm.epilogue = "acc";
+    add_bias(gemm, "acc", "down_bias", problem.dtype);
+  }
+  return gemm;
+}
+
+/// The operand of this name as [experts, N], or nothing if the GEMM lacks it.
+Tensor bias_in(const GemmArgs& gemm, std::string_view name) {
+  const auto found = std::ranges::find(gemm.operands, name, &Operand::name);
+  if (found == gemm.operands.end()) return {};
+  const auto& bias = std::get<Tensor>(found->value);
+  return {bias.data(),
+          bias.dtype(),
+          {extent_at(bias, 1), extent_at(bias, 0)},
+          {stride_at(bias, 1), stride_at(bias, 0)}};
 }
 
 Arrangement of_experts(const Arrangement& layer) {
@@ -41,6 +101,10 @@ Tensor only_matrix_of(const Matrix& matrix) {
   return {all.data(), all.dtype(), all.extents().subspan(1), all.strides().subspan(1)};
 }
 
+Tensor first_rows(const Tensor& matrix, int64_t count) {
+  return {matrix.data(), matrix.dtype(), std::array{count, extent_at(matrix, 0)}, matrix.strides()};
+}
+
 /// A router weight that may have either sign, and uses every bit of the mantissa.
 float router_weight_of(int64_t slot) { return static_cast<float>(slot * 37 % 101 - 20) / 107; }
 
@@ -53,24 +117,55 @@ std::vector<int64_t> random_routing(const Moe& problem, int64_t tokens, uint64_t
   return ids;
 }
 
+int64_t bytes_of_expert(const Moe& problem) {
+  const auto bytes_of_matrix = [&](int64_t n, int64_t k) {
+    return problem.weight_format.empty()
+               ? n * k * size_of(problem.weight_dtype.value_or(problem.dtype))
+               : packed_bytes(problem.weight_format, problem.dtype, n, k);
+  };
+  return (is_gated(problem) ? 2 : 1) * bytes_of_matrix(problem.intermediate, problem.hidden) +
+         bytes_of_matrix(problem.hidden, problem.intermediate);
+}
+
 MoeData::MoeData(const Moe& problem, int64_t tokens, const Arrangement& arrangement, DType id_dtype,
                  int copies)
     : problem_(problem),
       tokens_(tokens),
       arrangement_(arrangement),
       id_dtype_(id_dtype),
-      gated_(experts_gemm(problem, true), tokens * problem.top_k, of_experts(arrangement), copies),
-      down_(experts_gemm(problem, false), tokens * problem.top_k, of_experts(arrangement), copies),
+      up_(up_gemm(problem), tokens * problem.top_k, of_experts(arrangement), copies),
+      down_(down_gemm(problem), tokens * problem.top_k, of_experts(arrangement), copies),
       in_(problem.dtype, 1, tokens, problem.hidden, of_tokens(arrangement.fit, problem.hidden)),
       out_(problem.dtype, 1, tokens, problem.hidden, of_tokens(arrangement.fit, problem.hidden)),
       ids_on_gpu_(tokens * problem.top_k * size_of(id_dtype)),
       router_weights_(tokens * problem.top_k * sizeof(float)) {
+  if (problem.scaling == Scaling::tensor) give_each_expert_one_scale();
   route(random_routing(problem, tokens, 1));
 }
 
+/// Only the first copy of the weights is ever checked.
+void MoeData::give_each_expert_one_scale() const {
+  for (const Tensor& scales :
+       {up_.args().b_scales, up_.args().b_up_scales, down_.args().b_scales}) {
+    if (scales.rank() == 0) continue;
+    const HostCopy channels(scales);
+    const int64_t n = extent_at(scales, 1);
+    for (int64_t expert = 0; expert < problem_.experts; ++expert) {
+      fill(Tensor(static_cast<float*>(scales.data()) + expert * stride_at(scales, 2), DType::f32,
+                  {n}, {stride_at(scales, 1)}),
+           Constant{double{channels.value(expert * n, 0)}});
+    }
+  }
+}
+
 MoeArgs MoeData::args(int copy) const {
-  const GemmArgs gated = gated_.args(copy);
+  const GemmArgs up = up_.args(copy);
   const GemmArgs down = down_.args(copy);
+  const bool has_gate = up.b_up.rank() > 0;
+  const auto scales_of = [&](const Tensor& channels) {
+    if (problem_.scaling != Scaling::tensor || channels.rank() == 0) return channels;
+    return Tensor(channels.data(), DType::f32, {problem_.experts}, {stride_at(channels, 2)});
+  };
   const int64_t top_k = problem_.top_k;
   return {.tokens = only_matrix_of(arrangement_.is_in_place ? out_ : in_),
           .expert_ids = Tensor(ids_on_gpu_.data(), id_dtype_, {tokens_, top_k}),
@@ -78,13 +173,16 @@ MoeArgs MoeData::args(int copy) const {
               arrangement_.fit == Fit::awkward
                   ? Tensor(router_weights_.data(), DType::f32, {top_k, tokens_}).transposed()
                   : Tensor(router_weights_.data(), DType::f32, {tokens_, top_k}),
-          .gate = gated.b,
-          .up = gated.b_up,
+          .gate = has_gate ? up.b : Tensor(),
+          .up = has_gate ? up.b_up : up.b,
           .down = down.b,
           .out = only_matrix_of(out_),
-          .gate_scales = gated.b_scales,
-          .up_scales = gated.b_up_scales,
-          .down_scales = down.b_scales};
+          .gate_scales = has_gate ? scales_of(up.b_scales) : Tensor(),
+          .up_scales = scales_of(has_gate ? up.b_up_scales : up.b_scales),
+          .down_scales = scales_of(down.b_scales),
+          .gate_bias = bias_in(up, "gate_bias"),
+          .up_bias = bias_in(up, "up_bias"),
+          .down_bias = bias_in(down, "down_bias")};
 }
 
 void MoeData::route(const std::vector<int64_t>& ids) {
@@ -108,7 +206,8 @@ void MoeData::route(const std::vector<int64_t>& ids) {
   }
   router_weights_.upload(weights);
   std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
-  gated_.route(offsets);
+  routed_ = offsets.back();
+  up_.route(offsets);
   down_.route(offsets);
 
   // Slots are placed in reverse order, so that the reference's rows are not where the layer puts
@@ -116,6 +215,16 @@ void MoeData::route(const std::vector<int64_t>& ids) {
   rows_.resize(slots);
   for (int64_t slot = slots - 1; slot >= 0; --slot)
     rows_[slot] = offsets[is_skipped(slot) ? problem_.experts : ids[slot]]++;
+}
+
+std::optional<std::string> MoeData::quantize(const Runtime& runtime, const Tensor& rows,
+                                             const GemmArgs& gemm) const {
+  if (routed_ == 0) return std::nullopt;
+  const QuantizeArgs quantizing = {first_rows(rows, routed_), first_rows(gemm.a, routed_),
+                                   first_rows(gemm.a_scales, routed_)};
+  const Quantize problem = {problem_.dtype, scaling_of_gemms(problem_), problem_.scale_fmt};
+  runtime.quantize(problem, quantizing, Gpu::get().stream);
+  return check_quantize(problem, quantizing);
 }
 
 std::optional<std::string> MoeData::gather(const Runtime& runtime) const {
@@ -129,16 +238,10 @@ std::optional<std::string> MoeData::gather(const Runtime& runtime) const {
   buffer.upload(bytes);
 
   const Tensor rows(buffer.data(), problem_.dtype, {std::ssize(rows_), problem_.hidden});
-  const GemmArgs gated = gated_.args();
-  if (gated.a.dtype() == problem_.dtype) {
-    runtime.copy(rows, gated.a, Gpu::get().stream);
-    Gpu::get().sync();
-    return std::nullopt;
-  }
-  const QuantizeArgs quantizing = {rows, gated.a, gated.a_scales};
-  const Quantize problem = {problem_.dtype, Scaling::block, problem_.scale_fmt};
-  runtime.quantize(problem, quantizing, Gpu::get().stream);
-  return check_quantize(problem, quantizing);
+  if (is_fp8(problem_)) return quantize(runtime, rows, up_.args());
+  runtime.copy(rows, up_.args().a, Gpu::get().stream);
+  Gpu::get().sync();
+  return std::nullopt;
 }
 
 std::optional<std::string> MoeData::multiply(const Runtime& runtime) const {
@@ -146,11 +249,15 @@ std::optional<std::string> MoeData::multiply(const Runtime& runtime) const {
     return data.check(
         [&](const GemmArgs& step) { runtime.plan(data.problem()).run(step, Gpu::get().stream); });
   };
-  if (const auto wrong = check_step(gated_)) return "the gated GEMM: " + *wrong;
-  const GemmArgs gated = gated_.args();
+  if (const auto wrong = check_step(up_)) return "the GEMM with up: " + *wrong;
+  const GemmArgs up = up_.args();
   const GemmArgs down = down_.args();
-  runtime.copy(gated.out, down.a, Gpu::get().stream);
-  if (down.a_scales.rank() > 0) runtime.copy(gated.out_scales, down.a_scales, Gpu::get().stream);
+  if (up.out.dtype() == down.a.dtype()) {
+    runtime.copy(up.out, down.a, Gpu::get().stream);
+    if (is_fp8(problem_)) runtime.copy(up.out_scales, down.a_scales, Gpu::get().stream);
+  } else if (const auto wrong = quantize(runtime, up.out, down)) {
+    return "quantising the activations: " + *wrong;
+  }
   if (const auto wrong = check_step(down_)) return "the GEMM with down: " + *wrong;
   return std::nullopt;
 }

@@ -14,6 +14,9 @@ namespace tilejit::verify {
 /// `top_k` experts for each token, each drawn on its own.
 std::vector<int64_t> random_routing(const Moe& problem, int64_t tokens, uint64_t seed);
 
+/// The bytes of one expert's weights, without scales that are operands of their own.
+int64_t bytes_of_expert(const Moe& problem);
+
 /// Random operands for a MoE layer of one token or more, and its reference.
 ///
 /// One bound on the error of the whole layer would, for FP8, be as large as the result. So the
@@ -42,6 +45,12 @@ class MoeData {
  private:
   bool is_skipped(int64_t slot) const { return ids_[slot] < 0 || ids_[slot] >= problem_.experts; }
 
+  void give_each_expert_one_scale() const;
+
+  /// Makes a GEMM's `a` and its scales from the first `routed_` of these rows.
+  std::optional<std::string> quantize(const Runtime& runtime, const Tensor& rows,
+                                      const GemmArgs& gemm) const;
+
   std::optional<std::string> gather(const Runtime& runtime) const;
   std::optional<std::string> multiply(const Runtime& runtime) const;
   std::optional<std::string> check_sums() const;
@@ -50,7 +59,7 @@ class MoeData {
   int64_t tokens_;
   Arrangement arrangement_;
   DType id_dtype_;
-  GemmData gated_;
+  GemmData up_;  ///< With the gate too, if there is one.
   GemmData down_;
   Matrix in_;
   Matrix out_;
@@ -60,6 +69,8 @@ class MoeData {
   // For each slot, which is one of a token's choices.
   std::vector<int64_t> ids_;
   std::vector<int64_t> rows_;  ///< Of the reference's GEMMs.
+
+  int64_t routed_ = 0;  ///< How many slots have an expert. Their rows come first.
 };
 
 }  // namespace tilejit::verify

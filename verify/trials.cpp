@@ -1,6 +1,9 @@
 #include "verify/trials.hpp"
 
-#include <cmath>
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <random>
 
 #include "codegen/base/arithmetic.hpp"
 #include "codegen/ops/scan/specs.hpp"
@@ -22,6 +25,22 @@ void spoil(const Tensor& tensor) {
 
 Tensor bytes_of(const Buffer& buffer) {
   return {buffer.data(), DType::u8, {static_cast<int64_t>(buffer.size())}};
+}
+
+/// As a router's top k do, a token's choices differ from each other if there are enough experts.
+/// The experts that are chosen at all are then numbered from 0.
+std::vector<int64_t> routing_without_repeats(const Moe& problem, int64_t tokens) {
+  std::mt19937_64 random(1);
+  std::vector<int64_t> deck(problem.experts);
+  std::iota(deck.begin(), deck.end(), 0);
+  std::map<int64_t, int64_t> numbers;
+  std::vector<int64_t> ids(tokens * problem.top_k);
+  for (int64_t slot = 0; slot < std::ssize(ids); ++slot) {
+    const size_t drawn = slot % problem.top_k % problem.experts;
+    std::swap(deck[drawn], deck[drawn + random() % (deck.size() - drawn)]);
+    ids[slot] = numbers.try_emplace(deck[drawn], std::ssize(numbers)).first->second;
+  }
+  return ids;
 }
 
 }  // namespace
@@ -111,24 +130,30 @@ Trial<QuantizeArgs> quantize_trial(const Quantize& problem, const Coord& shape) 
 }
 
 Trial<MoeArgs> moe_trial(const Runtime& runtime, const Moe& problem, int64_t tokens) {
-  const int64_t expert_bytes = 3 * problem.hidden * problem.intermediate *
-                               size_of(problem.weight_dtype.value_or(problem.dtype));
+  const int64_t expert_bytes = bytes_of_expert(problem);
   const int weight_copies = copies_to_rotate(problem.experts * expert_bytes);
   const auto data =
       std::make_shared<MoeData>(problem, tokens, Arrangement{}, DType::i32, weight_copies);
   const Buffer workspace(runtime.plan(problem).workspace_bytes(data->args()));
 
   // A call with few tokens reads only a few experts, which would stay in L2. So the calls also
-  // cycle through several routings.
-  const double idle = std::pow(1 - 1 / double(problem.experts), double(tokens * problem.top_k));
-  const int64_t bytes = std::llround((1 - idle) * double(problem.experts * expert_bytes)) +
-                        2 * tokens * problem.hidden * size_of(problem.dtype);
+  // cycle through several routings, which differ only in how the experts are numbered.
+  const std::vector<int64_t> routing = routing_without_repeats(problem, tokens);
+  data->route(routing);
+  const int64_t chosen = std::ranges::max(routing) + 1;
+  const int64_t bytes =
+      chosen * expert_bytes + 2 * tokens * problem.hidden * size_of(problem.dtype);
   const int copies = copies_to_rotate(bytes);
   const Rotation ids(DType::i32, {tokens, problem.top_k}, copies);
-  fill(ids.all(), Uniform{1, 0, problem.experts - 1});
+  for (int copy = 0; copy < copies; ++copy) {
+    std::vector<int32_t> moved(routing.size());
+    for (size_t slot = 0; slot < routing.size(); ++slot)
+      moved[slot] = static_cast<int32_t>((routing[slot] + copy * chosen) % problem.experts);
+    Buffer::copy(ids.at(copy).data(), moved.data(), moved.size() * sizeof(int32_t));
+  }
   const auto args = [=](int copy) {
     MoeArgs all = data->args(copy % weight_copies);
-    if (copy > 0) all.expert_ids = ids.at(copy);
+    all.expert_ids = ids.at(copy);
     all.workspace = bytes_of(workspace);
     return all;
   };

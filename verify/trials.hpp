@@ -34,7 +34,7 @@ Trial<QuantizeArgs> quantize_trial(const Quantize& problem, const Coord& shape);
 Trial<PackArgs> pack_trial(const Pack& problem);
 Trial<UnpackArgs> unpack_trial(const Unpack& problem);
 
-/// For one token or more, each routed at random.
+/// For one token or more, each routed at random. Every copy reads as many experts.
 Trial<MoeArgs> moe_trial(const Runtime& runtime, const Moe& problem, int64_t tokens);
 
 /// A packed tensor, seen in another order unless that is empty, and a packed one to copy it to.
