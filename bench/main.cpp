@@ -25,7 +25,8 @@ constexpr std::array kSuites = {
     Suite{"formats", formats_suite}, Suite{"pack", pack_suite},
     Suite{"copy", copy_suite},       Suite{"scan", scan_suite},
     Suite{"sort", sort_suite},       Suite{"fill", fill_suite},
-    Suite{"wide", wide_suite},       Suite{"host", host_suite}};
+    Suite{"wide", wide_suite},       Suite{"host", host_suite},
+    Suite{"moe", moe_suite}};
 
 int run(int argc, char** argv) {
   std::vector<std::string> names;

@@ -36,6 +36,7 @@ Json int4_suite(const Settings& settings);
 Json int4_wide_suite(const Settings& settings);
 Json formats_suite(const Settings& settings);
 Json pack_suite(const Settings& settings);
+Json moe_suite(const Settings& settings);
 Json copy_suite(const Settings& settings);
 Json scan_suite(const Settings& settings);
 Json sort_suite(const Settings& settings);
