@@ -31,7 +31,7 @@ struct TimedCall {
 };
 
 /// Has the tuner time this many candidates for each problem on the GPU present, with the weights
-/// declared constant. Returns the text of a file of timings.
+/// declared constant. Passes each line of a file of timings to `write`.
 void take_timings(const Manifest& problems, int candidates,
                   llvm::function_ref<void(const Json&)> write);
 
