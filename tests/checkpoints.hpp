@@ -239,7 +239,7 @@ class RandomLayer {
   std::vector<int> part_of_;
 };
 
-/// Each format with each dtype, in sizes that fill no strip or block.
+/// Each format with each dtype, in sizes that fill no panel or block.
 inline std::vector<StoredLayer> random_layers() {
   std::vector<StoredLayer> layers;
   std::mt19937 random(1);

@@ -61,7 +61,7 @@ std::string packing_source(const Packing& packing) {
 }
 
 int parts_of_k(int64_t n, int64_t k) {
-  // With this many strips, a warp for each is enough to keep memory busy.
+  // With this many panels, a warp for each is enough to keep memory busy.
   constexpr int64_t kManyRows = 12288;
   return n >= kManyRows ? 1 : most_parts_of(k);
 }
@@ -73,7 +73,7 @@ void check_packable(std::string_view op, const Format& format, DType dtype, int6
            format.name);
   }
   if (n < 0 || n > kMost || k < 0 || k > kMost ||
-      round_up(n, kStripRows) * round_up(k, kBlockColumns) > kMaxSpan / 2) {
+      round_up(n, kPanelRows) * round_up(k, kBlockColumns) > kMaxSpan / 2) {
     refuse("{}: n is {} and k is {}, but each must be 0 to 2^30, and their product at most 2^39",
            op, n, k);
   }
@@ -84,16 +84,16 @@ void check_packable(std::string_view op, const Format& format, DType dtype, int6
 }
 
 PackedShape packed_shape(const Packing& packing, int64_t n, int64_t k) {
-  const int64_t strips = ceil_div(n, kStripRows);
+  const int64_t panels = ceil_div(n, kPanelRows);
   const int64_t blocks = round_up(ceil_div(k, kBlockColumns), most_parts_of(k));
-  const int64_t end_of_strips = strips * blocks * packing.block_bytes();
+  const int64_t end_of_panels = panels * blocks * packing.block_bytes();
   const int64_t global_scales =
-      packing.has_global_scales ? strips * kStripRows * int64_t{sizeof(GlobalScale)} : 0;
+      packing.has_global_scales ? panels * kPanelRows * int64_t{sizeof(GlobalScale)} : 0;
   // A buffer is never empty. One for f16 is made longer than one for bf16, so that neither is ever
   // taken for the other.
   const int slack = packing.is_f16 ? 256 : 128;
-  return {static_cast<int>(strips), static_cast<int>(blocks), end_of_strips,
-          round_up(end_of_strips + global_scales + slack, 128)};
+  return {static_cast<int>(panels), static_cast<int>(blocks), end_of_panels,
+          round_up(end_of_panels + global_scales + slack, 128)};
 }
 
 void check_packed(std::string_view op, std::string_view name, const Tensor& tensor, int64_t bytes) {

@@ -2,8 +2,8 @@
 
 // How packed weights lie in memory. The host includes this file too.
 //
-// A matrix is cut into strips of 16 rows, and each strip into blocks of 128 columns. The strips lie
-// one after another, and so do a strip's blocks. A block holds, in this order:
+// A matrix is cut into panels of 16 rows, and each panel into blocks of 128 columns. The panels lie
+// one after another, and so do a panel's blocks. A block holds, in this order:
 //
 //   codes        [vectors][32 lanes][16 bytes]
 //   scales       [8 pairs of rows][groups][2 rows]
@@ -14,7 +14,7 @@
 
 #include "number/both.cuh"
 
-constexpr int kStripRows = 16;
+constexpr int kPanelRows = 16;
 constexpr int kBlockColumns = 128;
 constexpr int kBlockSteps = kBlockColumns / 16;
 
@@ -80,7 +80,7 @@ struct Packing {
 TJ_BOTH constexpr int fragment_row(int lane, int index) { return lane / 4 + index % 2 * 8; }
 TJ_BOTH constexpr int fragment_column(int lane, int index) { return index / 2 * 8 + lane % 4 * 2; }
 
-// After the strips, a format with global scales has one of these for each row. Checkpoints differ
+// After the panels, a format with global scales has one of these for each row. Checkpoints differ
 // in whether they multiply or divide, and the two round differently.
 struct alignas(8) GlobalScale {
   float multiplier;
@@ -89,8 +89,8 @@ struct alignas(8) GlobalScale {
 
 // The extents of one packed matrix.
 struct PackedShape {
-  int strips;
-  int blocks;               // In each strip. Those past the end of K hold zeros.
+  int panels;
+  int blocks;               // In each panel. Those past the end of K hold zeros.
   long long global_scales;  // Their offset in bytes.
   long long bytes;
 };

@@ -144,12 +144,12 @@ TJ_BOTH unsigned packed_word(const PackParams& p, long long matrix, long long of
   const int block_bytes = p.packing.block_bytes();
   if (offset < p.shape.global_scales) {
     const long long block = offset / block_bytes;
-    return BlockPacker(p, matrix, static_cast<int>(block / p.shape.blocks) * kStripRows,
+    return BlockPacker(p, matrix, static_cast<int>(block / p.shape.blocks) * kPanelRows,
                        static_cast<int>(block % p.shape.blocks) * kBlockColumns)
         .word_at(static_cast<int>(offset % block_bytes));
   }
   const long long word = (offset - p.shape.global_scales) / 4;
-  if (!p.packing.has_global_scales || word / 2 >= 1LL * p.shape.strips * kStripRows) return 0;
+  if (!p.packing.has_global_scales || word / 2 >= 1LL * p.shape.panels * kPanelRows) return 0;
   if (word / 2 >= p.n || (word % 2 == 1) != p.global_scales_divide) return bits_of_float(1);
   return p.global_scales.at(matrix, BlockPacker::part_of(p, static_cast<int>(word / 2)), 0);
 }

@@ -19,13 +19,13 @@ struct UnpackParams {
 
 // Item `item` of a call is one lane's share of one block.
 TJ_BOTH long long items_of(const UnpackParams& p) {
-  return p.matrices * p.shape.strips * p.shape.blocks * 32;
+  return p.matrices * p.shape.panels * p.shape.blocks * 32;
 }
 
 TJ_BOTH void do_item(const UnpackParams& p, long long item) {
   const Packing packing = p.packing;
   const Pairs pairs{packing.is_f16};
-  const long long blocks = 1LL * p.shape.strips * p.shape.blocks;
+  const long long blocks = 1LL * p.shape.panels * p.shape.blocks;
   const long long matrix = item / 32 / blocks;
   const long long block = item / 32 % blocks;
   const auto lane = static_cast<int>(item % 32);
@@ -33,7 +33,7 @@ TJ_BOTH void do_item(const UnpackParams& p, long long item) {
   LaneBlock mine;
   mine.load(packing, in + block * packing.block_bytes(), lane);
   for (int index = 0; index < 4 * kBlockSteps; ++index) {
-    const long long row = block / p.shape.blocks * kStripRows + fragment_row(lane, index);
+    const long long row = block / p.shape.blocks * kPanelRows + fragment_row(lane, index);
     const long long column = block % p.shape.blocks * kBlockColumns + fragment_column(lane, index);
     unsigned pair = mine.weights(packing, index);
     if (packing.has_global_scales) {

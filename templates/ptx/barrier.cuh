@@ -11,6 +11,10 @@ struct Barrier {
                  : "memory");
   }
 
+  TJ_DEVICE void arrive() const {
+    asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(address) : "memory");
+  }
+
   TJ_DEVICE void arrive_expecting(u32 bytes) const {
     asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(address), "r"(bytes)
                  : "memory");
@@ -40,7 +44,11 @@ struct Barrier {
         "{\n"
         "  .reg .pred done;\n"
         "again:\n"
+#if __CUDA_ARCH__ >= 900
         "  mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1;\n"
+#else
+        "  mbarrier.test_wait.parity.shared::cta.b64 done, [%0], %1;\n"
+#endif
         "  @!done bra again;\n"
         "}" ::"r"(address),
         "r"(parity)

@@ -3,6 +3,7 @@
 
 #include <random>
 
+#include "runtime/dispatcher.hpp"
 #include "tests/gpu/gemm_test.hpp"
 
 namespace tilejit::gemm {
@@ -32,6 +33,32 @@ TEST_F(PackedGemm, TilesTakeEpiloguesAndGroups) {
         150,
         {.is_in_place = true}},
        {"b_format=e4m3_block n=300 k=1000 out_dtype=f32", 150, {.fit = Fit::awkward}}});
+}
+
+// They are laid out for an A100, and compiled for the GPU present.
+TEST_F(PackedGemm, MemcheckKernelsForOtherGpusGiveTheSameBits) {
+  const verify::Arrangement bare = {.fit = Fit::bare};
+  for (const Case& stated :
+       {Case{"b_format=int4_channel_zp n=203 k=1496", 70, {.batch = 2, .fit = Fit::bare}},
+        {"b_format=e4m3_channel n=203 k=333", 70},
+        {"b_format=nvfp4 n=75 k=1136 epilogue=silu(gate)*up grouping=sorted groups=3",
+         70,
+         bare,
+         {0, 3, 3, 68}}}) {
+    const CaseData data(stated);
+    ASSERT_TRUE(is_right(data));
+    const CaseData::Bits bits = data.bits();
+    const Catalog& kernels = catalog(variant_of(data.problem()), parse_target("a100"));
+    for (size_t i = 0; i < kernels.size(); i += 7) {
+      const auto& kernel = kernels[i];
+      const auto call = [&](const GemmArgs& args) {
+        Dispatcher(engine_, make_pinned_op(data.problem(), kernel, {}))
+            .run(operands_of(args), stream(), {.sm_budget = 3});
+      };
+      EXPECT_TRUE(data.is_right_after(call, name_of(kernel->tile())));
+      EXPECT_TRUE(data.starts_like(bits, name_of(kernel->tile())));
+    }
+  }
 }
 
 TEST_F(PackedGemm, EachFormatGivesARowTheSameBitsInEveryBatch) {

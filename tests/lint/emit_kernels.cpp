@@ -11,17 +11,23 @@
 namespace tilejit {
 namespace {
 
+void emit_kernels(const Problem& problem, const char* target, const std::filesystem::path& folder) {
+  const std::unique_ptr<Op> op = open_problem(problem);
+  const std::unique_ptr<KernelSet> set = op->kernels(parse_target(target));
+  for (const int kernel : set->needed_for(op->sizes())) {
+    const KernelSource source = set->emit(kernel);
+    const std::filesystem::path path = folder / (source.name + '_' + target + ".cu");
+    if (!(std::ofstream(path) << source.text << std::flush))
+      throw std::runtime_error("cannot write " + path.string());
+  }
+}
+
 void emit_kernels(const Manifest& manifest, const std::filesystem::path& folder) {
   if (!manifest.refused.empty()) throw std::runtime_error(manifest.refused.front());
   for (const Problem& problem : manifest.problems) {
-    const std::unique_ptr<Op> op = open_problem(problem);
-    const std::unique_ptr<KernelSet> set = op->kernels(kDefaultTarget);
-    for (const int kernel : set->needed_for(op->sizes())) {
-      const KernelSource source = set->emit(kernel);
-      const std::filesystem::path path = folder / (source.name + ".cu");
-      if (!(std::ofstream(path) << source.text << std::flush))
-        throw std::runtime_error("cannot write " + path.string());
-    }
+    emit_kernels(problem, "h100", folder);
+    // Packed weights are loaded by a template of their own on other GPUs.
+    if (problem.json().find("b_format") != std::string::npos) emit_kernels(problem, "a100", folder);
   }
 }
 

@@ -120,6 +120,21 @@ TEST(Compile, KernelsForPackedWeightsNeitherSpillNorSerialise) {
   expect_clean(thinned(samples, 29));
 }
 
+TEST(Compile, KernelsForPackedWeightsCompileForOtherGpus) {
+  const std::array targets = {parse_target("sm_80"), parse_target("sm_89"), parse_target("sm_120")};
+  std::vector<Sample> samples;
+  size_t turn = 0;
+  for (const Gemm& problem : packed_problems()) {
+    const Variant variant = variant_of(problem);
+    const Target& target = targets.at(turn++ % targets.size());
+    const Catalog& kernels = catalog(variant, target);
+    EXPECT_TRUE(std::ranges::any_of(
+        kernels, [](const auto& kernel) { return kernel->is_meant_for({.m = 4096}); }));
+    for (const auto& kernel : kernels) samples.push_back({kernel->tile(), variant, target});
+  }
+  expect_clean(thinned(samples, 41));
+}
+
 TEST(Compile, TheGeneralPathCompilesForOtherGpus) {
   const std::vector<Gemm> problems = plain_problems();
   std::vector<Sample> samples;

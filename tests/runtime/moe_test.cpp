@@ -181,8 +181,6 @@ TEST_F(MoeChecks, BadProblemsAreRefused) {
   Moe both = gpt_oss();
   both.weight_dtype = DType::e4m3;
   EXPECT_THAT([&] { Runtime().plan(both); }, is_refused("weight_dtype", "weight_format"));
-  EXPECT_THAT([] { make_op(gpt_oss())->kernels(parse_target("a100")); },
-              is_refused("moe: weight_format is mxfp4", "Hopper", "sm_80"));
   EXPECT_THAT(stating("activation=gate * bias"), is_refused("moe: activation", "bias"));
   Moe blank = layer();
   blank.activation = "";

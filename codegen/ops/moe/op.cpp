@@ -118,10 +118,8 @@ class MoeOp : public StatedOp<Moe> {
 
   std::unique_ptr<KernelSet> kernels(const Target& target) const override {
     if (const auto gpu = gemm::gpu_needed_for(gemm::variant_of(up_of(problem())), target)) {
-      const Format& format = weight_format_of(problem());
-      refuse("moe: {} is {}, which needs {}, but the target is {}",
-             format.is_packed() ? "weight_format" : "weight_dtype",
-             format.is_packed() ? format.name : format.element.name, *gpu, target.architecture());
+      refuse("moe: weight_dtype is {}, which needs {}, but the target is {}",
+             weight_format_of(problem()).element.name, *gpu, target.architecture());
     }
     return std::make_unique<MoeKernels>(problem(), sizes(), *up_, *down_, target);
   }

@@ -1,11 +1,11 @@
 #pragma once
 
 // Which weights a consumer warp takes. The warps of the first way come first, and own the tile's
-// sums. Each other way has as many warps, which take the same strips in another part of K.
+// sums. Each other way has as many warps, which take the same panels in another part of K.
 //
-// Generated above: kSlabs, the strips that a warp takes from each matrix.
+// Generated above: kSlabs, the panels that a warp takes from each matrix.
 
-#include "gemm/packed/loads.cuh"
+#include "gemm/packed/stage.cuh"
 #include "packed/decode.cuh"
 
 constexpr int kWayWarps = Accumulator::threads / 32;
@@ -14,8 +14,8 @@ constexpr int kSlabSlots = Accumulator::slots / kSlabs;
 struct Consumer {
   TJ_DEVICE Consumer() : way(warp_index() / kWayWarps), warp(warp_index() % kWayWarps) {}
 
-  TJ_DEVICE u32 strip(int slab) const {
-    return Accumulator::column(32 * warp, slab * kSlabSlots) / kStripRows;
+  TJ_DEVICE u32 panel(int slab) const {
+    return Accumulator::column(32 * warp, slab * kSlabSlots) / kPanelRows;
   }
 
   // Where a block of this way's columns of `a` starts in a stage.
@@ -27,13 +27,13 @@ struct Consumer {
   u32 warp;
 };
 
-// A warp's weights for one block of K. In a stage, a matrix's lie as [strips][ways][depth] blocks.
+// A warp's weights for one block of K.
 class WarpWeights {
  public:
   TJ_DEVICE WarpWeights(const Consumer& me, const StageRing& stage, int depth) {
 #pragma unroll
     for (int i = 0; i < kCount; ++i) {
-      const u32 block = (me.strip(i % kSlabs) * kWays + me.way) * kDepth + depth;
+      const u32 block = (me.panel(i % kSlabs) * kWays + me.way) * kDepth + depth;
       const u32 offset =
           stage.b(i / kSlabs) - dynamic_shared_memory() + block * packing().block_bytes();
       blocks_[i].load(packing(), shared_pointer<char>(offset), lane_index());

@@ -1,23 +1,10 @@
 #pragma once
 
-// The producer warp. A stage holds kDepth blocks of K for each of the kWays parts that are being
-// summed at once.
-//
-// Generated above: kPacking, kParts, kWays, kDepth, the shared tile TileA, and TileWalk.
+// The producer warp on Hopper, where TMA fills the stages.
 
-#include "gemm/hopper/stage_ring.cuh"
-#include "gemm/output_tile.cuh"
-#include "gemm/packed/params.cuh"
+#include "gemm/packed/stage.cuh"
 #include "ptx/overlap.cuh"
 #include "ptx/tma_5d.cuh"
-
-constexpr int kRounds = kParts / kWays;
-
-struct PackedMaps {
-  const TensorMap& a;
-  const TensorMap* b[kMatrices];
-  const TensorMap& out;
-};
 
 // The loads of one round of a tile, which a single thread issues. `block` counts from the start of
 // a part.
@@ -28,7 +15,7 @@ struct RoundLoads {
     for (int i = 0; i < kMatrices; ++i) {
       tma_load_5d(
           stage.b(i), *maps.b[i],
-          {0, block * kPieces, first_part, tile.n / kStripRows, matrix_of(p.b[i], tile.group)},
+          {0, block * kPieces, first_part, tile.n / kPanelRows, matrix_of(p.b[i], tile.group)},
           stage.full(), l2_policy(p.b_is_read_once));
     }
   }
@@ -36,7 +23,7 @@ struct RoundLoads {
   TJ_DEVICE void prefetch_b(int block) const {
 #pragma unroll
     for (int i = 0; i < kMatrices; ++i) {
-      tma_prefetch_5d(*maps.b[i], {0, block * kPieces, first_part, tile.n / kStripRows,
+      tma_prefetch_5d(*maps.b[i], {0, block * kPieces, first_part, tile.n / kPanelRows,
                                    matrix_of(p.b[i], tile.group)});
     }
   }
@@ -50,15 +37,15 @@ struct RoundLoads {
       return;
     }
     const bool is_shared = p.grid.cluster.shares_a;
-    const bool has_slices = q.map_of_a == MapOfA::slices;
-    const u32 box = q.slices_in_box;
+    const bool has_strips = q.map_of_a == MapOfA::strips;
+    const u32 box = q.strips_in_box;
 #pragma unroll 1
-    for (u32 i = is_shared ? blockIdx.x % 2 * box : 0; i < kWays * kSlices;
+    for (u32 i = is_shared ? blockIdx.x % 2 * box : 0; i < kWays * kStrips;
          i += is_shared ? 2 * box : box) {
-      const int slice = 2 * ((first_part + i / kSlices) * q.part_blocks + block) + i % kSlices;
-      const Origin5d at = {has_slices ? 0 : kSliceColumns * slice, tile.m, has_slices ? slice : 0,
+      const int strip = 2 * ((first_part + i / kStrips) * q.part_blocks + block) + i % kStrips;
+      const Origin5d at = {has_strips ? 0 : kStripColumns * strip, tile.m, has_strips ? strip : 0,
                            0, matrix};
-      const u32 to = stage.a() + i * TileA::offset(0, kSliceColumns);
+      const u32 to = stage.a() + i * TileA::offset(0, kStripColumns);
       if (is_shared) {
         tma_load_5d_for_pair(to, maps.a, at, stage.full());
       } else {
@@ -71,7 +58,7 @@ struct RoundLoads {
     return operand.batch_stride != 0 ? matrix : 0;
   }
 
-  static constexpr int kSlices = 2 * kDepth;
+  static constexpr int kStrips = 2 * kDepth;
   static constexpr int kPieces = pieces_in_block(kPacking);
 
   const Params& p;
@@ -81,10 +68,28 @@ struct RoundLoads {
   int first_part;
 };
 
-// Keeps the compiler from putting off the divisions that find a tile until they delay something.
-TJ_DEVICE OutputTile settled(OutputTile tile) {
-  asm volatile("" : "+r"(tile.batch), "+r"(tile.group), "+r"(tile.m), "+r"(tile.n));
-  return tile;
+// The producer warp calls this before the block's first barrier.
+TJ_DEVICE void set_up_stages(const Params& p, const PackedMaps& maps) {
+  if (p.k > 0 && elect_one()) {
+#pragma unroll
+    for (int i = 0; i < kMatrices; ++i) prefetch(*maps.b[i]);
+    prefetch(maps.a);
+  }
+  if (lane_index() < p.stages) {
+    const StageRing stage(p.stages, lane_index());
+    stage.full().init(1);
+    stage.empty().init(Warps::consumers * size_of(p.grid.cluster));
+    publish_barriers();
+  }
+}
+
+TJ_DEVICE void wait_for_set_up(const Params& p) {
+  __syncthreads();
+  if (size_of(p.grid.cluster) > 1) sync_cluster();
+}
+
+TJ_DEVICE void release_stage(const Params& p, Barrier empty) {
+  release(empty, size_of(p.grid.cluster));
 }
 
 TJ_DEVICE void produce(const Params& p, const PackedParams& q, const PackedMaps& maps) {

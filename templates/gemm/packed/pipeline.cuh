@@ -6,7 +6,7 @@
 // K is cut into kParts equal parts. Each part is summed from zero, and the parts are then added in
 // their order. A kernel may sum them all at once or one after another, and gets the same bits.
 //
-// Generated above: `sum_part`, `apply_formula`, Epilogue, SharedLayout and Warps.
+// Generated above: the producer, `sum_part`, `apply_formula`, Epilogue, SharedLayout and Warps.
 
 #include "gemm/packed/consumer.cuh"
 #include "ptx/wgmma.cuh"
@@ -81,11 +81,11 @@ TJ_DEVICE void for_each_global_scale(const Params& p, const PackedParams& q, con
 #pragma unroll
   for (int i = 0; i < 2 * WarpWeights::kCount; ++i) {
     const int which = i / 2;
-    const int strip = min(tile.n / kStripRows + int(me.strip(which % kSlabs)), q.shape.strips - 1);
+    const int panel = min(tile.n / kPanelRows + int(me.panel(which % kSlabs)), q.shape.panels - 1);
     const GemmOperand& b = p.b[which / kSlabs];
     const char* scales =
         static_cast<const char*>(b.data) + tile.group * b.batch_stride + q.shape.global_scales;
-    visit(reinterpret_cast<const GlobalScale*>(scales) + strip * kStripRows +
+    visit(reinterpret_cast<const GlobalScale*>(scales) + panel * kPanelRows +
               fragment_row(lane_index(), i),
           WarpWeights::sums_for(sums, which) + i % 2 * 2);
   }
@@ -128,21 +128,8 @@ TJ_DEVICE void consume(const Params& p, const PackedParams& q, const TensorMap& 
 
 TJ_DEVICE void run_gemm(const Params& p, const PackedParams& q, const PackedMaps& maps) {
   const u32 warp = warp_index();
-  if (warp == Warps::consumers) {
-    if (p.k > 0 && elect_one()) {
-#pragma unroll
-      for (int i = 0; i < kMatrices; ++i) prefetch(*maps.b[i]);
-      prefetch(maps.a);
-    }
-    if (lane_index() < p.stages) {
-      const StageRing stage(p.stages, lane_index());
-      stage.full().init(1);
-      stage.empty().init(Warps::consumers * size_of(p.grid.cluster));
-      publish_barriers();
-    }
-  }
-  __syncthreads();
-  if (size_of(p.grid.cluster) > 1) sync_cluster();
+  if (warp == Warps::consumers) set_up_stages(p, maps);
+  wait_for_set_up(p);
 
   if (warp < Warps::consumers) {
     if constexpr (Warps::lends_registers) raise_registers_to<Warps::consumer_registers>();

@@ -42,6 +42,6 @@ TJ_DEVICE void sum_part(const Params& p, int blocks, const Consumer& me, Sums& s
       for (int depth = 0; depth < blocks - block; ++depth) add_block(sums, me, ring, depth);
     }
     __syncwarp();
-    release(ring.empty(), size_of(p.grid.cluster));
+    release_stage(p, ring.empty());
   }
 }

@@ -33,12 +33,12 @@ TJ_DEVICE void sum_part(const Params& p, int blocks, const Consumer& me, Sums& s
       }
       wgmma_commit();
       wgmma_wait<1>();
-      if (first == 0 && block > 0) release(previous, size_of(p.grid.cluster));
+      if (first == 0 && block > 0) release_stage(p, previous);
     }
     previous = ring.empty();
   }
   wgmma_wait<0>();
-  if (blocks > 0) release(previous, size_of(p.grid.cluster));
+  if (blocks > 0) release_stage(p, previous);
 #pragma unroll
   for (int i = 0; i < kMatrices; ++i) pin(sums[i]);
 }

@@ -9,31 +9,31 @@
 namespace tilejit::gemm::packed {
 namespace {
 
-constexpr int kSliceRowBytes = 2 * kSliceColumns;
+constexpr int kStripRowBytes = 2 * kStripColumns;
 
 TensorMapSpec map_of_a(const Footprint& kernel, const Matrices& a, Cluster cluster,
                        PackedParams& packed) {
   const int ways = kernel.shape.family.ways;
   const int parts = kernel.variant.parts;
-  const int slices = kernel.shape.depth * kBlockColumns / kSliceColumns;
+  const int strips = kernel.shape.depth * kBlockColumns / kStripColumns;
   const int64_t part_columns = int64_t{packed.part_blocks} * kBlockColumns;
-  packed.map_of_a = a.length % kSliceColumns != 0 ? MapOfA::columns
+  packed.map_of_a = a.length % kStripColumns != 0 ? MapOfA::columns
                     : ways > 1 && a.length == parts * part_columns && !cluster.shares_a()
                         ? MapOfA::parts
-                        : MapOfA::slices;
-  packed.slices_in_box = packed.map_of_a == MapOfA::columns ? 1
-                         : cluster.shares_a()               ? slices / 2
-                                                            : slices;
+                        : MapOfA::strips;
+  packed.strips_in_box = packed.map_of_a == MapOfA::columns ? 1
+                         : cluster.shares_a()               ? strips / 2
+                                                            : strips;
   if (a.empty()) return {};
 
-  TensorMapSpec map = map_of(a, {Major::row, kSliceColumns, kernel.tile.m, kSliceRowBytes});
+  TensorMapSpec map = map_of(a, {Major::row, kStripColumns, kernel.tile.m, kStripRowBytes});
   const bool has_parts = packed.map_of_a == MapOfA::parts;
-  const int64_t width = packed.map_of_a == MapOfA::columns ? a.length : kSliceColumns;
+  const int64_t width = packed.map_of_a == MapOfA::columns ? a.length : kStripColumns;
   map.rank = 5;
   map.dims = {width, a.lines, (has_parts ? part_columns : a.length) / width, has_parts ? parts : 1,
               map.dims[2]};
-  map.strides = {map.strides[0], kSliceRowBytes, 2 * part_columns, map.strides[1]};
-  map.box = {kSliceColumns, kernel.tile.m, packed.slices_in_box, has_parts ? ways : 1, 1};
+  map.strides = {map.strides[0], kStripRowBytes, 2 * part_columns, map.strides[1]};
+  map.box = {kStripColumns, kernel.tile.m, packed.strips_in_box, has_parts ? ways : 1, 1};
   return map;
 }
 
@@ -47,11 +47,11 @@ TensorMapSpec map_of_weights(const Footprint& kernel, const Matrices& b,
       .dtype = MapType::u64,
       .rank = 5,
       .address = b.data,
-      .dims = {words, packed.part_blocks * pieces, kernel.variant.parts, packed.shape.strips,
+      .dims = {words, packed.part_blocks * pieces, kernel.variant.parts, packed.shape.panels,
                b.batch_stride != 0 ? b.batch : 1},
       .strides = {block / pieces, packed.part_blocks * block, packed.shape.blocks * block,
                   b.batch_stride},
-      .box = {words, kernel.shape.depth * pieces, kernel.shape.family.ways, kernel.shape.strips, 1},
+      .box = {words, kernel.shape.depth * pieces, kernel.shape.family.ways, kernel.shape.panels, 1},
       .l2_promotion = 128};
 }
 
@@ -60,7 +60,7 @@ TensorMapSpec map_of_weights(const Footprint& kernel, const Matrices& b,
 void bind_launch(const Footprint& kernel, Arguments& arguments, const Schedule& schedule,
                  Launch launch, Launcher launcher) {
   GemmParams& params = arguments.params;
-  const TileStarts starts = {usual_starts(kernel.tile, kernel.variant).rows, kStripRows};
+  const TileStarts starts = {usual_starts(kernel.tile, kernel.variant).rows, kPanelRows};
   params.grid = grid_of(kernel.tile, starts, schedule, arguments);
   params.stages = schedule.stages;
   params.bytes_per_stage = kernel.loaded_bytes;
@@ -74,7 +74,8 @@ void bind_launch(const Footprint& kernel, Arguments& arguments, const Schedule& 
   llvm::SmallVector<TensorMapSpec, kSides> maps;
   for (const auto& [side, name] : map_arguments(kernel.variant)) {
     const Matrices& matrices = arguments[side];
-    maps.push_back(side == Side::a     ? map_of_a(kernel, matrices, schedule.cluster, packed)
+    maps.push_back(!kernel.uses_tma    ? TensorMapSpec{}
+                   : side == Side::a   ? map_of_a(kernel, matrices, schedule.cluster, packed)
                    : side != Side::out ? map_of_weights(kernel, matrices, packed)
                    : kernel.out_box && params.out_has_map ? map_of(matrices, *kernel.out_box)
                                                           : TensorMapSpec{});

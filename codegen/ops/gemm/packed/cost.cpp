@@ -40,7 +40,7 @@ Estimate estimate_time(const Footprint& kernel, const Schedule& schedule, const 
   const int64_t step_count = steps_of_block(kernel, schedule, work);
   const auto steps = double(step_count);
   const double blocks =
-      steps * kernel.variant.matrices * shape.strips * shape.family.ways * shape.depth;
+      steps * kernel.variant.matrices * shape.panels * shape.family.ways * shape.depth;
   const double warp_blocks = blocks / shape.consumers;
   // The busiest of an SM's four schedulers sets the pace.
   const double paced_blocks = warp_blocks * round_up(shape.consumers, 4);

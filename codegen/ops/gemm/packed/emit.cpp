@@ -54,6 +54,7 @@ KernelSource emit_source(const Footprint& kernel, std::string_view formula) {
   emit_layout(out, kernel);
   if (specs.chunk) out.line("constexpr bool kSwapped = true;");
   emit_stores(out, kernel.variant, specs.chunk, Footprint::kOutBuffers, /*holds_chunks=*/false);
+  out.include(kernel.uses_tma ? "gemm/packed/loads.cuh" : "gemm/packed/copies.cuh");
   if (kernel.shape.family.uses_wgmma) {
     emit_register_wgmma(out, "Wgmma", specs.stage.a);
     out.line("constexpr int kStepsAtOnce = {};", steps_at_once(kernel));

@@ -18,10 +18,12 @@ class PackedKernel : public Kernel {
   Specs specs() const override { return specs_of(footprint_); }
 
   /// The weights are a small share of the loads, so only `a` is worth multicasting.
-  bool allows(Cluster cluster) const override { return cluster.size() == 1 || cluster.shares_a(); }
+  bool allows(Cluster cluster) const override {
+    return cluster.size() == 1 || (footprint_.uses_tma && cluster.shares_a());
+  }
 
   bool is_meant_for(const Work& work) const override {
-    return footprint_.shape.family.uses_wgmma || work.m <= tile().m;
+    return tile().m >= 32 || work.m <= tile().m;
   }
 
   Schedule schedule(Cluster cluster, const Work& work) const override {
@@ -49,7 +51,7 @@ class PackedKernel : public Kernel {
 class PackedPipeline : public Pipeline {
  public:
   Description description() const override {
-    return {"packed", "TMA, with weights decoded in registers", "a Hopper GPU (sm_90a)"};
+    return {"packed", "weights decoded in registers", "a GPU of sm_80 or newer"};
   }
 
   bool takes(const Variant& variant) const override {
@@ -59,8 +61,7 @@ class PackedPipeline : public Pipeline {
   bool can_read(const Matrices& input) const override { return input.suits_tma; }
 
   std::vector<Tile> tiles(const Variant& variant, const Target& target) const override {
-    if (!target.is_hopper()) return {};
-    std::vector<Tile> all = tiles_for(variant);
+    std::vector<Tile> all = tiles_for(variant, target);
     std::erase_if(all, [&](const Tile& tile) {
       return Footprint(tile, variant, target).most_stages < kFewestStages;
     });

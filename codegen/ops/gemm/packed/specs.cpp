@@ -10,7 +10,7 @@ namespace {
 constexpr int kAlignment = 1024;
 
 Distribution sums_of(const Tile& tile, const Shape& shape) {
-  const int warps = shape.strips / shape.slabs;
+  const int warps = shape.panels / shape.slabs;
   if (shape.family.uses_wgmma) return transposed(wgmma_accumulator(tile.m, warps / 4, shape.slabs));
   return transposed(Distribution({.h = {{warps, 2, 8}, {tile.m / 8, 4, 2}},
                                   .p = {{{1, 0}}, {{1, 2}, {2, 1}}},
@@ -26,17 +26,17 @@ int handed_bytes(const Footprint& kernel) {
 
 TileSpecs::TileSpecs(const Tile& tile, const Shape& shape, const Variant& variant)
     : stage(tile, variant), accumulator(sums_of(tile, shape)) {
-  if (tile.m > 32 && variant.out.element.bits == 16)
+  if (shape.family.uses_wgmma && tile.m > 32 && variant.out.element.bits == 16)
     chunk = transposed_chunk(tile.m, variant.out.dtype(), /*most_rows=*/32);
 }
 
 Footprint::Footprint(const Tile& of, const Variant& kind, const Target& target)
-    : tile(of), variant(kind) {
+    : tile(of), variant(kind), uses_tma(target.is_hopper()) {
   const TileSpecs specs(tile, shape, variant);
   stages = out_buffers = round_up(handed + handed_bytes(*this), kAlignment);
   if (specs.chunk) {
     out_box = tma_box(specs.chunk->tile);
-    stages += shape.strips / shape.slabs * kOutBuffers * specs.chunk->tile.bytes();
+    stages += shape.panels / shape.slabs * kOutBuffers * specs.chunk->tile.bytes();
   }
   stage_bytes = specs.stage.tile_bytes();
   loaded_bytes = specs.stage.loaded_bytes();
@@ -50,7 +50,8 @@ Footprint::Footprint(const Tile& of, const Variant& kind, const Target& target)
   const int registers = 512 / ceil_div(2 * (shape.consumers + 1), 4);
   const int needed = 40 + shape.sums + variant.matrices * packing.code_bits() * 2 +
                      (variant.formula.empty() ? 0 : 8);
-  if (!shape.family.uses_wgmma && !variant.is_grouped() && half >= 4 && registers >= needed)
+  if (uses_tma && !shape.family.uses_wgmma && !variant.is_grouped() && half >= 4 &&
+      registers >= needed)
     stages_in_half = half;
 }
 

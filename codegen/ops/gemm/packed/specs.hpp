@@ -32,6 +32,7 @@ struct Footprint {
 
   Tile tile;
   Variant variant;
+  bool uses_tma;  ///< Or else cp.async.
   Shape shape{tile, variant};
   Packing packing = variant.packing();
   std::optional<TmaBox> out_box;

@@ -20,7 +20,8 @@ bool suits(const Tile& tile, const Variant& variant) {
   const Packing packing = variant.packing();
   const int fragments = variant.matrices * shape.slabs;
   if (shape.family.ways > variant.parts || shape.consumers > 16) return false;
-  if (!shape.family.uses_wgmma) return shape.rounds == 1 || shape.family.ways == 1;
+  if (!shape.family.uses_wgmma)
+    return (shape.rounds == 1 || shape.family.ways == 1) && shape.sums <= 64;
 
   // These rules leave out the tiles for which ptxas spills registers or serialises the wgmmas.
   if (fragments > 1 && tile.m % 64 == 16) return false;
@@ -37,10 +38,10 @@ bool suits(const Tile& tile, const Variant& variant) {
 Shape::Shape(const Tile& tile, const Variant& variant)
     : family(*std::ranges::find(kFamilies, tile.family, &Family::name)),
       depth(tile.k / kBlockColumns / family.ways),
-      strips(tile.n / kStripRows),
+      panels(tile.n / kPanelRows),
       slabs(family.uses_wgmma && tile.n > 192 ? 2 : 1),
       rounds(variant.parts / family.ways),
-      consumers(strips / slabs * family.ways),
+      consumers(panels / slabs * family.ways),
       sums(variant.matrices * slabs * tile.m / 2 * (rounds > 1 ? 2 : 1)) {
   // A quarter of an SM has 512 registers for each lane, which its warps share.
   const int groups = ceil_div(consumers, 4);
@@ -51,9 +52,10 @@ Shape::Shape(const Tile& tile, const Variant& variant)
   consumer_registers = lends_registers ? (512 - producer_registers) / groups / 8 * 8 : equal_share;
 }
 
-std::vector<Tile> tiles_for(const Variant& variant) {
+std::vector<Tile> tiles_for(const Variant& variant, const Target& target) {
   std::vector<Tile> tiles;
   for (const Family& family : kFamilies) {
+    if (family.uses_wgmma && !target.is_hopper()) continue;
     const auto add = [&](std::initializer_list<int> heights, std::initializer_list<int> widths,
                          std::initializer_list<int> depths) {
       for (const int m : heights) {
@@ -71,6 +73,7 @@ std::vector<Tile> tiles_for(const Variant& variant) {
       add({8, 16}, {16, 32, 48, 64, 96}, {1, 2, 4});
     } else {
       add({8, 16}, {64, 112, 128, 160, 224, 256}, {1, 2, 4});
+      if (!target.is_hopper()) add({32, 64}, {64, 128}, {1});
     }
   }
   return tiles;

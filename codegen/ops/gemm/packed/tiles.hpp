@@ -22,8 +22,8 @@ struct Shape {
 
   Family family;
   int depth;      ///< The blocks of K that a stage holds for each way.
-  int strips;     ///< Of each matrix.
-  int slabs;      ///< The strips of each matrix that one warp takes.
+  int panels;     ///< Of each matrix.
+  int slabs;      ///< The panels of each matrix that one warp takes.
   int rounds;     ///< The parts of K that each way sums, one after another.
   int consumers;  ///< Warps.
   int sums;       ///< The registers that a thread's sums take.
@@ -38,6 +38,6 @@ struct Shape {
 };
 
 /// Those whose sums fit in registers. They may still be too large for shared memory.
-std::vector<Tile> tiles_for(const Variant& variant);
+std::vector<Tile> tiles_for(const Variant& variant, const Target& target);
 
 }  // namespace tilejit::gemm::packed

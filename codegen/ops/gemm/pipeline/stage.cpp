@@ -12,7 +12,7 @@ SharedTile weights_tile(const Tile& tile, const Variant& variant) {
   if (!variant.b.is_packed())
     return SharedTile::swizzled(variant.b.dtype(), {tile.n, tile.k}, variant.b_major);
   const int bytes = tile.k / kBlockColumns * variant.packing().block_bytes();
-  return {DType::u8, {Layout({tile.n / kStripRows, bytes}, {bytes, 1})}};
+  return {DType::u8, {Layout({tile.n / kPanelRows, bytes}, {bytes, 1})}};
 }
 
 std::optional<StagedScales> staged(const Format& format, int rows, int k, int matrices) {

@@ -24,7 +24,7 @@ struct StagedScales {
 };
 
 struct StageLayout {
-  /// A tile of packed weights is laid out as bytes, with a row for each strip.
+  /// A tile of packed weights is laid out as bytes, with a row for each panel.
   StageLayout(const Tile& tile, const Variant& variant);
 
   /// The tile of `a` comes first, and then that of each matrix of weights.
