@@ -67,6 +67,9 @@ void add_kernel_commands(CLI::App& app, Call& call) {
     sub->add_option("--layout", arguments.layout,
                     "engine (default), or transformers for what tilejit.torch calls")
         ->needs(model);
+    sub->add_flag("--weight-only", arguments.serving.weight_only,
+                  "Pack FP8 weights, and multiply them by 16-bit inputs")
+        ->needs(model);
     return sub;
   };
   with_manifest("warm", warm,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include <fmt/ranges.h>
 #include <llvm/ADT/StringRef.h>
 #include <nlohmann/json.hpp>
 
@@ -37,10 +38,10 @@ std::string quote_non_finite(std::string_view text) {
 Config::Config(Json object, std::string name)
     : object_(std::make_shared<const Json>(std::move(object))), name_(std::move(name)) {}
 
-Config Config::parse(std::string_view text) {
+Config Config::parse(std::string_view text, std::string name) {
   Json root = parse_wide_json(quote_non_finite(text));
-  if (!root.is_object()) refuse("config: expected a JSON object, not {}", root.type_name());
-  return {std::move(root), "config"};
+  if (!root.is_object()) refuse("{}: expected a JSON object, not {}", name, root.type_name());
+  return {std::move(root), std::move(name)};
 }
 
 Json Config::alone(std::string_view key) const {
@@ -58,6 +59,10 @@ bool Config::is_null(std::string_view key) const {
   return found != object_->end() && found->is_null();
 }
 
+bool Config::is_text(std::string_view key) const {
+  return has(key) && object_->at(std::string(key)).is_string();
+}
+
 void Config::reject(std::string_view key, std::string_view rule) const {
   Fields(alone(key), name_, {key}).reject(key, rule);
 }
@@ -73,6 +78,20 @@ int64_t Config::integer(std::string_view key, int64_t least, int64_t most,
   return *value;
 }
 
+int Config::one_of(std::string_view key, std::initializer_list<int> allowed) const {
+  const auto value = integer_of(Fields(alone(key), name_, {key}).at(key));
+  if (!value || std::ranges::count(allowed, *value) == 0)
+    reject(key, fmt::format("one of {}", fmt::join(allowed, ", ")));
+  return static_cast<int>(*value);
+}
+
+double Config::positive(std::string_view key, double fallback) const {
+  if (!has(key)) return fallback;
+  const Json& value = object_->at(std::string(key));
+  if (!value.is_number() || value.get<double>() <= 0) reject(key, "a number above zero");
+  return value.get<double>();
+}
+
 std::string Config::word(std::string_view key, std::optional<std::string_view> fallback) const {
   return llvm::StringRef(Fields(alone(key), name_, {key}).text(key, fallback)).trim().lower();
 }
@@ -81,7 +100,9 @@ DType Config::dtype(std::string_view key) const {
   return Fields(alone(key), name_, {key}).dtype(key);
 }
 
-bool Config::flag(std::string_view key) const { return Fields(alone(key), name_, {key}).flag(key); }
+bool Config::flag(std::string_view key, bool fallback) const {
+  return has(key) ? Fields(alone(key), name_, {key}).flag(key) : fallback;
+}
 
 std::vector<int64_t> Config::integers(std::string_view key) const {
   auto values = integers_of(Fields(alone(key), name_, {key}).list(key));
@@ -97,6 +118,18 @@ std::vector<std::string> Config::texts(std::string_view key) const {
   return items.get<std::vector<std::string>>();
 }
 
+std::vector<std::string> Config::nested_texts(std::string_view key) const {
+  const Json lists = Fields(alone(key), name_, {key}).list(key);
+  std::vector<std::string> texts;
+  for (const Json& list : lists) {
+    for (const Json& item : list) {
+      if (!item.is_string()) reject(key, "a list of lists of strings");
+      texts.push_back(item.get<std::string>());
+    }
+  }
+  return texts;
+}
+
 Config Config::object(std::string_view key) const {
   if (!has(key) || !object_->at(std::string(key)).is_object()) reject(key, "an object");
   return {object_->at(std::string(key)), fmt::format("{}[{}]", name_, quote(key))};
@@ -106,6 +139,16 @@ std::vector<std::string> Config::keys() const {
   std::vector<std::string> keys;
   for (const auto& item : object_->items()) keys.push_back(item.key());
   return keys;
+}
+
+std::vector<std::pair<std::string, Config>> Config::objects() const {
+  std::vector<std::pair<std::string, Config>> objects;
+  for (const auto& item : object_->items()) {
+    if (!item.value().is_object()) reject(item.key(), "an object");
+    objects.emplace_back(item.key(),
+                         Config(item.value(), fmt::format("{}[{}]", name_, quote(item.key()))));
+  }
+  return objects;
 }
 
 }  // namespace tilejit::model

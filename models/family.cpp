@@ -15,10 +15,19 @@ constexpr std::array kFamilies = {
     Family{"Qwen3ForCausalLM", "qwen3", Attention::qwen3, FeedForward::dense},
     Family{"Qwen3MoeForCausalLM", "qwen3_moe", Attention::qwen3, FeedForward::qwen3_moe},
     Family{"Qwen3VLForConditionalGeneration", "qwen3_vl", Attention::qwen3, FeedForward::dense,
-           true},
+           true, "model.language_model.layers"},
     Family{"Qwen3VLMoeForConditionalGeneration", "qwen3_vl_moe", Attention::qwen3,
-           FeedForward::qwen3_moe, true},
+           FeedForward::qwen3_moe, true, "model.language_model.layers"},
     Family{"DeepseekV3ForCausalLM", "deepseek_v3", Attention::latent, FeedForward::deepseek},
+    Family{"KimiK25ForConditionalGeneration", "kimi_k25", Attention::latent, FeedForward::deepseek,
+           true, "language_model.model.layers", "language_model.lm_head"},
+    Family{.architecture = "GptOssForCausalLM",
+           .model_type = "gpt_oss",
+           .attention = Attention::qwen3,
+           .feed_forward = FeedForward::gpt_oss,
+           .dtype = DType::bf16},
+    Family{"NemotronHForCausalLM", "nemotron_h", Attention::nemotron, FeedForward::nemotron, false,
+           "backbone.layers"},
 };
 
 }  // namespace

@@ -1,12 +1,12 @@
 #include "models/formats.hpp"
 
-#include <algorithm>
 #include <array>
-#include <span>
 
 #include <fmt/ranges.h>
 
 #include "codegen/base/refuse.hpp"
+#include "models/methods.hpp"
+#include "models/weights.hpp"
 
 namespace tilejit::model {
 namespace {
@@ -25,125 +25,27 @@ std::optional<DType> stated_dtype(const Config& config) {
   return stated;
 }
 
-const Format* fp8_weights(Scaling scaling) {
-  return &format_of(Format::weights, DType::e4m3, scaling);
-}
-
-const Format* block_weights(const Config& config, std::string_view key) {
-  const Format* format = fp8_weights(Scaling::block);
-  const auto [rows, columns] = format->block;
-  if (config.integers(key) != std::vector<int64_t>{rows, columns})
-    config.reject(key, fmt::format("[{}, {}]", rows, columns));
-  return format;
-}
-
-Config fp8_operand(const Config& group, std::string_view key) {
-  Config operand = group.object(key);
-  if (operand.word("type") != "float") operand.reject("type", "float; only FP8 is covered");
-  operand.integer("num_bits", 8, 8);
-  return operand;
-}
-
-const Format* compressed_weights(const Config& weights) {
-  const std::string strategy = weights.word("strategy");
-  if (strategy == "tensor") return fp8_weights(Scaling::tensor);
-  if (strategy == "channel") return fp8_weights(Scaling::row);
-  if (strategy == "block") return block_weights(weights, "block_structure");
-  weights.reject("strategy", "tensor, channel or block");
-}
-
-Quantisation with_compressed_inputs(const Format* weights, const Config& inputs) {
-  const std::string strategy = inputs.word("strategy");
-  if (weights->has_block_scales()) {
-    if (strategy != "group") inputs.reject("strategy", "group, as the weights are in blocks");
-    inputs.integer("group_size", weights->block.columns, weights->block.columns);
-  } else if (strategy != "tensor" && strategy != "token") {
-    inputs.reject("strategy", "tensor or token, as the weights are not in blocks");
-  }
-  return {weights, strategy == "tensor"};
-}
-
-using Groups = std::vector<Scheme::Group>;
-
-bool is_unknown_class(std::string_view target) {
-  return !target.empty() && target.front() >= 'A' && target.front() <= 'Z' && target != "Linear";
-}
-
-Scheme::Group compressed_group(const Config& group, MatchBudget& budget) {
-  const Config weights = fp8_operand(group, "weights");
-  if (!group.has("input_activations")) {
-    refuse("quantization_config: input_activations is not set, but weight-only FP8 is not covered");
-  }
-  const Config inputs = fp8_operand(group, "input_activations");
-  const std::vector<std::string> targets = group.texts("targets");
-  if (targets.empty() || std::ranges::any_of(targets, is_unknown_class))
-    group.reject("targets", "a list of modules' names, re: patterns or the class Linear");
-  return {with_compressed_inputs(compressed_weights(weights), inputs),
-          ModuleList(group, "targets", ListRule::classes, budget)};
-}
-
-Groups compressed_tensors_groups(const Config& quantisation, MatchBudget& budget) {
-  constexpr size_t kMostGroups = 16;
-  const Config listed = quantisation.object("config_groups");
-  const std::vector<std::string> names = listed.keys();
-  if (names.empty() || names.size() > kMostGroups)
-    quantisation.reject("config_groups", fmt::format("1 to {} groups", kMostGroups));
-  if (quantisation.has("sparsity_config")) {
-    const Config sparsity = quantisation.object("sparsity_config");
-    if (sparsity.word("format", "dense") != "dense") sparsity.reject("format", "dense");
-  }
-  Groups groups;
-  for (const std::string& name : names)
-    groups.push_back(compressed_group(listed.object(name), budget));
-  return groups;
-}
-
-Groups fbgemm_groups(const Config& /*quantisation*/, MatchBudget& /*budget*/) {
-  return {{{fp8_weights(Scaling::row)}}};
-}
-
-Groups fp8_groups(const Config& quantisation, MatchBudget& /*budget*/) {
-  if (quantisation.has("fmt") && quantisation.dtype("fmt") != DType::e4m3)
-    quantisation.reject("fmt", "e4m3");
-  const std::string scheme = quantisation.word("activation_scheme", "dynamic");
-  const bool has_blocks = quantisation.has("weight_block_size");
-  if (scheme != "dynamic" && (has_blocks || scheme != "static")) {
-    quantisation.reject("activation_scheme",
-                        "dynamic, or static for weights that are not in blocks");
-  }
-  const Format* weights =
-      has_blocks ? block_weights(quantisation, "weight_block_size") : fp8_weights(Scaling::tensor);
-  return {{{weights, scheme == "static"}}};
-}
-
-/// A key that lists the modules that are left unquantised, and how its entries are read.
-struct ExclusionKey {
-  std::string_view key;
-  ListRule rule;
-};
-
-constexpr std::array kFp8Exclusions = {
-    ExclusionKey{"ignore", ListRule::classes},
-    ExclusionKey{"ignored_layers", ListRule::names},
-    ExclusionKey{"modules_to_not_convert", ListRule::ends_or_regexes},
-};
-
 /// One value of `quant_method`.
 struct Method {
   std::string_view name;
-  Groups (*read_groups)(const Config& quantisation, MatchBudget& budget);
-  std::span<const ExclusionKey> exclusions;
-  bool covers_head_and_routers = false;
+  Scheme (*read)(const Config& quantisation);
 };
 
 constexpr std::array kMethods = {
-    Method{"fp8", fp8_groups, kFp8Exclusions},
-    Method{"fbgemm_fp8", fbgemm_groups, kFp8Exclusions},
-    Method{"compressed-tensors", compressed_tensors_groups, kFp8Exclusions, true},
+    Method{"fp8", read_fp8},
+    Method{"fbgemm_fp8", read_fbgemm_fp8},
+    Method{"compressed-tensors", read_compressed_tensors},
+    Method{"gptq", read_gptq},
+    Method{"awq", read_awq},
+    Method{"modelopt", read_modelopt},
+    Method{"mxfp4", read_mxfp4},
 };
 
 const Method& method_of(const Config& quantisation) {
-  const std::string name = quantisation.word("quant_method");
+  // Older releases of ModelOpt name no method.
+  const bool is_unnamed = !quantisation.has("quant_method") &&
+                          (quantisation.has("quant_algo") || quantisation.is_null("quant_algo"));
+  const std::string name = is_unnamed ? "modelopt" : quantisation.word("quant_method");
   std::vector<std::string_view> known;
   for (const Method& method : kMethods) {
     if (method.name == name) return method;
@@ -160,21 +62,22 @@ ScaleFormat scale_format_of(const Config& quantisation) {
   quantisation.reject("scale_fmt", "ue8m0 or float");
 }
 
-Scheme scheme_of(const Config& quantisation) {
-  const Method& method = method_of(quantisation);
-  Scheme scheme = {.covers_head_and_routers = method.covers_head_and_routers};
-  scheme.groups = method.read_groups(quantisation, *scheme.budget);
-  for (Scheme::Group& group : scheme.groups) group.format.scale_fmt = scale_format_of(quantisation);
-  for (const auto& [key, rule] : method.exclusions)
-    scheme.exclusions.emplace_back(quantisation, key, rule, *scheme.budget);
-  return scheme;
+Quantisations packed_formats_of(const Scheme& scheme, std::string_view module) {
+  Quantisations formats;
+  for (const Scheme::Group& group : scheme.groups) formats.insert(group.format);
+  formats.erase(Quantisation{});
+  if (formats.size() < 2 || module.empty()) return formats;
+  formats = scheme.of(module);
+  formats.erase(Quantisation{});
+  return formats;
 }
 
 }  // namespace
 
-DType read_dtype(const Config& text, const Config& root) {
+DType read_dtype(const Config& text, const Config& root, std::optional<DType> usual) {
   if (const auto dtype = stated_dtype(text)) return *dtype;
   if (const auto dtype = stated_dtype(root)) return *dtype;
+  if (usual) return *usual;
   refuse(
       R"(config: neither dtype nor torch_dtype is stated; add "dtype": "bfloat16" or "float16")");
 }
@@ -190,6 +93,40 @@ Scheme read_scheme(const Config& text, const Config& root) {
     }
   }
   return {};
+}
+
+Scheme scheme_of(const Config& quantisation) {
+  if (!quantisation.has("quant_method") && quantisation.has("quantization"))
+    return scheme_of(quantisation.object("quantization"));
+  Scheme scheme = method_of(quantisation).read(quantisation);
+  const ScaleFormat scale_fmt = scale_format_of(quantisation);
+  for (Scheme::Group& group : scheme.groups) {
+    if (group.format.has_fp8_inputs()) group.format.scale_fmt = scale_fmt;
+  }
+  scheme.exclude(quantisation, "ignore", ListRule::classes);
+  scheme.exclude(quantisation, "ignored_layers", ListRule::names);
+  scheme.exclude(quantisation, "modules_to_not_convert", ListRule::ends_or_regexes);
+  return scheme;
+}
+
+void make_weight_only(Scheme& scheme) {
+  for (Scheme::Group& group : scheme.groups) {
+    if (group.format.has_fp8_inputs()) group.format = {packed_like(group.format.weights)};
+  }
+}
+
+Quantisation read_packed_format(std::string_view json, std::string_view module) {
+  Scheme scheme = scheme_of(Config::parse(json, "quantization_config"));
+  make_weight_only(scheme);
+  const Quantisations formats = packed_formats_of(scheme, module);
+  if (formats.size() == 1) return *formats.begin();
+  const std::string subject = module.empty() ? "its modules" : quote(module);
+  if (formats.empty()) refuse("quantization_config leaves {} unquantised", subject);
+  std::vector<std::string_view> names;
+  for (const Quantisation& format : formats) names.push_back(format.weights->name);
+  refuse("quantization_config gives {} the formats {}; {}", subject, fmt::join(names, " and "),
+         module.empty() ? "give the layer's full name as module"
+                        : "leave out the groups or rules that do not apply to it");
 }
 
 }  // namespace tilejit::model

@@ -8,7 +8,9 @@
 #include "models/config.hpp"
 #include "models/family.hpp"
 #include "models/formats.hpp"
+#include "models/mixers.hpp"
 #include "models/projection.hpp"
+#include "models/weights.hpp"
 
 namespace tilejit::model {
 namespace {
@@ -27,28 +29,42 @@ constexpr int64_t kVocabularyPadding = 64;
 /// What Transformers assumes for the families whose configs need not state `num_hidden_layers`.
 constexpr int64_t kDefaultBlocks = 32;
 
-Activation activation_of(const Config& config) {
+Activation activation_of(const Config& config, FeedForward kind) {
+  if (kind == FeedForward::gpt_oss)
+    return {Activation::clamped_swiglu, config.positive("swiglu_limit", 7)};
+  if (kind == FeedForward::nemotron) {
+    if (config.word("mlp_hidden_act", "relu2") != "relu2") config.reject("mlp_hidden_act", "relu2");
+    return {Activation::squared_relu};
+  }
   const std::string name = config.word("hidden_act", "silu");
-  if (name == "silu" || name == "swish") return Activation::silu;
-  if (name == "gelu") return Activation::gelu;
-  if (name == "gelu_pytorch_tanh" || name == "gelu_new") return Activation::gelu_tanh;
-  if (name == "relu") return Activation::relu;
+  if (name == "silu" || name == "swish") return {Activation::silu};
+  if (name == "gelu") return {Activation::gelu};
+  if (name == "gelu_pytorch_tanh" || name == "gelu_new") return {Activation::gelu_tanh};
+  if (name == "relu") return {Activation::relu};
   config.reject("hidden_act", "silu, swish, gelu, gelu_pytorch_tanh, gelu_new or relu");
 }
 
-/// What a checkpoint calls the modules of a gated MLP.
+/// What a checkpoint calls the modules of an MLP.
 struct MlpNames {
   std::string_view parent = "mlp";
+  std::string_view router = "gate";
   const char* gate = "gate_proj";
   const char* up = "up_proj";
   const char* down = "down_proj";
 };
 
-constexpr MlpNames kMixtralNames = {"block_sparse_moe", "w1", "w3", "w2"};
+constexpr MlpNames kMixtralNames = {"block_sparse_moe", "gate", "w1", "w3", "w2"};
+constexpr MlpNames kGptOssNames = {"mlp", "router"};
+constexpr MlpNames kNemotronNames = {"mixer"};
 
 Projection alone(const char* name, int64_t n, int64_t k, std::optional<Share> share,
                  bool has_bias = false) {
   return {name, {{name, n, share}}, k, has_bias};
+}
+
+/// A projection whose K is cut among the ranks.
+Projection row_parallel(const char* name, int64_t n, Share k, bool has_bias) {
+  return {name, {{name, n, k, true}}, k.size, has_bias};
 }
 
 /// Collects the layers of one rank.
@@ -65,14 +81,19 @@ class Rank {
   std::vector<Layer> layers(bool is_head_tied) && {
     if (family_.attention == Attention::latent) {
       add_latent_attention();
+    } else if (family_.attention == Attention::nemotron) {
+      add_mamba(blocks_of(Mixer::mamba));
+      add_attention(blocks_of(Mixer::attention), family_.attention);
     } else {
-      add_attention(family_.attention);
+      add_attention(every_block(), family_.attention);
     }
     add_feed_forward(family_.feed_forward);
     const int64_t vocabulary = round_up(config_.integer("vocab_size", 1, kMaxVocabulary),
                                         is_merged_ ? kVocabularyPadding : 1);
+    // Lists name the head of a model with a vision tower in either way.
+    const std::string_view head = scheme_.excludes("lm_head") ? "lm_head" : family_.head;
     add({"lm_head", split("the padded vocab_size", vocabulary), hidden_},
-        scheme_.of_head_or_router("lm_head", is_head_tied));
+        scheme_.of_head_or_router(head, is_head_tied || scheme_.may_keep_head));
     return std::move(layers_);
   }
 
@@ -91,8 +112,7 @@ class Rank {
   Share share_of(std::string_view what, int64_t size) const { return {what, split(what, size)}; }
 
   std::string block_name(int64_t index) const {
-    return fmt::format("model.{}layers.{}", family_.has_text_config ? "language_model." : "",
-                       index);
+    return fmt::format("{}.{}", family_.blocks, index);
   }
 
   /// If all the blocks have the same formats, the first stands for them.
@@ -104,14 +124,26 @@ class Rank {
     return blocks;
   }
 
-  /// Two ranks cannot share a block's scale.
+  Blocks blocks_of(Mixer kind) const {
+    const std::vector<Mixer> mixers = mixers_of(config_, kMaxCount);
+    Blocks blocks;
+    for (int64_t i = 0; i < std::ssize(mixers); ++i) {
+      if (mixers[i] == kind) blocks.push_back(block_name(i));
+    }
+    return blocks;
+  }
+
+  /// Two ranks cannot share the scale of a block or a group.
   void check_whole_blocks(const Part& part, const Quantisations& formats) const {
     if (tp_ == 1 || !part.share) return;
     for (const Quantisation& format : formats) {
-      if (!format.is_in_blocks() || part.share->size % format.weights->block.columns == 0) continue;
-      refuse(
-          "tp is {}, which leaves each rank {} of {}, but FP8 block scales need a multiple of {}",
-          tp_, part.share->size, part.share->what, format.weights->block.columns);
+      if (format.weights == nullptr || !format.weights->has_block_scales()) continue;
+      const auto [rows, columns] = format.weights->block;
+      const int multiple = part.is_cut_along_k ? columns : rows;
+      if (part.share->size % multiple == 0) continue;
+      refuse("tp is {}, which leaves each rank {} of {}, but {} scales need a multiple of {}", tp_,
+             part.share->size, part.share->what,
+             format.is_packed() ? format.weights->name : "FP8 block", multiple);
     }
   }
 
@@ -140,18 +172,24 @@ class Rank {
     return layer(projection.name, n);
   }
 
-  void add_to_attention(const Projection& projection) {
-    for (const std::string& block : every_block()) {
-      const Stored stored = stored_as(scheme_, block + ".self_attn", projection);
+  /// `parent` is the module of each block that holds the projection.
+  void add_to(const Blocks& blocks, std::string_view parent, const Projection& projection) {
+    for (const std::string& block : blocks) {
+      const Stored stored = stored_as(scheme_, fmt::format("{}.{}", block, parent), projection);
       const Layer merged = add_parts("", projection, stored);
       if (is_merged_ || projection.parts.size() == 1) add(merged, stored.merged);
     }
+  }
+
+  void add_to_attention(const Projection& projection) {
+    add_to(every_block(), "self_attn", projection);
   }
 
   /// Some families' configs must state `head_dim`, because Transformers' default for them is just
   /// the value of one particular model.
   int64_t head_dim(Attention kind, int64_t heads) const {
     if (kind == Attention::qwen3 || config_.has("head_dim")) return count("head_dim");
+    if (kind == Attention::nemotron) return count("attention_head_dim");
     if (hidden_ % heads != 0) {
       config_.reject("hidden_size", "a multiple of num_attention_heads, as head_dim is not stated");
     }
@@ -173,19 +211,33 @@ class Rank {
     return kv_heads / tp_;
   }
 
-  void add_attention(Attention kind) {
+  void add_attention(const Blocks& blocks, Attention kind) {
     const int64_t heads = count("num_attention_heads");
     const int64_t dim = head_dim(kind, heads);
     const Share q = {"the queries", split("num_attention_heads", heads) * dim};
     const Share kv = {"the keys", local_kv_heads(kind, heads) * dim};
     const bool has_bias =
-        (kind == Attention::llama || kind == Attention::qwen3) && config_.flag("attention_bias");
+        kind != Attention::mistral && kind != Attention::qwen2 &&
+        config_.flag("attention_bias", family_.feed_forward == FeedForward::gpt_oss);
     const bool has_input_bias = has_bias || kind == Attention::qwen2;
-    add_to_attention({"qkv_proj",
-                      {{"q_proj", q.size, q}, {"k_proj", kv.size, kv}, {"v_proj", kv.size, kv}},
-                      hidden_,
-                      has_input_bias});
-    add_to_attention(alone("o_proj", hidden_, q.size, q, has_bias));
+    const std::string_view parent = kind == Attention::nemotron ? "mixer" : "self_attn";
+    add_to(blocks, parent,
+           {"qkv_proj",
+            {{"q_proj", q.size, q}, {"k_proj", kv.size, kv}, {"v_proj", kv.size, kv}},
+            hidden_,
+            has_input_bias});
+    add_to(blocks, parent, row_parallel("o_proj", hidden_, q, has_bias));
+  }
+
+  /// `in_proj` gives the gate, the input, B, C and the time steps. Every rank holds a lone group.
+  void add_mamba(const Blocks& blocks) {
+    const int64_t heads = split("mamba_num_heads", count("mamba_num_heads"));
+    const int64_t groups = count("n_groups") == 1 ? 1 : split("n_groups", count("n_groups"));
+    const Share inner = {"the Mamba heads", heads * count("mamba_head_dim")};
+    const Share input = {"in_proj", 2 * (inner.size + groups * count("ssm_state_size")) + heads};
+    const bool has_bias = config_.flag("use_bias");
+    add_to(blocks, "mixer", alone("in_proj", input.size, hidden_, input, has_bias));
+    add_to(blocks, "mixer", row_parallel("out_proj", hidden_, inner, has_bias));
   }
 
   /// The projections down to the latents are replicated on every rank. Those after them are split
@@ -210,25 +262,30 @@ class Rank {
       add_to_attention(alone("q_b_proj", q.size, q_rank, q));
     }
     add_to_attention(alone("kv_b_proj", kv.size, kv_rank, kv));
-    add_to_attention(alone("o_proj", hidden_, values.size, values, has_bias));
+    add_to_attention(row_parallel("o_proj", hidden_, values, has_bias));
   }
 
   MlpNames mlp_names() const {
+    if (family_.feed_forward == FeedForward::gpt_oss) return kGptOssNames;
+    if (family_.feed_forward == FeedForward::nemotron) return kNemotronNames;
     return family_.feed_forward == FeedForward::mixtral ? kMixtralNames : MlpNames{};
   }
 
   /// `child` is the module inside a block's MLP that holds the projections, if there is one.
   void add_mlp(const Blocks& blocks, const std::string& child, Share share, bool has_bias = false,
                std::optional<Routing> routing = std::nullopt) {
-    if (!is_merged_) routing.reset();  // Each expert is a module of its own.
+    const int64_t outer = routing ? width_of_experts() : hidden_;
+    // Each expert is a module of its own, except in gpt-oss.
+    if (!is_merged_ && family_.feed_forward != FeedForward::gpt_oss) routing.reset();
     const MlpNames names = mlp_names();
-    const Projection gate_up = {"gate_up_proj",
-                                {{names.gate, share.size, share}, {names.up, share.size, share}},
-                                hidden_,
-                                has_bias,
-                                routing};
+    const Activation activation = activation_of(config_, family_.feed_forward);
+    const Part gate = {names.gate, share.size, share};
+    const Part up = {names.up, share.size, share};
+    const Projection gate_up =
+        activation.is_gated() ? Projection{"gate_up_proj", {gate, up}, outer, has_bias, routing}
+                              : Projection{"up_proj", {up}, outer, has_bias, routing};
     const Projection down = {
-        "down_proj", {{names.down, hidden_, share}}, share.size, has_bias, routing};
+        "down_proj", {{names.down, outer, share, true}}, share.size, has_bias, routing};
     const std::string prefix = child.empty() ? "" : child + '.';
     for (const std::string& block : blocks) {
       const std::string parent =
@@ -236,11 +293,11 @@ class Rank {
       const Stored first = stored_as(scheme_, parent, gate_up);
       const Stored second = stored_as(scheme_, parent, down);
       // In the transformers layout too, an MLP is fused wherever it can be.
-      Layer gated = add_parts(prefix, gate_up, first);
-      gated.gate = activation_of(config_);
+      Layer activated = add_parts(prefix, gate_up, first);
+      activated.activation = activation;
       for (const Quantisation& next : second.merged) {
-        gated.next_format = next;
-        add(gated, first.merged);
+        activated.next_format = next;
+        add(activated, first.merged);
       }
       add(add_parts(prefix, down, second), second.merged);
     }
@@ -250,7 +307,15 @@ class Rank {
     add_mlp(blocks, "", share_of("intermediate_size", width("intermediate_size")), has_bias);
   }
 
-  void add_experts(const Blocks& blocks, std::string_view count_key, std::string_view size_key) {
+  /// Nemotron's routed experts may work in a space that is narrower than the model.
+  bool has_latent_experts() const {
+    return family_.feed_forward == FeedForward::nemotron && config_.has("moe_latent_size");
+  }
+  int64_t width_of_experts() const {
+    return has_latent_experts() ? width("moe_latent_size") : hidden_;
+  }
+
+  Routing add_router(const Blocks& blocks, std::string_view count_key) {
     const int64_t experts = count(count_key);
     const Routing routing = {experts, config_.integer("num_experts_per_tok", 1, experts)};
     if (!scheme_.is_uniform() && std::ssize(blocks) * experts > kMaxMatchedExperts) {
@@ -259,14 +324,22 @@ class Rank {
           "experts to match",
           blocks.size(), experts, kMaxMatchedExperts);
     }
-    // DeepSeek's router is not a linear module, and so is never quantised.
-    const bool is_linear = family_.feed_forward != FeedForward::deepseek;
+    // Other families' routers are not linear modules, and so are never quantised.
+    const FeedForward kind = family_.feed_forward;
+    const bool is_linear = kind == FeedForward::mixtral || kind == FeedForward::qwen3_moe;
+    const MlpNames names = mlp_names();
     for (const std::string& block : blocks) {
-      const std::string router = fmt::format("{}.{}.gate", block, mlp_names().parent);
-      add({"router", experts, hidden_},
+      const std::string router = fmt::format("{}.{}.{}", block, names.parent, names.router);
+      add({"router", experts, hidden_, kind == FeedForward::gpt_oss},
           is_linear ? scheme_.of_head_or_router(router, true) : Quantisations{Quantisation{}});
     }
-    add_mlp(blocks, "experts", share_of(size_key, width(size_key)), false, routing);
+    return routing;
+  }
+
+  void add_experts(const Blocks& blocks, std::string_view count_key, std::string_view size_key,
+                   bool has_bias = false) {
+    const Routing routing = add_router(blocks, count_key);
+    add_mlp(blocks, "experts", share_of(size_key, width(size_key)), has_bias, routing);
   }
 
   /// Adds the MLP of the dense decoder blocks, and returns the blocks that have experts.
@@ -305,6 +378,35 @@ class Rank {
     }
   }
 
+  /// Its MXFP4 groups may not divide among the ranks. Each then gets the same whole number of them,
+  /// and the last either has fewer or is padded.
+  void add_gpt_oss_moe() {
+    const Blocks blocks = every_block();
+    const Routing routing = add_router(blocks, "num_local_experts");
+    const int64_t size = width("intermediate_size");
+    const int64_t most =
+        scheme_.groups.empty()
+            ? split("intermediate_size", size)
+            : std::min(size, round_up(ceil_div(size, tp_), mxfp4_weights()->block.columns));
+    for (const int64_t share : {most, size % most}) {
+      if (share > 0) add_mlp(blocks, "experts", {"intermediate_size", share}, true, routing);
+    }
+  }
+
+  void add_nemotron_mlps() {
+    const bool has_bias = config_.flag("mlp_bias");
+    if (const Blocks dense = blocks_of(Mixer::mlp); !dense.empty()) add_dense(dense, has_bias);
+    const Blocks sparse = blocks_of(Mixer::moe);
+    if (sparse.empty()) return;
+    add_experts(sparse, "n_routed_experts", "moe_intermediate_size", has_bias);
+    constexpr std::string_view kShared = "moe_shared_expert_intermediate_size";
+    add_mlp(sparse, "shared_experts", share_of(kShared, width(kShared)), has_bias);
+    if (!has_latent_experts()) return;
+    const int64_t latent = width_of_experts();
+    add_to(sparse, "mixer", alone("fc1_latent_proj", latent, hidden_, std::nullopt, has_bias));
+    add_to(sparse, "mixer", alone("fc2_latent_proj", hidden_, latent, std::nullopt, has_bias));
+  }
+
   void add_feed_forward(FeedForward kind) {
     switch (kind) {
       case FeedForward::llama:
@@ -321,6 +423,12 @@ class Rank {
         break;
       case FeedForward::deepseek:
         add_deepseek_moe();
+        break;
+      case FeedForward::gpt_oss:
+        add_gpt_oss_moe();
+        break;
+      case FeedForward::nemotron:
+        add_nemotron_mlps();
         break;
     }
   }
@@ -342,20 +450,30 @@ ModelLayout layout_named(std::string_view name) {
   refuse("layout is {}, but must be engine or transformers", quote(name));
 }
 
-Model read_model(std::string_view text, int tp, ModelLayout layout) {
+Model read_model(std::string_view text, const ModelOptions& options,
+                 std::optional<std::string_view> hf_quant_config) {
+  const int tp = options.tp;
+  const ModelLayout layout = options.layout;
   if (tp < 1) refuse("tp is {}, but must be at least 1", tp);
   const Config root = Config::parse(text);
   const Family family = family_of(root);
   const Config config = family.has_text_config ? root.object("text_config") : root;
-  const Scheme scheme = read_scheme(config, root);
+  Scheme scheme = hf_quant_config
+                      ? scheme_of(Config::parse(*hf_quant_config, "hf_quant_config.json"))
+                      : read_scheme(config, root);
+  if (options.weight_only) make_weight_only(scheme);
   if (layout == ModelLayout::transformers && tp > 1)
     refuse("tp is {}, but must be 1 for the transformers layout", tp);
-  if (layout == ModelLayout::transformers && !scheme.groups.empty())
-    refuse("quantization_config is for FP8, but the transformers layout is for 16-bit weights");
+  if (layout == ModelLayout::transformers &&
+      std::ranges::any_of(scheme.groups, &Quantisation::has_fp8_inputs, &Scheme::Group::format)) {
+    refuse(
+        "quantization_config is for FP8, but the transformers layout is for 16-bit inputs; ask for "
+        "weight-only");
+  }
   const bool is_head_tied = scheme.covers_head_and_routers && (config.flag("tie_word_embeddings") ||
                                                                root.flag("tie_word_embeddings"));
-  return {read_dtype(config, root), Rank(config, family, scheme, tp, layout).layers(is_head_tied),
-          layout};
+  return {read_dtype(config, root, family.dtype),
+          Rank(config, family, scheme, tp, layout).layers(is_head_tied), layout};
 }
 
 }  // namespace tilejit::model

@@ -8,11 +8,23 @@
 
 #include "codegen/base/format.hpp"
 #include "tilejit/manifest.hpp"
+#include "tilejit/pack.hpp"
 #include "tilejit/tensor.hpp"
 
 namespace tilejit::model {
 
-enum class Activation { silu, gelu, gelu_tanh, relu };
+/// What follows an MLP's first projection.
+struct Activation {
+  enum Kind { silu, gelu, gelu_tanh, relu, clamped_swiglu, squared_relu };
+
+  Kind kind = silu;
+  double limit = 0;  ///< Of `clamped_swiglu`.
+
+  /// If so, the projection's N is the gate's rows and up's together.
+  bool is_gated() const { return kind != squared_relu; }
+
+  friend bool operator==(const Activation&, const Activation&) = default;
+};
 
 struct Routing {
   int64_t experts = 0;
@@ -31,7 +43,12 @@ struct Quantisation {
 
   ScaleFormat scale_fmt = ScaleFormat::f32;  ///< Of the input's scales.
 
-  bool is_in_blocks() const { return weights != nullptr && weights->has_block_scales(); }
+  Checkpoint checkpoint = Checkpoint::fp8;  ///< Whose convention the weights' tensors follow.
+
+  /// Packed weights are multiplied by inputs of the model's dtype.
+  bool is_packed() const { return weights != nullptr && weights->is_packed(); }
+  bool has_fp8_inputs() const { return weights != nullptr && !weights->is_packed(); }
+  bool has_input_blocks() const { return has_fp8_inputs() && weights->has_block_scales(); }
 
   friend auto operator<=>(const Quantisation&, const Quantisation&) = default;
 };
@@ -42,10 +59,10 @@ struct Layer {
   int64_t n = 0;
   int64_t k = 0;
   bool has_bias = false;
-  std::optional<Activation> gate = std::nullopt;  ///< If set, N is the gate's rows and then up's.
+  std::optional<Activation> activation = std::nullopt;
   std::optional<Routing> routing = std::nullopt;
   Quantisation format{};
-  Quantisation next_format{};  ///< If it is gated, of the down projection that reads its output.
+  Quantisation next_format{};  ///< With an activation, of the projection that reads its output.
 
   friend bool operator==(const Layer&, const Layer&) = default;
 };
@@ -58,8 +75,9 @@ struct Model {
 
 ModelLayout layout_named(std::string_view name);
 
-/// The linear layers that one of `tp` ranks holds, from the text of a Hugging Face `config.json`.
-/// Refuses whatever it would have to guess.
-Model read_model(std::string_view text, int tp, ModelLayout layout = ModelLayout::engine);
+/// The linear layers that one rank holds, from the text of a Hugging Face `config.json`, and of the
+/// `hf_quant_config.json` beside it if there is one. Refuses whatever it would have to guess.
+Model read_model(std::string_view text, const ModelOptions& options,
+                 std::optional<std::string_view> hf_quant_config = std::nullopt);
 
 }  // namespace tilejit::model

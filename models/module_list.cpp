@@ -22,10 +22,10 @@ bool any_matches(const std::vector<Pattern>& patterns, std::string_view name) {
 
 }  // namespace
 
-ModuleList::ModuleList(const Config& config, std::string_view key, ListRule rule,
+ModuleList::ModuleList(const std::vector<std::string>& entries, std::string_view key, ListRule rule,
                        MatchBudget& budget)
     : rule_(rule) {
-  for (const std::string& entry : config.texts(key)) {
+  for (const std::string& entry : entries) {
     const auto description = [&] {
       return fmt::format("quantization_config: {} lists {}", key, quote(entry));
     };

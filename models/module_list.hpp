@@ -6,7 +6,6 @@
 
 #include <llvm/ADT/StringSet.h>
 
-#include "models/config.hpp"
 #include "models/pattern.hpp"
 
 namespace tilejit::model {
@@ -30,8 +29,9 @@ enum class Match { none, for_some_readers, by_class, by_regex, by_name };
 /// A list of modules in a quantisation config, such as those that are left unquantised.
 class ModuleList {
  public:
-  /// The budget must outlive the list.
-  ModuleList(const Config& config, std::string_view key, ListRule rule, MatchBudget& budget);
+  /// `key` is what a message calls the list. The budget must outlive the list.
+  ModuleList(const std::vector<std::string>& entries, std::string_view key, ListRule rule,
+             MatchBudget& budget);
 
   /// `name` is the full name of a linear module, such as `model.layers.0.mlp.down_proj`.
   Match match(std::string_view name) const;

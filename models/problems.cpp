@@ -5,15 +5,26 @@
 #include "codegen/base/refuse.hpp"
 #include "codegen/ops/gemm/problem/problem.hpp"
 #include "tilejit/moe.hpp"
+#include "tilejit/pack.hpp"
 #include "tilejit/quantize.hpp"
 
 namespace tilejit::model {
 namespace {
 
-std::string gated_epilogue(const Layer& layer, Activation activation) {
+/// The activation of two expressions, each of which is a name or is in brackets.
+std::string expression_of(Activation activation, std::string_view gate, std::string_view up) {
+  const auto bare = [](std::string_view sum) {
+    return sum.starts_with('(') ? sum.substr(1, sum.size() - 2) : sum;
+  };
+  if (activation.kind == Activation::squared_relu)
+    return fmt::format("relu({0}) * relu({0})", bare(up));
+  if (activation.kind == Activation::clamped_swiglu) {
+    return fmt::format(
+        "min({0}, {2}) * sigmoid(1.702 * min({0}, {2})) * (clamp({1}, -{2}, {2}) + 1)", bare(gate),
+        bare(up), activation.limit);
+  }
   constexpr std::array kFunctions = {"silu", "gelu", "gelu_tanh", "relu"};
-  const std::string function = kFunctions.at(static_cast<size_t>(activation));
-  return function + (layer.has_bias ? "(gate + gate_bias) * (up + up_bias)" : "(gate) * up");
+  return fmt::format("{}({}) * {}", kFunctions.at(activation.kind), bare(gate), up);
 }
 
 /// The GEMM uses row scaling if either of its inputs has a scale for each row.
@@ -25,7 +36,8 @@ Scaling scaling_of(const Quantisation& format) {
 
 Gemm plain_gemm(const Model& model, const Layer& layer) {
   Gemm problem = {.n = layer.n, .k = layer.k, .dtype = model.dtype, .out_dtype = model.dtype};
-  if (layer.format.weights != nullptr) {
+  if (layer.format.is_packed()) problem.b_format = layer.format.weights->name;
+  if (layer.format.has_fp8_inputs()) {
     problem.dtype = layer.format.weights->dtype();
     problem.scaling = scaling_of(layer.format);
   }
@@ -36,7 +48,7 @@ Gemm plain_gemm(const Model& model, const Layer& layer) {
   return problem;
 }
 
-/// The layer's GEMM with its bias and gate fused in, or the plain GEMM if it has neither.
+/// The layer's GEMM with its bias and activation fused in, or the plain GEMM if it has neither.
 Gemm fused_gemm(const Model& model, const Layer& layer) {
   Gemm problem = plain_gemm(model, layer);
   const auto add_bias = [&](const char* name) {
@@ -45,17 +57,25 @@ Gemm fused_gemm(const Model& model, const Layer& layer) {
     if (gemm::dtype_of(bias, problem) != model.dtype) bias.dtype = model.dtype;
     problem.operands.push_back(std::move(bias));
   };
-  if (layer.gate) {
+  if (!layer.activation) {
+    if (layer.has_bias) problem.epilogue = "acc + bias";
+    add_bias("bias");
+    return problem;
+  }
+  if (layer.format.has_input_blocks() && layer.next_format.has_input_blocks()) {
+    problem.out_dtype = problem.dtype;
+    problem.scale_fmt = layer.next_format.scale_fmt;
+  }
+  if (layer.activation->is_gated()) {
     problem.n /= 2;
-    problem.epilogue = gated_epilogue(layer, *layer.gate);
-    if (layer.format.is_in_blocks() && layer.next_format.is_in_blocks()) {
-      problem.out_dtype = problem.dtype;
-      problem.scale_fmt = layer.next_format.scale_fmt;
-    }
+    problem.epilogue =
+        layer.has_bias ? expression_of(*layer.activation, "(gate + gate_bias)", "(up + up_bias)")
+                       : expression_of(*layer.activation, "gate", "up");
     add_bias("gate_bias");
     add_bias("up_bias");
-  } else if (layer.has_bias) {
-    problem.epilogue = "acc + bias";
+  } else {
+    problem.epilogue =
+        expression_of(*layer.activation, "", layer.has_bias ? "(acc + bias)" : "acc");
     add_bias("bias");
   }
   return problem;
@@ -64,23 +84,27 @@ Gemm fused_gemm(const Model& model, const Layer& layer) {
 /// Derives the MoE problem from the experts' first projection, which has all the sizes that it
 /// needs.
 std::optional<Moe> moe_of(const Model& model, const Layer& layer) {
-  const bool is_plain = layer.format.weights == nullptr;
-  const bool has_format =
-      layer.format == layer.next_format && (is_plain || layer.format.is_in_blocks());
-  if (!layer.routing || !layer.gate || !has_format) return std::nullopt;
-  return Moe{.hidden = layer.k,
-             .intermediate = layer.n / 2,
-             .experts = layer.routing->experts,
-             .top_k = layer.routing->top_k,
-             .dtype = model.dtype,
-             .weight_dtype = is_plain ? model.dtype : layer.format.weights->dtype(),
-             .activation = gated_epilogue(layer, *layer.gate),
-             .scale_fmt = layer.format.scale_fmt};
+  if (!layer.routing || !layer.activation || layer.format != layer.next_format) return std::nullopt;
+  Moe problem = {.hidden = layer.k,
+                 .intermediate = layer.activation->is_gated() ? layer.n / 2 : layer.n,
+                 .experts = layer.routing->experts,
+                 .top_k = layer.routing->top_k,
+                 .dtype = model.dtype,
+                 .weight_dtype = model.dtype,
+                 .activation = expression_of(*layer.activation, "gate", "up"),
+                 .has_biases = layer.has_bias};
+  if (layer.format.is_packed()) problem.weight_format = layer.format.weights->name;
+  if (layer.format.has_fp8_inputs()) {
+    problem.weight_dtype = layer.format.weights->dtype();
+    problem.scale_fmt = layer.format.scale_fmt;
+    problem.scaling = layer.format.weights->scaling();
+  }
+  return problem;
 }
 
 std::vector<Problem> problems_of(const Model& model, const Layer& layer, int64_t max_tokens) {
   std::vector<Problem> problems;
-  if (layer.format.weights != nullptr && !layer.format.has_tensor_inputs)
+  if (layer.format.has_fp8_inputs() && !layer.format.has_tensor_inputs)
     problems.emplace_back(Quantize{model.dtype, scaling_of(layer.format), layer.format.scale_fmt});
   if (const auto moe = moe_of(model, layer)) problems.emplace_back(*moe, Range{1, max_tokens});
   const Range m = {1, max_tokens * (layer.routing ? layer.routing->top_k : 1)};
@@ -102,6 +126,13 @@ Manifest manifest_of(const Model& model, int64_t max_tokens) {
       if (std::ranges::count(manifest.problems, problem.json(), &Problem::json) == 0)
         manifest.problems.push_back(std::move(problem));
     }
+  }
+  // One kernel packs every format, so one layer stands for all.
+  const auto packed = std::ranges::find_if(model.layers, &Quantisation::is_packed, &Layer::format);
+  if (packed != model.layers.end()) {
+    manifest.problems.emplace_back(Pack{packed->n, packed->k,
+                                        std::string(packed->format.weights->name), model.dtype,
+                                        packed->format.checkpoint});
   }
   return manifest;
 }

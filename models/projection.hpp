@@ -22,6 +22,7 @@ struct Part {
   std::string name;  ///< The last part of its full name.
   int64_t n = 0;
   std::optional<Share> share = std::nullopt;  ///< Of N or K, unless every rank has all of it.
+  bool is_cut_along_k = false;
 };
 
 /// The modules with one input that an engine merges into one layer. There may be just one.

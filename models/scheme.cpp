@@ -13,9 +13,14 @@ Match best_match(const std::vector<ModuleList>& lists, std::string_view name) {
 
 }  // namespace
 
+void Scheme::exclude(const Config& quantisation, std::string_view key, ListRule rule) {
+  exclusions.emplace_back(quantisation.texts(key), key, rule, *budget);
+}
+
 Quantisations Scheme::of(std::string_view name) const {
   const Match exclusion = best_match(exclusions, name);
   if (exclusion > Match::for_some_readers) return {Quantisation{}};
+  if (inclusions && inclusions->match(name) == Match::none) return {Quantisation{}};
   Quantisations formats = {Quantisation{}};
   Match best = Match::none;
   for (const Group& group : groups) {
@@ -45,7 +50,7 @@ Match Scheme::exclusion_of_experts(std::string_view set) const {
 }
 
 bool Scheme::is_uniform() const {
-  return std::ranges::all_of(exclusions, &ModuleList::is_uniform) &&
+  return !inclusions && std::ranges::all_of(exclusions, &ModuleList::is_uniform) &&
          std::ranges::all_of(groups, [](const Group& group) {
            return !group.targets || group.targets->is_uniform();
          });

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "models/config.hpp"
 #include "models/layers.hpp"
 #include "models/module_list.hpp"
 
@@ -24,7 +25,12 @@ struct Scheme {
   std::unique_ptr<MatchBudget> budget = std::make_unique<MatchBudget>();  ///< For the lists below.
   std::vector<Group> groups{};  ///< None if the checkpoint is not quantised.
   std::vector<ModuleList> exclusions{};
+  std::optional<ModuleList> inclusions = std::nullopt;  ///< If it is set, all else is excluded.
   bool covers_head_and_routers = false;
+  bool may_keep_head = false;  ///< Whether a head that no list excludes may yet be in 16 bits.
+
+  /// Adds the list under `key` to the exclusions.
+  void exclude(const Config& quantisation, std::string_view key, ListRule rule);
 
   /// The format of the group that targets the module most specifically, unless it is excluded.
   Quantisations of(std::string_view name) const;

@@ -7,10 +7,13 @@
 #include <llvm/ADT/StringRef.h>
 #include <nlohmann/json.hpp>
 
+#include "codegen/base/codec.hpp"
 #include "codegen/base/dtype.hpp"
 #include "codegen/base/fields.hpp"
 #include "codegen/base/op.hpp"
 #include "codegen/base/refuse.hpp"
+#include "codegen/ops/pack/checkpoints.hpp"
+#include "models/formats.hpp"
 #include "models/layers.hpp"
 #include "runtime/cache_settings.hpp"
 #include "runtime/reports.hpp"
@@ -92,11 +95,11 @@ RuntimeOptions runtime_options(const Json& object) {
 }
 
 ModelOptions model_options(const Json& object) {
-  const Fields fields(object, "options", {"tp", "max_tokens", "layout"});
+  const Fields fields(object, "options", {"tp", "max_tokens", "layout", "weight_only"});
   const ModelOptions defaults;
   return {fields.small_integer("tp", defaults.tp),
           fields.integer("max_tokens", defaults.max_tokens),
-          model::layout_named(fields.text("layout", "engine"))};
+          model::layout_named(fields.text("layout", "engine")), fields.flag("weight_only")};
 }
 
 TuneOptions tune_options(const Json& object) {
@@ -158,14 +161,19 @@ Scalar number_of(const tilejit_operand& operand) {
   }
 }
 
+DType dtype_of(int32_t code) {
+  if (code < 0 || code > TILEJIT_COMPLEX_F64)
+    refuse("dtype is {}, which is no tilejit_dtype", code);
+  return static_cast<DType>(code);
+}
+
 std::variant<Tensor, Scalar> value_of(const tilejit_operand& operand) {
-  if (operand.dtype < 0 || operand.dtype > TILEJIT_COMPLEX_F64)
-    refuse("dtype is {}, which is no tilejit_dtype", operand.dtype);
+  const DType dtype = dtype_of(operand.dtype);
   if (operand.rank == TILEJIT_NUMBER) return number_of(operand);
   if (operand.rank < 0 || operand.rank > kMaxRank)
     refuse("rank is {}, but must be 0 to {}, or TILEJIT_NUMBER", operand.rank, kMaxRank);
   const auto rank = static_cast<size_t>(operand.rank);
-  return Tensor(operand.data, static_cast<DType>(operand.dtype),
+  return Tensor(operand.data, dtype,
                 std::span(rank == 0 ? nullptr : given(operand.extents, "extents"), rank),
                 std::span(operand.strides, operand.strides == nullptr ? 0 : rank));
 }
@@ -245,6 +253,25 @@ tilejit_status tilejit_model_manifest(const char* path, const char* options, cha
     char*& text = cleared(manifest, "manifest");
     const tilejit::ModelOptions serving = tilejit::c::model_options(tilejit::c::object_of(options));
     text = copy_of(tilejit::Manifest::from_model(given(path, "path"), serving).json());
+  });
+}
+
+tilejit_status tilejit_packed_format(const char* quantization_config, const char* module,
+                                     char** keys) {
+  return status_of([&] {
+    char*& text = cleared(keys, "keys");
+    const tilejit::model::Quantisation stated = tilejit::model::read_packed_format(
+        given(quantization_config, "quantization_config"), module == nullptr ? "" : module);
+    text = copy_of(tilejit::to_text(
+        {{"format", stated.weights->name}, {"checkpoint", tilejit::name_of(stated.checkpoint)}}));
+  });
+}
+
+tilejit_status tilejit_packed_bytes(const char* format, int32_t dtype, int64_t n, int64_t k,
+                                    int64_t* bytes) {
+  return status_of([&] {
+    int64_t& size = cleared(bytes, "bytes");
+    size = tilejit::packed_bytes(given(format, "format"), tilejit::c::dtype_of(dtype), n, k);
   });
 }
 

@@ -11,14 +11,12 @@ Manifest Manifest::from_model(const std::filesystem::path& path, const ModelOpti
   const std::filesystem::path file =
       std::filesystem::is_directory(path, error) ? path / "config.json" : path;
   const std::string text = read_text_file(file);
+  const std::filesystem::path beside = file.parent_path() / "hf_quant_config.json";
+  std::optional<std::string> hf_quant_config;
+  if (file.filename() == "config.json" && std::filesystem::exists(beside, error))
+    hf_quant_config = read_text_file(beside);
   return with_context(fmt::format("{:?}", file.string()), [&] {
-    const model::Model model = model::read_model(text, options.tp, options.layout);
-    // A checkpoint with an hf_quant_config.json is quantised even if its config.json does not say
-    // so.
-    if (file.filename() == "config.json" &&
-        std::filesystem::exists(file.parent_path() / "hf_quant_config.json", error)) {
-      refuse("hf_quant_config.json lies beside it, and ModelOpt quantisation is not covered");
-    }
+    const model::Model model = model::read_model(text, options, hf_quant_config);
     return model::manifest_of(model, options.max_tokens);
   });
 }

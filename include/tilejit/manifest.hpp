@@ -22,6 +22,9 @@ struct ModelOptions {
   int tp = 1;                 ///< The number of tensor-parallel ranks.
   int64_t max_tokens = 8192;  ///< The largest M.
   ModelLayout layout = ModelLayout::engine;
+
+  /// Whether FP8 weights are packed and multiplied by 16-bit inputs, as narrower ones always are.
+  bool weight_only = false;
 };
 
 /// Problems to warm or preload.

@@ -69,7 +69,7 @@ TILEJIT_API tilejit_status tilejit_counter(const tilejit_runtime* runtime, const
 // ---- Warm-up ----
 
 /// The manifest of a Hugging Face `config.json` or its folder. `options` is null, or an object such
-/// as `{"tp":2,"max_tokens":16384,"layout":"engine"}`.
+/// as `{"tp":2,"max_tokens":16384,"layout":"engine","weight_only":false}`.
 TILEJIT_API tilejit_status tilejit_model_manifest(const char* path, const char* options,
                                                   char** manifest);
 
@@ -157,6 +157,18 @@ TILEJIT_API tilejit_status tilejit_plan_workspace_bytes(const tilejit_plan* plan
 TILEJIT_API tilejit_status tilejit_plan_run(const tilejit_plan* plan,
                                             const tilejit_operand* operands, size_t count,
                                             void* stream, int32_t sm_budget, uint32_t flags);
+
+// ---- Packed weights ----
+
+/// The keys of a "pack" problem that a checkpoint's `quantization_config`, or its
+/// `hf_quant_config.json`, gives: such as `{"format":"int4_g128","checkpoint":"gptq"}`. `module` is
+/// the layer's full name. It may be null unless the config has several formats.
+TILEJIT_API tilejit_status tilejit_packed_format(const char* quantization_config,
+                                                 const char* module, char** keys);
+
+/// The size of one packed matrix. `dtype` is that of the activations, as a `tilejit_dtype`.
+TILEJIT_API tilejit_status tilejit_packed_bytes(const char* format, int32_t dtype, int64_t n,
+                                                int64_t k, int64_t* bytes);
 
 #ifdef __cplusplus
 }

@@ -9,6 +9,7 @@
 #include <fmt/ranges.h>
 
 #include "models/layers.hpp"
+#include "models/problems.hpp"
 
 namespace tilejit::model {
 
@@ -87,23 +88,42 @@ inline Keys compressed(
       weights, activations));
 }
 
-inline Model model_of(const Keys& keys, int tp = 1) { return read_model(text_of(keys), tp); }
+inline Model model_of(const Keys& keys, int tp = 1) { return read_model(text_of(keys), {tp}); }
 
 /// "NAME NxK", and then whatever else is set.
 inline Lines layers(const Keys& keys, int tp = 1) {
-  const Lines activations = {" silu", " gelu", " gelu_tanh", " relu"};
+  const Lines activations = {" silu", " gelu", " gelu_tanh", " relu", " clamped", " relu2"};
   const Lines formats = {" tensor", " channel", " block"};
   Lines lines;
-  for (const auto& [name, n, k, has_bias, gate, routing, format, next] :
+  for (const auto& [name, n, k, has_bias, activation, routing, format, next] :
        model_of(keys, tp).layers) {
     const Format* weights = format.weights;
-    lines.push_back(
-        fmt::format("{} {}x{}{}{}{}{}", name, n, k, has_bias ? " bias" : "",
-                    gate ? activations.at(static_cast<size_t>(*gate)) : "",
-                    routing ? fmt::format(" {}/{}", routing->top_k, routing->experts) : "",
-                    weights != nullptr ? formats.at(static_cast<size_t>(weights->scaling())) : ""));
+    const std::string stored = weights == nullptr ? ""
+                               : format.is_packed()
+                                   ? fmt::format(" {}", weights->name)
+                                   : formats.at(static_cast<size_t>(weights->scaling()));
+    lines.push_back(fmt::format(
+        "{} {}x{}{}{}{}{}", name, n, k, has_bias ? " bias" : "",
+        activation ? activations.at(activation->kind) : "",
+        routing ? fmt::format(" {}/{}", routing->top_k, routing->experts) : "", stored));
   }
   return lines;
+}
+
+/// Each problem's JSON, without its quotes and braces.
+inline Lines problems(const Model& model) {
+  Lines lines;
+  for (const Problem& problem : manifest_of(model, 300).problems) {
+    std::erase_if(lines.emplace_back(problem.json()),
+                  [](char c) { return c == '"' || c == '{' || c == '}'; });
+  }
+  return lines;
+}
+
+inline Lines problems(const Keys& keys, int tp = 1) { return problems(model_of(keys, tp)); }
+
+inline std::string entry(int n, int k, std::string_view rest, int rows = 300) {
+  return fmt::format("op:gemm,m:1..{},n:{},k:{},dtype:{}", rows, n, k, rest);
 }
 
 inline auto reading(const Keys& keys, int tp = 1) {

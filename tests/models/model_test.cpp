@@ -171,32 +171,31 @@ TEST(Model, Fp8Scales) {
                                 R"("weight_block_size": [128, 128]})")),
               is_refused(R"(activation_scheme is "static")"));
   EXPECT_THAT(reading(compressed(fp8 + R"("group")")), is_refused(R"(strategy is "group")"));
-  EXPECT_THAT(reading(compressed(fp8 + R"("tensor")", "null")), is_refused("weight-only"));
 }
 
 TEST(Model, RefusesOtherArchitectures) {
-  EXPECT_THAT(reading({{"architectures", R"(["NemotronHForCausalLM"])"}, {"x", "[0, Infinity]"}}),
-              is_refused(R"("NemotronHForCausalLM" is not covered)", "LlamaForCausalLM"));
+  EXPECT_THAT(reading({{"architectures", R"(["JambaForCausalLM"])"}, {"x", "[0, Infinity]"}}),
+              is_refused(R"("JambaForCausalLM" is not covered)", "LlamaForCausalLM"));
   EXPECT_THAT(
       reading(llama({{"architectures", R"(["LlamaModel"])"}, {"model_type", R"("llama")"}})),
       is_refused(R"("LlamaModel" is not covered)"));
   EXPECT_THAT(reading({{"model_type", R"("gpt_oss")"}}), is_refused(R"(model_type "gpt_oss")"));
   EXPECT_THAT(reading({}), is_refused("architectures and model_type are missing"));
   EXPECT_THAT(reading(llama({{"hidden_act", R"("relu2")"}})), is_refused("hidden_act", "relu2"));
-  EXPECT_THAT([] { read_model("[]", 1); }, is_refused("JSON object"));
-  EXPECT_THAT([] { read_model("{\"a\": NaN,\n\"b\\", 1); }, is_refused("line 2"));
+  EXPECT_THAT([] { read_model("[]", {}); }, is_refused("JSON object"));
+  EXPECT_THAT([] { read_model("{\"a\": NaN,\n\"b\\", {}); }, is_refused("line 2"));
 }
 
 TEST(Model, RefusesOtherFormats) {
-  EXPECT_THAT(reading(quantised(R"({"quant_method": "awq"})")), is_refused(R"(is "awq")"));
+  EXPECT_THAT(reading(quantised(R"({"quant_method": "hqq"})")), is_refused(R"(is "hqq")"));
   EXPECT_THAT(reading(quantised(R"({"quant_method": "fp8", "fmt": "e5m2"})")), is_refused("e5m2"));
   EXPECT_THAT(reading(quantised(R"({"quant_method": "fp8", "weight_block_size": [1, 32]})")),
               is_refused("weight_block_size is [1,32]"));
   EXPECT_THAT(reading(quantised(R"({"quant_method": "fp8", "scale_fmt": "e4m3"})")),
               is_refused(R"(scale_fmt is "e4m3")", "ue8m0"));
-  EXPECT_THAT(reading(compressed(R"("type": "int", "num_bits": 8)")), is_refused(R"(is "int")"));
-  EXPECT_THAT(reading(compressed(R"("type": "float", "num_bits": 4)")),
-              is_refused("num_bits is 4"));
+  EXPECT_THAT(reading(compressed(R"("type": "nf", "num_bits": 8)")), is_refused(R"(is "nf")"));
+  EXPECT_THAT(reading(compressed(R"("type": "float", "num_bits": 6)")),
+              is_refused("num_bits is 6"));
   EXPECT_THAT(reading(llama({{"quantization", R"({"bits": 4})"}})), is_refused("not covered"));
   EXPECT_THAT(reading(llama({{"torch_dtype", R"("float32")"}})), is_refused(R"(is "float32")"));
   EXPECT_THAT(reading(llama({{"torch_dtype", "null"}})), is_refused("neither dtype nor"));

@@ -14,20 +14,6 @@ namespace {
 
 using testing::Contains;
 
-/// Each problem's JSON, without its quotes and braces.
-Lines problems(const Keys& keys, int tp = 1) {
-  Lines lines;
-  for (const Problem& problem : manifest_of(model_of(keys, tp), 300).problems) {
-    std::erase_if(lines.emplace_back(problem.json()),
-                  [](char c) { return c == '"' || c == '{' || c == '}'; });
-  }
-  return lines;
-}
-
-std::string entry(int n, int k, std::string_view rest, int rows = 300) {
-  return fmt::format("op:gemm,m:1..{},n:{},k:{},dtype:{}", rows, n, k, rest);
-}
-
 TEST(ModelManifest, HoldsEachProblemOnceBothPlainAndFused) {
   const Keys keys = llama({{"intermediate_size", "4096"}, {"attention_bias", "true"}});
   const std::string biased = "bf16,epilogue:acc + bias,operands:bias:row";
@@ -41,7 +27,8 @@ TEST(ModelManifest, HoldsEachProblemOnceBothPlainAndFused) {
 TEST(ModelManifest, TheTransformersLayoutMergesAndPadsNothing) {
   const auto layers = [](const Keys& keys, int tp = 1) {
     Lines lines;
-    for (const Layer& layer : read_model(text_of(keys), tp, ModelLayout::transformers).layers)
+    for (const Layer& layer :
+         read_model(text_of(keys), {.tp = tp, .layout = ModelLayout::transformers}).layers)
       lines.push_back(fmt::format("{}x{}{}", layer.n, layer.k, layer.routing ? " routed" : ""));
     return lines;
   };
@@ -152,11 +139,12 @@ TEST(ModelManifest, ExpertsAreALayerAndItsGroupedGemms) {
            grouped(384, 2048, "e4m3,out_dtype:e4m3,scaling:block,epilogue:relu(gate) * up"),
            grouped(2048, 384, "e4m3,scaling:block"), entry(128, 2048, "bf16")}));
 
-  // The layer takes no other scales than blocks.
   const Lines by_row =
       problems(qwen3_moe({{"quantization_config", R"({"quant_method": "fbgemm_fp8"})"}}), 2);
   EXPECT_THAT(by_row, Contains(grouped(2048, 384, "e4m3,scaling:row")));
-  EXPECT_THAT(by_row, Not(Contains(testing::StartsWith("op:moe"))));
+  EXPECT_THAT(by_row, Contains(layer + ",dtype:bf16,weight_dtype:e4m3,scaling:row"));
+  EXPECT_THAT(problems(qwen3_moe({{"quantization_config", R"({"quant_method": "fp8"})"}}), 2),
+              Contains(layer + ",dtype:bf16,weight_dtype:e4m3,scaling:tensor"));
 }
 
 TEST(ModelManifest, LlamaNeedsAtMostAHundredKernels) {

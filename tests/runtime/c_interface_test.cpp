@@ -64,6 +64,46 @@ class CInterface : public testing::Test {
   char* text_ = nullptr;
 };
 
+TEST_F(CInterface, GoesFromAConfigToPlansForPackedWeights) {
+  constexpr const char* kConfig = R"({"quant_method":"awq","bits":4,"group_size":64})";
+  ASSERT_EQ(tilejit_packed_format(kConfig, nullptr, &text_), TILEJIT_OK);
+  EXPECT_STREQ(text_, R"({"format":"int4_g64_zp","checkpoint":"awq"})");
+  int64_t bytes = 0;
+  ASSERT_EQ(tilejit_packed_bytes("int4_g64_zp", TILEJIT_F16, 8, 64, &bytes), TILEJIT_OK);
+
+  nlohmann::json problem = nlohmann::json::parse(text_);
+  problem.update({{"op", "pack"}, {"n", 8}, {"k", 64}, {"dtype", "f16"}});
+  ASSERT_EQ(tilejit_plan_create(runtime_, problem.dump().c_str(), &plan_), TILEJIT_OK);
+  // An empty stack is checked like any other, and launches nothing.
+  const auto pack_into = [&](int64_t size) {
+    using Extents = std::array<int64_t, 3>;
+    const std::array<Extents, 4> extents = {{{0, 64, 1}, {0, 1, 8}, {0, 1, 1}, {0, size}}};
+    const std::array<tilejit_operand, 4> operands = {
+        {{"codes", nullptr, TILEJIT_I32, 3, extents[0].data(), nullptr},
+         {"scales", nullptr, TILEJIT_F16, 3, extents[1].data(), nullptr},
+         {"zero_points", nullptr, TILEJIT_I32, 3, extents[2].data(), nullptr},
+         {"out", nullptr, TILEJIT_U8, 2, extents[3].data(), nullptr}}};
+    return tilejit_plan_run(plan_, operands.data(), operands.size(), nullptr, 0, 0);
+  };
+  EXPECT_EQ(pack_into(bytes), TILEJIT_OK) << tilejit_last_error();
+  EXPECT_THAT(why(pack_into(bytes + 16)), HasSubstr("out is"));
+  EXPECT_EQ(
+      tilejit_supports(
+          runtime_, R"({"op":"gemm","m":1,"n":8,"k":64,"dtype":"f16","b_format":"int4_g64_zp"})"),
+      TILEJIT_OK);
+}
+
+TEST_F(CInterface, RefusesWhatCannotBePacked) {
+  int64_t bytes = 1;
+  EXPECT_THAT(why(tilejit_packed_bytes("int3", TILEJIT_F16, 8, 64, &bytes)), HasSubstr("int3"));
+  EXPECT_EQ(bytes, 0);
+  EXPECT_THAT(why(tilejit_packed_bytes("mxfp4", 99, 8, 64, &bytes)), HasSubstr("dtype is 99"));
+  EXPECT_THAT(why(tilejit_packed_bytes(nullptr, TILEJIT_F16, 8, 64, &bytes)), HasSubstr("format"));
+  EXPECT_THAT(
+      why(tilejit_packed_format(R"({"quant_method":"gptq","desc_act":true})", nullptr, &text_)),
+      HasSubstr("act-order"));
+}
+
 TEST_F(CInterface, WarmsLogsAndCounts) {
   ASSERT_EQ(tilejit_warm(runtime_, kQuantize, &text_), TILEJIT_OK);
   EXPECT_EQ(nlohmann::json::parse(text_)["compiled"], 1);
