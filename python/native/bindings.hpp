@@ -6,6 +6,7 @@ namespace tilejit::python {
 
 // python/tilejit/_native.pyi has the types of what these add.
 void bind_runtime(nanobind::module_& module);
+void bind_packing(nanobind::module_& module);
 void bind_layouts(nanobind::module_& module);
 
 }  // namespace tilejit::python

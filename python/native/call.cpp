@@ -89,6 +89,31 @@ EpilogueOperand::Kind fit(Operand& operand, const Tensor& out) {
   return matrix;
 }
 
+/// Python's `PackedWeights` describe themselves with such a word: "packed=FORMAT DTYPE N K".
+bool is_of_packed_weights(std::string_view word) { return word.starts_with("packed="); }
+
+/// The problem is that of the plain weights that they stand for, with their format.
+Gemm infer_packed_problem(GemmArgs args, llvm::StringRef word) {
+  llvm::SmallVector<llvm::StringRef, 4> fields;
+  word.split('=').second.split(fields, ' ');
+  int64_t n = 0;
+  int64_t k = 0;
+  if (fields.size() != 4 || fields[2].getAsInteger(10, n) || fields[3].getAsInteger(10, k))
+    refuse("gemm: {} does not describe packed weights", quote(word));
+  const DType dtype = parse_dtype(fields[1]);
+  if (args.a.dtype() != dtype) {
+    refuse("gemm: a is {}, but b was packed for {}; give that dtype to pack",
+           name_of(args.a.dtype()), name_of(dtype));
+  }
+  args.b = Tensor(args.b.data(), dtype, {extent_at(args.b, 1), n, k});
+  Gemm problem = gemm::infer_problem(args);
+  if (problem.k != k)
+    refuse("gemm: a has a K of {}, but b was packed with one of {}", problem.k, k);
+  problem.b_major = Major::row;
+  problem.b_format = fields[0];
+  return problem;
+}
+
 /// One of "split_k", "scaling=NAME" and "scale_fmt=NAME".
 void read_word(const std::string& word, Gemm& problem, GemmArgs& args) {
   if (word == "split_k") {
@@ -190,9 +215,13 @@ void Call::gemm(const Runtime& runtime, const std::string& epilogue,
       of_epilogue.push_back(operand);
     }
   }
-  Gemm problem = gemm::infer_problem(args);
+  const auto packed = std::ranges::find_if(words, is_of_packed_weights);
+  Gemm problem =
+      packed == words.end() ? gemm::infer_problem(args) : infer_packed_problem(args, *packed);
   problem.epilogue = epilogue;
-  for (const std::string& word : words) read_word(word, problem, args);
+  for (const std::string& word : words) {
+    if (!is_of_packed_weights(word)) read_word(word, problem, args);
+  }
   for (Operand& operand : of_epilogue) {
     EpilogueOperand stated = {std::string(operand.name), fit(operand, args.out)};
     const auto* given = std::get_if<Tensor>(&operand.value);

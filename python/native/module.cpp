@@ -58,5 +58,6 @@ NB_MODULE(_native, module) {  // NOLINT
   module.def("run_command_line", tilejit::python::run_command_line);
   tilejit::python::bind_error(module);
   tilejit::python::bind_runtime(module);
+  tilejit::python::bind_packing(module);
   tilejit::python::bind_layouts(module);
 }

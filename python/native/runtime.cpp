@@ -114,9 +114,10 @@ void bind_problems(nb::module_& module) {
       .def_static("from_json", [](std::string_view text) { return Manifest::from_json(text); })
       .def_static("from_file", &Manifest::from_file)
       .def_static("from_model",
-                  [](const fs::path& path, int tp, int64_t max_tokens, std::string_view layout) {
-                    return Manifest::from_model(path,
-                                                {tp, max_tokens, model::layout_named(layout)});
+                  [](const fs::path& path, int tp, int64_t max_tokens, std::string_view layout,
+                     bool weight_only) {
+                    return Manifest::from_model(
+                        path, {tp, max_tokens, model::layout_named(layout), weight_only});
                   })
       .def("json", &Manifest::json)
       .def_ro("problems", &Manifest::problems)

@@ -12,6 +12,8 @@ from tilejit._native import Error
 from tilejit._native import version as __version__
 from tilejit._operands import View
 from tilejit._ops import copy, fill, gemm, moe, quantize, scan, sort
+from tilejit._pack import pack, pack_interleaved, unpack
+from tilejit._packed import PackedWeights
 from tilejit._problems import Manifest
 from tilejit._runtime import (
     Counters,
@@ -30,6 +32,7 @@ __all__ = [
     "Error",
     "Manifest",
     "Options",
+    "PackedWeights",
     "Plan",
     "PreloadReport",
     "Runtime",
@@ -43,8 +46,11 @@ __all__ = [
     "gemm",
     "layout",
     "moe",
+    "pack",
+    "pack_interleaved",
     "quantize",
     "scan",
     "set_default_runtime",
     "sort",
+    "unpack",
 ]

@@ -27,7 +27,9 @@ class Manifest:
     @staticmethod
     def from_file(path: _Path, /) -> Manifest: ...
     @staticmethod
-    def from_model(path: _Path, tp: int, max_tokens: int, layout: str, /) -> Manifest: ...
+    def from_model(
+        path: _Path, tp: int, max_tokens: int, layout: str, weight_only: bool, /
+    ) -> Manifest: ...
     def json(self) -> str: ...
     @property
     def problems(self) -> list[Problem]: ...
@@ -87,6 +89,27 @@ class Runtime:
     def explain(self, problem: Problem, /) -> str: ...
     def info(self) -> str: ...
     def counters(self) -> tuple[int, int, int, float]: ...
+
+class StoredFormat:
+    name: str
+    checkpoint: str
+    bits: int
+    scale_block: tuple[int, int]
+    """The rows and columns that share a scale. 0 is all of them."""
+    has_zero_points: bool
+    has_global_scale: bool
+    codes_in_element: tuple[int, int]
+    """The rows and columns that one element of the codes holds."""
+    is_transposed: bool
+    is_grouped: bool
+    """Whether the codes have a dimension for the groups, and one for the bytes of a group."""
+    zero_point_bias: int
+    """How much less than its value a zero point is stored as."""
+    @staticmethod
+    def from_config(text: str, module: str, /) -> StoredFormat: ...
+
+def packed_bytes(format: str, dtype: str, n: int, k: int, /) -> int: ...
+def dtype_named(name: str, /) -> str: ...
 
 class Layout:
     @staticmethod

@@ -29,6 +29,8 @@ OUTPUTS: dict[str, tuple[str, ...]] = {
     "sort": ("out_keys", "out_values", "starts", "workspace"),
     "quantize": ("out", "scales"),
     "moe": ("out", "workspace"),
+    "pack": ("out",),
+    "unpack": ("out",),
 }
 
 _GEMM_INPUTS = ("a", "b", "b_up", "a_scales", "b_scales", "b_up_scales", "offsets", "counts")

@@ -8,6 +8,15 @@ from typing import TYPE_CHECKING, Literal
 
 from tilejit._native import Call, Error
 from tilejit._operands import Operand, Tensor
+from tilejit._packed import (
+    PackedWeights,
+    Weights,
+    buffer_of,
+    check_packed_alike,
+    described,
+    extents_in,
+    word_of,
+)
 from tilejit._runtime import DEFAULT, TOLD_BY_TENSORS, Options, Runtime, launch
 
 if TYPE_CHECKING:
@@ -28,15 +37,37 @@ def _told_of_sort(call: Call) -> list[str]:
 
 
 def _told_of_moe(call: Call) -> list[str]:
-    dtypes = _dtypes(call, "moe", dtype="tokens", weight_dtype="gate")
-    weights, ids = call.shape("moe", "gate"), call.shape("moe", "expert_ids")
-    if len(weights) != 3 or len(ids) != 2:
+    first = "gate" if call.has("gate") else "up"
+    weights, ids = call.shape("moe", first), call.shape("moe", "expert_ids")
+    is_packed = call.dtype("moe", first) == "u8"
+    if len(weights) != (2 if is_packed else 3) or len(ids) != 2:
         raise Error(
-            f"moe: gate is {weights} and expert_ids is {ids}, but they must be "
-            "[experts, intermediate, hidden] and [tokens, top_k]"
+            f"moe: {first} is {weights} and expert_ids is {ids}, but they must be "
+            "[experts, intermediate, hidden], or a packed stack, and [tokens, top_k]"
         )
-    keys = ("experts", "intermediate", "hidden", "top_k", "tokens")
-    return dtypes + [f"{key}={size}" for key, size in zip(keys, [*weights, ids[1], 0], strict=True)]
+    words = [f"experts={weights[0]}", f"top_k={ids[1]}", "tokens=0"]
+    if call.has("gate_bias") or call.has("up_bias") or call.has("down_bias"):
+        words.append("has_biases=true")
+    if not is_packed:
+        words += [f"intermediate={weights[1]}", f"hidden={weights[2]}"]
+        words += _dtypes(call, "moe", dtype="tokens", weight_dtype=first)
+    return words
+
+
+def _told_of_packed_experts(gate: Weights | None, up: Weights, down: Weights) -> list[str]:
+    """What their buffers do not tell."""
+    check_packed_alike("moe", gate=gate, up=up)
+    if not word_of(up) and not word_of(down):
+        return []
+    if isinstance(up, PackedWeights) and isinstance(down, PackedWeights):
+        n, k = extents_in(word_of(up))
+        if (down.format, down.dtype, extents_in(word_of(down))) == (up.format, up.dtype, (k, n)):
+            sizes = [f"intermediate={n}", f"hidden={k}"]
+            return [f"weight_format={up.format}", f"dtype={up.dtype}", *sizes]
+    raise Error(
+        f"moe: up is {described(up)} and down is {described(down)}, but they must be packed "
+        "alike, with N and K exchanged"
+    )
 
 
 TOLD_BY_TENSORS.update(
@@ -51,7 +82,7 @@ TOLD_BY_TENSORS.update(
 
 def gemm(
     a: Tensor,
-    b: Tensor,
+    b: Weights,
     out: Tensor,
     *,
     epilogue: str = "",
@@ -59,7 +90,7 @@ def gemm(
     a_scales: Tensor | None = None,
     b_scales: Tensor | None = None,
     out_scales: Tensor | None = None,
-    b_up: Tensor | None = None,
+    b_up: Weights | None = None,
     b_up_scales: Tensor | None = None,
     offsets: Tensor | None = None,
     counts: Tensor | None = None,
@@ -81,15 +112,17 @@ def gemm(
     FP8 needs the scales, whose shapes give the `scaling` unless it is stated. A shape that could
     be a scale for each matrix or one for each row means each matrix. `scale_fmt` is that of
     `out_scales`.
+
+    `b` and `b_up` may come from `pack`, and then have no scales beside them.
     """
     named: dict[str, object] = {
         "a": a,
-        "b": b,
+        "b": buffer_of(b),
         "out": out,
         "a_scales": a_scales,
         "b_scales": b_scales,
         "out_scales": out_scales,
-        "b_up": b_up,
+        "b_up": buffer_of(b_up),
         "b_up_scales": b_up_scales,
         "offsets": offsets,
         "counts": counts,
@@ -102,6 +135,9 @@ def gemm(
                 raise Error(f"gemm: an operand's name is {name}, which is taken; choose another")
             named[name] = value
     words = ["gemm", epilogue]
+    if isinstance(b, PackedWeights) or isinstance(b_up, PackedWeights):
+        check_packed_alike("gemm", b=b, b_up=b_up)
+        words.append(word_of(b))
     if split_k:
         words.append("split_k")
     if scaling is not None:
@@ -227,16 +263,20 @@ def moe(
     tokens: Tensor,
     expert_ids: Tensor,
     router_weights: Tensor,
-    gate: Tensor,
-    up: Tensor,
-    down: Tensor,
+    gate: Weights | None,
+    up: Weights,
+    down: Weights,
     out: Tensor,
     *,
     activation: str = "silu(gate) * up",
+    scaling: Literal["tensor", "row", "block"] = "block",
     scale_fmt: ScaleFormat = "f32",
     gate_scales: Tensor | None = None,
     up_scales: Tensor | None = None,
     down_scales: Tensor | None = None,
+    gate_bias: Tensor | None = None,
+    up_bias: Tensor | None = None,
+    down_bias: Tensor | None = None,
     workspace: Tensor | None = None,
     runtime: Runtime | None = None,
     **options: Unpack[Options],
@@ -244,20 +284,26 @@ def moe(
     """A mixture-of-experts layer, from `tokens` [T, hidden] and a router's [T, top_k] choices.
 
     `gate` and `up` are [experts, intermediate, hidden], and `down` is [experts, hidden,
-    intermediate]. e4m3 weights need their block scales. An id of -1 is skipped.
+    intermediate]. They may be stacks from `pack`. Plain e4m3 weights need their scales, and
+    `scaling` says what one covers. `gate` is None if `activation` names only `up`. Either each
+    matrix has a bias, [experts, its rows], or none does. An id of -1 is skipped.
     """
     operands = {
         "tokens": tokens,
         "expert_ids": expert_ids,
         "router_weights": router_weights,
-        "gate": gate,
-        "up": up,
-        "down": down,
+        "gate": buffer_of(gate),
+        "up": buffer_of(up),
+        "down": buffer_of(down),
         "out": out,
         "gate_scales": gate_scales,
         "up_scales": up_scales,
         "down_scales": down_scales,
+        "gate_bias": gate_bias,
+        "up_bias": up_bias,
+        "down_bias": down_bias,
         "workspace": workspace,
     }
-    words = ("moe", f"activation={activation}", f"scale_fmt={scale_fmt}")
+    words = ["moe", f"activation={activation}", f"scale_fmt={scale_fmt}", f"scaling={scaling}"]
+    words += _told_of_packed_experts(gate, up, down)
     launch(runtime or DEFAULT, words, operands, **options)

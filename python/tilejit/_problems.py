@@ -75,12 +75,14 @@ class Manifest:
         tp: int = 1,
         max_tokens: int = 8192,
         layout: Literal["engine", "transformers"] = "engine",
+        weight_only: bool = False,
     ) -> Manifest:
         """The layers of a Hugging Face model, from its `config.json` or the folder that holds it.
 
-        The `transformers` layout is what `tilejit.torch.accelerate` calls.
+        The `transformers` layout is what `tilejit.torch.accelerate` calls. With `weight_only`,
+        FP8 weights are those that `pack` gives, and are multiplied by 16-bit inputs.
         """
-        return cls(_native.Manifest.from_model(path, tp, max_tokens, layout).json())
+        return cls(_native.Manifest.from_model(path, tp, max_tokens, layout, weight_only).json())
 
     @property
     def problems(self) -> list[dict[str, Any]]:

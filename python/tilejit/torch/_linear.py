@@ -1,6 +1,7 @@
 """Linear layers as functions that return their outputs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import zip_longest
 from typing import Any, Literal
 
 import torch
@@ -9,6 +10,7 @@ from torch.autograd import forward_ad
 from torch.nn import functional
 
 from tilejit._native import Call, Error
+from tilejit._packed import PackedWeights, buffer_of, check_packed_alike, extents_in, word_of
 from tilejit._runtime import DEFAULT
 from tilejit._watching import is_watched
 from tilejit.torch._checks import NO_GRADIENTS, check_one_device
@@ -24,13 +26,14 @@ _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
 _CHOICES = (0, True, False)
 
 
-def _shape_of_output(x: Tensor, weight: Tensor) -> tuple[int, ...]:
-    if x.dim() == 0 or weight.dim() != 2 or x.shape[-1] != weight.shape[1]:
+def _shape_of_output(x: Tensor, weight: Tensor, packed: str) -> tuple[int, ...]:
+    shape: Sequence[int] = (*weight.shape[:-1], *extents_in(packed)) if packed else weight.shape
+    if x.dim() == 0 or len(shape) != 2 or x.shape[-1] != shape[1]:
         raise Error(
-            f"linear: input is {list(x.shape)} and weight is {list(weight.shape)}, "
+            f"linear: input is {list(x.shape)} and weight is {list(shape)}, "
             "but they must be [..., K] and [N, K]"
         )
-    return (*x.shape[:-1], weight.shape[0])
+    return (*x.shape[:-1], shape[0])
 
 
 def _multiply(
@@ -40,10 +43,15 @@ def _multiply(
     up_weight: Tensor | None,
     up_bias: Tensor | None,
     activation: str,
+    packed: str = "",
 ) -> Tensor:
-    """The epilogues here are those that the `transformers` layout warms."""
-    out = x.new_empty(_shape_of_output(x, weight))
-    n, k = weight.shape
+    """The epilogues here are those that the `transformers` layout warms.
+
+    If the weights are the buffers of `PackedWeights`, `packed` is the word that describes them.
+    """
+    shape = _shape_of_output(x, weight, packed)
+    out = x.new_empty(shape)
+    n, k = shape[-1], x.shape[-1]
     m = out.numel() // max(n, 1)
     if m == 0:
         return out
@@ -63,7 +71,8 @@ def _multiply(
     elif bias is not None:
         epilogue = "acc + bias"
         operands["bias"] = bias if bias.dim() <= 1 else bias.expand(out.shape).reshape(m, n)
-    DEFAULT._launch(("gemm", epilogue), Call(operands, (), None), _CHOICES)
+    words = ("gemm", epilogue, packed) if packed else ("gemm", epilogue)
+    DEFAULT._launch(words, Call(operands, (), None), _CHOICES)
     return out
 
 
@@ -71,9 +80,17 @@ _operator = torch.library.custom_op("tilejit::linear", _multiply, mutates_args=(
 
 
 @_operator.register_fake
-def _(x: Tensor, weight: Tensor, *others: Any) -> Tensor:
-    check_one_device("linear", (x, weight, *others[:-1]))
-    return x.new_empty(_shape_of_output(x, weight))
+def _(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    up_weight: Tensor | None,
+    up_bias: Tensor | None,
+    activation: str,
+    packed: str = "",
+) -> Tensor:
+    check_one_device("linear", (x, weight, bias, up_weight, up_bias))
+    return x.new_empty(_shape_of_output(x, weight, packed))
 
 
 # It fails only when it is run, since compiling a forward pass also traces the backward one.
@@ -88,12 +105,12 @@ def _(of_output: Tensor, operand: Tensor) -> Tensor:
 
 
 def _keep_operands(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-    ctx.save_for_backward(*inputs[:-1])
+    ctx.save_for_backward(*inputs[:5])
 
 
 def _backward(ctx: Any, of_output: Tensor) -> tuple[Tensor | None, ...]:
-    operands = (*ctx.saved_tensors, None)
-    return tuple(None if each is None else _no_gradient(of_output, each) for each in operands)
+    operands = zip_longest(ctx.saved_tensors, ctx.needs_input_grad)
+    return tuple(_no_gradient(of_output, each) if wanted else None for each, wanted in operands)
 
 
 _operator.register_autograd(_backward, setup_context=_keep_operands)
@@ -113,30 +130,32 @@ def _by_pytorch(
     return _ACTIVATIONS[activation](out) * functional.linear(x, *up) if activation else out
 
 
-def _call(activation: str, *tensors: Any) -> Tensor:
+def _call(activation: str, packed: str, *tensors: Any) -> Tensor:
     if forward_ad._current_level >= 0:
         raise Error(NO_GRADIENTS)
     if torch.is_autocast_enabled("cuda"):
         # Autocast promises to compute on f64 in f64, which tilejit has no GEMM for.
-        if tensors[0].dtype == torch.float64:
+        if tensors[0].dtype == torch.float64 and not packed:
             return _by_pytorch(activation, *tensors)
         tensors = tuple(_autocast(tensor) for tensor in tensors)
     x, weight, bias, up_weight, up_bias = tensors
     multiply = _operator if torch.is_grad_enabled() or is_watched(torch, tensors) else _multiply
-    return multiply(x, weight, bias, up_weight, up_bias, activation)
+    return multiply(x, weight, bias, up_weight, up_bias, activation, packed)
 
 
-def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """`torch.nn.functional.linear`, for bf16 and f16 tensors on a GPU."""
+def linear(input: Tensor, weight: Tensor | PackedWeights, bias: Tensor | None = None) -> Tensor:
+    """`torch.nn.functional.linear`, for bf16 and f16 tensors on a GPU, or weights from `pack`."""
+    if isinstance(weight, PackedWeights):
+        return _call("", word_of(weight), input, weight.buffer, bias, None, None)
     if weight.dim() == 1:
-        return _call("", input, weight.unsqueeze(0), bias, None, None).squeeze(-1)
-    return _call("", input, weight, bias, None, None)
+        return _call("", "", input, weight.unsqueeze(0), bias, None, None).squeeze(-1)
+    return _call("", "", input, weight, bias, None, None)
 
 
 def gated_linear(
     input: Tensor,
-    gate_weight: Tensor,
-    up_weight: Tensor,
+    gate_weight: Tensor | PackedWeights,
+    up_weight: Tensor | PackedWeights,
     gate_bias: Tensor | None = None,
     up_bias: Tensor | None = None,
     *,
@@ -148,4 +167,8 @@ def gated_linear(
     """
     if activation not in _ACTIVATIONS:
         raise Error(f"activation is {activation!r}, but must be silu, gelu, gelu_tanh or relu")
-    return _call(activation, input, gate_weight, gate_bias, up_weight, up_bias)
+    packed = word_of(gate_weight)
+    if packed or word_of(up_weight):
+        check_packed_alike("gated_linear", gate_weight=gate_weight, up_weight=up_weight)
+    gate, up = buffer_of(gate_weight), buffer_of(up_weight)
+    return _call(activation, packed, input, gate, gate_bias, up, up_bias)
