@@ -16,6 +16,11 @@ bool is_dotted_name(llvm::StringRef entry) {
          llvm::all_of(entry, [](char c) { return llvm::isAlnum(c) || c == '_' || c == '.'; });
 }
 
+/// Whether an entry is a glob such as `model.layers.3.*`. ModelOpt lists hundreds of those.
+bool is_start_of_names(llvm::StringRef entry) {
+  return entry.consume_back("*") && entry.find_first_of("*?[\\") == llvm::StringRef::npos;
+}
+
 bool any_matches(const std::vector<Pattern>& patterns, std::string_view name) {
   return std::ranges::any_of(patterns, [&](const Pattern& one) { return one.matches(name); });
 }
@@ -33,6 +38,8 @@ ModuleList::ModuleList(const std::vector<std::string>& entries, std::string_view
       has_class_ = true;
     } else if (entry.starts_with("re:")) {
       regexes_.push_back(Pattern::regex(entry.substr(3), description(), budget));
+    } else if (rule != ListRule::ends_or_regexes && is_start_of_names(entry)) {
+      starts_.insert(llvm::StringRef(entry).drop_back());
     } else if (entry.starts_with('*') || (rule != ListRule::ends_or_regexes &&
                                           entry.find_first_of("*?[") != std::string::npos)) {
       globs_.push_back(Pattern::glob(entry, description(), budget));
@@ -49,6 +56,13 @@ void ModuleList::add_name(llvm::StringRef name) {
   constexpr llvm::StringLiteral kExperts = ".experts";
   if (const size_t at = name.find(kExperts.str() + '.'); at != llvm::StringRef::npos)
     expert_sets_.insert(name.take_front(at + kExperts.size()));
+}
+
+bool ModuleList::has_start_of(llvm::StringRef name) const {
+  for (size_t length = 0; !starts_.empty() && length <= name.size(); ++length) {
+    if (starts_.contains(name.take_front(length))) return true;
+  }
+  return false;
 }
 
 bool ModuleList::has_end_of(llvm::StringRef name) const {
@@ -69,7 +83,8 @@ bool ModuleList::has_parts_of(llvm::StringRef name, bool only_first) const {
 }
 
 Match ModuleList::match(std::string_view name) const {
-  if (names_.contains(name) || any_matches(globs_, name)) return Match::by_name;
+  if (names_.contains(name) || has_start_of(name) || any_matches(globs_, name))
+    return Match::by_name;
   if (rule_ == ListRule::ends_or_regexes && (has_end_of(name) || has_parts_of(name, true)))
     return Match::by_name;
   if (any_matches(regexes_, name)) return Match::by_regex;

@@ -41,16 +41,20 @@ class ModuleList {
   Match match_experts(std::string_view set) const;
 
   /// Whether it gives the same answer for every module.
-  bool is_uniform() const { return names_.empty() && globs_.empty() && regexes_.empty(); }
+  bool is_uniform() const {
+    return names_.empty() && starts_.empty() && globs_.empty() && regexes_.empty();
+  }
 
  private:
   void add_name(llvm::StringRef name);
+  bool has_start_of(llvm::StringRef name) const;
   bool has_end_of(llvm::StringRef name) const;
   bool has_parts_of(llvm::StringRef name, bool only_first) const;
 
   ListRule rule_;
   bool has_class_ = false;
   llvm::StringSet<> names_;
+  llvm::StringSet<> starts_;  ///< Of the globs whose only wildcard is a last `*`.
   llvm::StringSet<> expert_sets_;
   std::vector<Pattern> globs_;
   std::vector<Pattern> regexes_;

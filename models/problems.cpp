@@ -20,7 +20,7 @@ std::string expression_of(Activation activation, std::string_view gate, std::str
     return fmt::format("relu({0}) * relu({0})", bare(up));
   if (activation.kind == Activation::clamped_swiglu) {
     return fmt::format(
-        "min({0}, {2}) * sigmoid(1.702 * min({0}, {2})) * (clamp({1}, -{2}, {2}) + 1)", bare(gate),
+        "(clamp({1}, -{2}, {2}) + 1) * min({0}, {2}) * sigmoid(1.702 * min({0}, {2}))", bare(gate),
         bare(up), activation.limit);
   }
   constexpr std::array kFunctions = {"silu", "gelu", "gelu_tanh", "relu"};

@@ -41,7 +41,7 @@ class PackedWeights:
         return PackedWeights(self.buffer[index], self.format, self.dtype, self.n, self.k)
 
     def __repr__(self) -> str:
-        return f"PackedWeights({self.format}, {self.dtype}, {list(self.shape)})"
+        return f"PackedWeights({self.format}, {self.dtype}, n={self.n}, k={self.k})"
 
     def __copy__(self) -> PackedWeights:
         return PackedWeights(self.buffer, self.format, self.dtype, self.n, self.k)

@@ -143,6 +143,21 @@ TEST(PackedModel, ModelOptsOwnFileMayMixFormats) {
   EXPECT_THAT([] { read_model(text_of(llama()), {}, "[]"); }, is_refused("hf_quant_config.json"));
 }
 
+TEST(PackedModel, ModelOptsLongListsOfPrefixesAreWithinTheBudget) {
+  Lines prefixes;
+  for (int block = 0; block < 61; ++block) {
+    for (const std::string_view module : {"self_attn", "mlp.shared_experts", "mlp.gate", "norm"})
+      prefixes.push_back(fmt::format("model.layers.{}.{}*", block, module));
+  }
+  const std::string file =
+      modelopt_with(fmt::format(R"("quant_algo": "NVFP4", "exclude_modules": {})", prefixes));
+  const Lines lines =
+      problems(read_model(text_of(deepseek({{"n_routed_experts", "384"}})), {}, file));
+  EXPECT_THAT(lines, Contains(entry(7168, 16384, "bf16")));
+  EXPECT_THAT(lines, Not(Contains(entry(7168, 16384, "bf16,b_format:nvfp4"))));
+  EXPECT_THAT(lines, Contains(testing::EndsWith("weight_format:nvfp4")));
+}
+
 TEST(PackedModel, GptOssHasBiasesAndAClampedGate) {
   const Keys keys = with(sized("GptOssForCausalLM", 2880, 64, 8, 2880, 201088),
                          {{"torch_dtype", ""},
@@ -157,8 +172,8 @@ TEST(PackedModel, GptOssHasBiasesAndAClampedGate) {
                    "experts.down_proj 2880x2880 bias 4/32 mxfp4", "lm_head 201088x2880"}));
   EXPECT_THAT(problems(keys),
               Contains("op:moe,tokens:1..300,hidden:2880,intermediate:2880,experts:32,top_k:4,"
-                       "dtype:bf16,activation:min(gate, 7) * sigmoid(1.702 * min(gate, 7)) * "
-                       "(clamp(up, -7, 7) + 1),weight_format:mxfp4,has_biases:true"));
+                       "dtype:bf16,activation:(clamp(up, -7, 7) + 1) * min(gate, 7) * "
+                       "sigmoid(1.702 * min(gate, 7)),weight_format:mxfp4,has_biases:true"));
   EXPECT_THAT(layers(keys, 8), IsSupersetOf({"experts.down_proj 2880x384 bias 4/32 mxfp4",
                                              "experts.down_proj 2880x192 bias 4/32 mxfp4"}));
   EXPECT_THAT(reading(with(keys, {{"swiglu_limit", "-1"}})), is_refused("swiglu_limit is -1"));

@@ -27,7 +27,7 @@ DTYPES = {
 NVFP4 = {"quant_method": "modelopt", "quant_algo": "NVFP4"}
 MXFP4 = {"quant_method": "mxfp4"}
 GPTQ = {"quant_method": "gptq", "bits": 4, "group_size": 128, "sym": False, "format": "gptq_v2"}
-SWIGLU = "min(gate, 7) * sigmoid(1.702 * min(gate, 7)) * (clamp(up, -7, 7) + 1)"
+SWIGLU = "(clamp(up, -7, 7) + 1) * min(gate, 7) * sigmoid(1.702 * min(gate, 7))"
 
 
 def tensor_of(stored):

@@ -55,6 +55,22 @@ def test_moe_takes_packed_experts_biases_and_no_gate(recorded):
         tilejit.moe(*routed(128), up, up, up, out)
 
 
+def test_gpt_oss_is_warmed_for_the_call_that_the_manual_gives(recorded, tmp_path):
+    config = {
+        "model_type": "gpt_oss",
+        "quantization_config": {"quant_method": "mxfp4"},
+        **dict.fromkeys(("hidden_size", "intermediate_size", "head_dim", "vocab_size"), 64),
+        **dict.fromkeys(("num_attention_heads", "num_key_value_heads", "num_experts_per_tok"), 2),
+        "num_local_experts": 4,
+    }
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    w, out = packed(64, 64, 4), Tensor("bf16", 3, 64)
+    biases = dict.fromkeys(("gate_bias", "up_bias", "down_bias"), Tensor("bf16", 4, 64))
+    activation = "(clamp(up, -7, 7) + 1) * min(gate, 7) * sigmoid(1.702 * min(gate, 7))"
+    tilejit.moe(*routed(64), w, w, w, out, activation=activation, **biases)
+    assert recorded()[0] | {"tokens": "1..8192"} in tilejit.Manifest.from_model(tmp_path).problems
+
+
 def test_moe_takes_a_scale_for_each_row_of_fp8_experts(recorded):
     weights, scales = Tensor("e4m3", 4, 128, 128), Tensor("f32", 4, 128)
     named = dict.fromkeys(("gate_scales", "up_scales", "down_scales"), scales)

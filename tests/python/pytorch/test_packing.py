@@ -52,7 +52,7 @@ def packed(n=16):
 
 
 def test_the_tensors_and_the_config_give_the_problem(called):
-    assert repr(tilejit.pack(gptq(), GPTQ)) == "PackedWeights(int4_g32, f16, [16, 64])"
+    assert repr(tilejit.pack(gptq(), GPTQ)) == "PackedWeights(int4_g32, f16, n=16, k=64)"
     assert tilejit.pack([gptq(), gptq(8)], GPTQ | {"sym": False}).shape == (24, 64)
     assert tilejit.pack([nvfp4(5, 3), nvfp4(7, 3)], NVFP4)[1:].shape == (2, 12, 64)
     assert [w.shape for w in tilejit.pack_interleaved(gpt_oss(10), MXFP4)] == [(3, 5, 64)] * 2
@@ -128,11 +128,11 @@ def test_calls_compile_into_one_graph_for_every_size(backend):
 
 def test_moe_is_traced_with_packed_experts():
     gate, up = tilejit.pack_interleaved(gpt_oss(128), MXFP4)
-    graphs = []
+    graphs, workspace = [], zeros(1 << 20, dtype=torch.uint8)
 
     def layer(x, ids, weights):
         out = torch.empty_like(x)
-        tilejit.moe(x, ids, weights, gate, up, up, out)
+        tilejit.moe(x, ids, weights, gate, up, up, out, workspace=workspace)
         return out
 
     def keep(graph, _):
