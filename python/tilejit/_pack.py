@@ -99,12 +99,13 @@ def pack_interleaved(
 def unpack(weights: PackedWeights, *, runtime: Runtime | None = None) -> Any:
     """The 16-bit values that packed weights stand for, as a new PyTorch tensor."""
     import torch
+    from torch.utils.dlpack import from_dlpack
 
     if not isinstance(weights, PackedWeights):
         raise Error(f"unpack: weights is a {type(weights).__name__}, but must come from pack")
     buffer = weights.buffer
     if not isinstance(buffer, torch.Tensor):
-        buffer = torch.from_dlpack(buffer)
+        buffer = from_dlpack(buffer)
     n, k = extents_in(word_of(weights))
     dtype = torch.float16 if weights.dtype == "f16" else torch.bfloat16
     out = buffer.new_empty((*buffer.shape[:-1], n, k), dtype=dtype)

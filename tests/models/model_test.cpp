@@ -179,7 +179,7 @@ TEST(Model, RefusesOtherArchitectures) {
   EXPECT_THAT(
       reading(llama({{"architectures", R"(["LlamaModel"])"}, {"model_type", R"("llama")"}})),
       is_refused(R"("LlamaModel" is not covered)"));
-  EXPECT_THAT(reading({{"model_type", R"("gpt_oss")"}}), is_refused(R"(model_type "gpt_oss")"));
+  EXPECT_THAT(reading({{"model_type", R"("jamba")"}}), is_refused(R"(model_type "jamba")"));
   EXPECT_THAT(reading({}), is_refused("architectures and model_type are missing"));
   EXPECT_THAT(reading(llama({{"hidden_act", R"("relu2")"}})), is_refused("hidden_act", "relu2"));
   EXPECT_THAT([] { read_model("[]", {}); }, is_refused("JSON object"));

@@ -9,6 +9,7 @@ namespace {
 
 using testing::Contains;
 using testing::IsSupersetOf;
+using testing::Not;
 
 std::string gptq_with(const Keys& changes = {}) {
   return text_of(
@@ -77,7 +78,7 @@ TEST(PackedModel, RefusalsNameTheKey) {
            {gptq_with({{"bits", "3"}}), "bits is 3"},
            {gptq_with({{"group_size", "16"}}), "group_size is 16"},
            {gptq_with({{"group_size", ""}}), "group_size"},
-           {gptq_with({{"sym", "1"}}), "sym is 1"},
+           {gptq_with({{"sym", "7"}}), "sym is 7"},
            {gptq_with({{"checkpoint_format", R"("marlin")"}}), R"(checkpoint_format is "marlin")"},
            {awq_with({{"bits", "8"}}), "bits is 8"},
            {awq_with({{"version", R"("gemv")"}}), R"(version is "gemv")"},

@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.utils.dlpack import from_dlpack
 
 from tilejit._native import Error, StoredFormat
 
@@ -43,7 +44,7 @@ def _role_of(name: str) -> str | None:
 def _as_tensor(name: str, value: Any) -> Tensor:
     if not hasattr(value, "__dlpack__"):
         raise Error(f"pack: {name} is of type {type(value).__name__}, but must be a tensor")
-    tensor: Tensor = value.detach() if isinstance(value, Tensor) else torch.from_dlpack(value)
+    tensor: Tensor = value.detach() if isinstance(value, Tensor) else from_dlpack(value)
     return tensor.view(torch.uint8) if str(tensor.dtype) == "torch.float8_e8m0fnu" else tensor
 
 
