@@ -31,6 +31,14 @@ struct Call {
   /// A call of one of the op's parts, with the same options and the same pool.
   Call with(std::span<const Operand> others) const { return {op, others, options, allocate}; }
 
+  /// The same call, held to its problem's SM budget as well as to its own. Zero is no limit.
+  Call within(int sm_budget) const {
+    Call call = *this;
+    if (sm_budget > 0 && (options.sm_budget == 0 || sm_budget < options.sm_budget))
+      call.options.sm_budget = sm_budget;
+    return call;
+  }
+
   bool has(std::string_view name) const { return find(name) != nullptr; }
 
   const Tensor& tensor(std::string_view name) const;

@@ -61,9 +61,8 @@ class ConformingKernels : public KernelSet {
         copies.bytes() > 0 || call.has("workspace") ? call.workspace(copies.bytes()) : nullptr;
     const auto address = std::bit_cast<uintptr_t>(workspace);
     if (const ConformParams params = copies.params_at(address); params.count > 0) {
-      const int blocks = call.blocks_for(blocks_for(params));
       launch({.kernel = own_->size(),
-              .blocks = sm_budget_ > 0 ? std::min(blocks, sm_budget_) : blocks,
+              .blocks = call.within(sm_budget_).blocks_for(blocks_for(params)),
               .threads = kThreads,
               .overlap = call.options.overlap,
               .arguments = {&params}});

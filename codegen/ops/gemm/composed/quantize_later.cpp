@@ -47,7 +47,9 @@ class QuantizingLater : public ComposedKernels {
   enum Part { in_f32, quantize, fused };
 
   QuantizingLater(const Statement<Gemm>& statement, const Variant& variant, const Target& target)
-      : m_(statement.sizes), most_rows_(most_rows_to_quantize_later(variant)) {
+      : m_(statement.sizes),
+        sm_budget_(statement.problem.sm_budget),
+        most_rows_(most_rows_to_quantize_later(variant)) {
     add_part(selected_kernels({with_f32_output(statement.problem), m_, statement.example}, target));
     add_part(make_op(Quantize{DType::f32, variant.out.scaling(), statement.problem.scale_fmt})
                  ->kernels(target));
@@ -69,8 +71,9 @@ class QuantizingLater : public ComposedKernels {
     }
     bind_part(in_f32, call.with({operands.data(), operands.size()}), launch);
     bind_part(quantize,
-              call.with(Operands{
-                  {"in", sums}, {"out", out}, {"scales", as_batch(call.tensor("out_scales"))}}),
+              call.within(sm_budget_)
+                  .with(Operands{
+                      {"in", sums}, {"out", out}, {"scales", as_batch(call.tensor("out_scales"))}}),
               launch);
   }
 
@@ -94,6 +97,7 @@ class QuantizingLater : public ComposedKernels {
   }
 
   Range m_;
+  int sm_budget_;
   int64_t most_rows_;
   int quantizer_ = 0;
 };

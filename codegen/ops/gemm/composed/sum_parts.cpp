@@ -40,9 +40,8 @@ class SummingKernel : public KernelSet {
     const unsigned columns = ceil_div(params.n, kTile.n);
     params.grid = {rows, columns, rows * columns, 1, (rows - 1) * kTile.m, (columns - 1) * kTile.n,
                    {}};
-    const int blocks = call.blocks_for(params.grid.count);
     const void* argument = &params;
-    launch({.blocks = sm_budget_ > 0 ? std::min(blocks, sm_budget_) : blocks,
+    launch({.blocks = call.within(sm_budget_).blocks_for(params.grid.count),
             .threads = kThreads,
             .overlap = call.options.overlap,
             .arguments = argument});

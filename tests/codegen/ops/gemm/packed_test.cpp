@@ -44,6 +44,22 @@ TEST(PackedWeights, EveryLaunchIsLegalAndUsesAKernelThatWarmUpLists) {
   }
 }
 
+TEST(PackedWeights, BothLaunchesForAnFp8OutputKeepToTheProblemsBudget) {
+  const Gemm problem = {
+      .n = 1024, .k = 128, .out_dtype = DType::e4m3, .sm_budget = 6, .b_format = "mxfp4"};
+  const std::vector<Operand> operands = {
+      {"a", Tensor(address(0), DType::bf16, {512, 128})},
+      {"b", Tensor(address(1), DType::u8, {packed_bytes("mxfp4", DType::bf16, 1024, 128)})},
+      {"out", Tensor(address(2), DType::e4m3, {512, 1024})},
+      {"out_scales", Tensor(address(3), DType::f32, {512, 8})},
+      {"workspace", Tensor(address(4), DType::f32, {512 * 1024})}};
+  std::vector<int> blocks;
+  make_op(problem)->kernels(kDefaultTarget)->bind({"gemm", operands}, [&](const Launch& launch) {
+    blocks.push_back(launch.blocks);
+  });
+  EXPECT_THAT(blocks, testing::ElementsAre(testing::Le(6), 6));
+}
+
 TEST(PackedWeights, FormatsThatDifferOnlyInWideScalesShareKernels) {
   const auto source = [](const char* format) {
     return make_op(Gemm{.n = 64, .k = 256, .b_format = format})
