@@ -183,24 +183,31 @@ class RandomLayer {
     return values;
   }
 
-  std::vector<float> add_scales(int64_t rows, int64_t groups) {
+  /// Its bits and its value. Most can be subnormal or negative, and none makes a weight overflow.
+  std::pair<uint32_t, double> draw_scale(DType dtype) {
     const bool is_f16 = layer_.problem.dtype == DType::f16;
+    if (dtype == DType::u8) {
+      const uint32_t power = is_f16 ? draw(103, 139) : draw(0, 251);
+      return {power, std::ldexp(1, int(power) - 127)};
+    }
+    const auto with_sign = [&](uint32_t magnitude, int exponent_bits, int mantissa_bits) {
+      const uint32_t bits = magnitude | draw(0, 1) << (exponent_bits + mantissa_bits);
+      return std::pair{bits, float_value(bits, exponent_bits, mantissa_bits)};
+    };
+    if (dtype == DType::e4m3) return with_sign(draw(0, 126), 4, 3);
+    if (dtype == DType::f32) return with_sign(draw(100 << 23, 130 << 23), 8, 23);
+    return is_f16 ? with_sign(draw(0, 0x5000), 5, 10) : with_sign(draw(0, 0x7000), 8, 7);
+  }
+
+  std::vector<float> add_scales(int64_t rows, int64_t groups) {
     const DType dtype =
         format_.scale == kF16 ? layer_.problem.dtype : format_.scale.value_or(kF32).storage;
     HostTensor& tensor = layer_.tensors["scales"] = {dtype, {rows, groups}};
     std::vector<float> values;
     for (int64_t i = 0; i < rows * groups; ++i) {
-      const uint32_t sign = draw(0, 1);
-      const uint32_t bits = dtype == DType::u8     ? draw(is_f16 ? 103 : 0, is_f16 ? 139 : 251)
-                            : dtype == DType::e4m3 ? draw(0, 126) | sign << 7
-                            : dtype == DType::f32  ? draw(100 << 23, 130 << 23)
-                                                   : draw(0, is_f16 ? 0x5000 : 0x7000) | sign << 15;
+      const auto [bits, value] = draw_scale(dtype);
       tensor.put(i, bits);
-      values.push_back(float(dtype == DType::u8     ? std::ldexp(1, int(bits) - 127)
-                             : dtype == DType::e4m3 ? float_value(bits, 4, 3)
-                             : dtype == DType::f32  ? float_value(bits, 8, 23)
-                             : is_f16               ? float_value(bits, 5, 10)
-                                                    : float_value(bits, 8, 7)));
+      values.push_back(float(value));
     }
     return values;
   }

@@ -9,7 +9,7 @@ using Packer = GpuTest;
 
 void expect_round_trips(const std::vector<StoredLayer>& layers) {
   const Runtime runtime;
-  const Stream stream = verify::Gpu::get().stream;
+  Stream stream = verify::Gpu::get().stream;
   for (const StoredLayer& layer : layers) {
     const auto& [n, k, format, dtype, checkpoint, parts] = layer.problem;
     const verify::Buffer packed(packed_bytes(format, dtype, n, k));

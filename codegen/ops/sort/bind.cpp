@@ -34,10 +34,11 @@ Passes::Passes(const Sort& problem, int64_t length, bool has_out_keys)
 
 void Passes::bind(const Call& call, Launcher launch) const {
   char* workspace = workspace_bytes() > 0 ? call.workspace(workspace_bytes()) : nullptr;
-  char* spare_values = workspace + counts_bytes_;
-  void* spare_keys = spare_values + values_bytes_;
+  const int64_t keys_offset = counts_bytes_ + values_bytes_;
+  void* spare_values = workspace + counts_bytes_;
+  void* spare_keys = workspace + keys_offset;
   void* last_keys =
-      spare_keys_ == 2 ? spare_values + values_bytes_ + keys_bytes_ : data_of(call, "out_keys");
+      spare_keys_ == 2 ? workspace + keys_offset + keys_bytes_ : data_of(call, "out_keys");
 
   SortParams params{};
   params.largest = largest_rank(problem_);

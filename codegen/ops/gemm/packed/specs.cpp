@@ -30,8 +30,8 @@ TileSpecs::TileSpecs(const Tile& tile, const Shape& shape, const Variant& varian
     chunk = transposed_chunk(tile.m, variant.out.dtype(), /*most_rows=*/32);
 }
 
-Footprint::Footprint(const Tile& of, const Variant& kind, const Target& target)
-    : tile(of), variant(kind), uses_tma(target.is_hopper()) {
+Footprint::Footprint(const Tile& of, Variant kind, const Target& target)
+    : tile(of), variant(std::move(kind)), uses_tma(target.is_hopper()) {
   const TileSpecs specs(tile, shape, variant);
   stages = out_buffers = round_up(handed + handed_bytes(*this), kAlignment);
   if (specs.chunk) {

@@ -26,7 +26,7 @@ struct Footprint {
   static constexpr int kMostStages = 32;
   static constexpr int kOutBuffers = 2;
 
-  Footprint(const Tile& of, const Variant& kind, const Target& target);
+  Footprint(const Tile& of, Variant kind, const Target& target);
 
   int shared_bytes(int stage_count) const { return stages + stage_count * stage_bytes; }
 

@@ -15,6 +15,16 @@ constexpr std::array<Family, 6> kFamilies = {{{"mma_x1", false, 1},
                                               {"wgmma_x2", true, 2},
                                               {"wgmma_x4", true, 4}}};
 
+void add(std::vector<Tile>& tiles, const Family& family, std::initializer_list<int> heights,
+         std::initializer_list<int> widths, std::initializer_list<int> depths) {
+  for (const int m : heights) {
+    for (const int n : widths) {
+      for (const int depth : depths)
+        tiles.push_back({family.name, m, n, family.ways * depth * kBlockColumns});
+    }
+  }
+}
+
 bool suits(const Tile& tile, const Variant& variant) {
   const Shape shape(tile, variant);
   const Packing packing = variant.packing();
@@ -55,27 +65,18 @@ Shape::Shape(const Tile& tile, const Variant& variant)
 std::vector<Tile> tiles_for(const Variant& variant, const Target& target) {
   std::vector<Tile> tiles;
   for (const Family& family : kFamilies) {
-    if (family.uses_wgmma && !target.is_hopper()) continue;
-    const auto add = [&](std::initializer_list<int> heights, std::initializer_list<int> widths,
-                         std::initializer_list<int> depths) {
-      for (const int m : heights) {
-        for (const int n : widths) {
-          for (const int depth : depths) {
-            const Tile tile = {family.name, m, n, family.ways * depth * kBlockColumns};
-            if (suits(tile, variant)) tiles.push_back(tile);
-          }
-        }
-      }
-    };
     if (family.uses_wgmma) {
-      add({32, 48, 64, 80, 96, 112, 128, 144, 160, 176, 192}, {64, 128, 192, 256}, {1});
+      if (target.is_hopper())
+        add(tiles, family, {32, 48, 64, 80, 96, 112, 128, 144, 160, 176, 192}, {64, 128, 192, 256},
+            {1});
     } else if (family.ways > 1) {
-      add({8, 16}, {16, 32, 48, 64, 96}, {1, 2, 4});
+      add(tiles, family, {8, 16}, {16, 32, 48, 64, 96}, {1, 2, 4});
     } else {
-      add({8, 16}, {64, 112, 128, 160, 224, 256}, {1, 2, 4});
-      if (!target.is_hopper()) add({32, 64}, {64, 128}, {1});
+      add(tiles, family, {8, 16}, {64, 112, 128, 160, 224, 256}, {1, 2, 4});
+      if (!target.is_hopper()) add(tiles, family, {32, 64}, {64, 128}, {1});
     }
   }
+  std::erase_if(tiles, [&](const Tile& tile) { return !suits(tile, variant); });
   return tiles;
 }
 

@@ -17,12 +17,12 @@ TEST(PackedWeights, EveryLaunchIsLegalAndUsesAKernelThatWarmUpLists) {
   std::mt19937 random(1);
   for (Gemm problem : packed_problems()) {
     for (const Target& target : {kDefaultTarget, parse_target("l40s")}) {
-      problem.n = 1 + random() % 20000;
+      problem.n = 1 + int(random() % 20000);
       const auto op = make_op(problem);
       const auto set = op->kernels(target);
       const std::vector<int> warmed = set->needed_for({1, 600});
       for (int i = 0; i < 20; ++i) {
-        const int64_t m = 1 + random() % (i % 2 == 0 ? 20 : 600);
+        const int64_t m = 1 + int(random() % (i % 2 == 0 ? 20 : 600));
         const auto trial = trial_operands(OperandTable(problem, variant_of(problem)), 1, m, 16);
         std::vector<Operand> operands;
         operands.reserve(trial.size());
