@@ -66,9 +66,9 @@ void launch(CUkernel kernel, const Launch& launch, const Target& target, CUstrea
     }
   }
   llvm::SmallVector<void*, Launch::kMostArguments> arguments;
-  TensorMap* next_map = maps.data();
+  size_t next_map = 0;
   for (const void* argument : launch.arguments) {
-    arguments.push_back(argument == nullptr ? next_map++ : const_cast<void*>(argument));
+    arguments.push_back(argument == nullptr ? &maps[next_map++] : const_cast<void*>(argument));
   }
 
   llvm::SmallVector<CUlaunchAttribute, 2> attributes;

@@ -50,7 +50,7 @@ class NvrtcSearch {
 
  private:
   std::optional<SharedLibrary> attempt(std::string path, int flags) {
-    const SharedLibrary library(path, flags);
+    SharedLibrary library(path, flags);
     if (library) {
       const int version = version_of_nvrtc(library);
       if (version >= kOldestNvrtc) return library;

@@ -92,14 +92,13 @@ TJ_DEVICE void release_stage(const Params& p, Barrier empty) {
   release(empty, size_of(p.grid.cluster));
 }
 
-TJ_DEVICE void produce(const Params& p, const PackedParams& q, const PackedMaps& maps) {
-  TileWalk walk(p);
-  RoundLoads loads = {p, q, maps, settled(walk.tile()), 0};
-
-  // Keep memory busy while the previous kernel finishes. If the weights are constant, their first
-  // blocks are loaded into the ring. Constant or not, the blocks after those are prefetched into
-  // L2.
-  int opened = min(q.part_blocks, p.early_steps * kDepth);
+// Keeps memory busy while the previous kernel finishes. If the weights are constant, their first
+// blocks are loaded into the ring. Constant or not, the blocks after those are prefetched into L2.
+// Returns how many were loaded.
+TJ_DEVICE int get_ahead(const RoundLoads& loads) {
+  const Params& p = loads.p;
+  const PackedParams& q = loads.q;
+  const int opened = min(q.part_blocks, p.early_steps * kDepth);
   if (elect_one()) {
     StageRing early(p.stages);
 #pragma unroll 1
@@ -110,6 +109,14 @@ TJ_DEVICE void produce(const Params& p, const PackedParams& q, const PackedMaps&
          block += kDepth)
       loads.prefetch_b(block);
   }
+  return opened;
+}
+
+TJ_DEVICE void produce(const Params& p, const PackedParams& q, const PackedMaps& maps) {
+  TileWalk walk(p);
+  RoundLoads loads = {p, q, maps, settled(walk.tile()), 0};
+
+  int opened = get_ahead(loads);
   wait_for_previous_kernel();
   let_next_kernel_start();
 
