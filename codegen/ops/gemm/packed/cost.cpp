@@ -61,7 +61,7 @@ Estimate estimate_time(const Footprint& kernel, const Schedule& schedule, const 
                           c.warp_row * tile.m),
        "too few warps"},
       {bytes * c.per_byte, "L2"},
-      {all_weights * work.rates.megahertz /
+      {all_weights * (1 + c.short_runs / shape.depth) * work.rates.megahertz /
            (c.memory_share * work.rates.memory_gb_per_second * 1e3),
        "memory"},
       {steps / kernel.most_stages * c.load_latency, "too few stages"},
@@ -70,7 +70,8 @@ Estimate estimate_time(const Footprint& kernel, const Schedule& schedule, const 
   const double between_tiles = c.per_tile + c.per_sum * tile.m * tile.n +
                                (kernel.variant.parts > 1 ? c.per_round * shape.rounds : 0);
   const double cycles = limit.cycles * (1 + c.first_stage / std::max(steps, 1.0)) +
-                        bytes * c.throttle_per_byte + double(schedule.waves) * between_tiles;
+                        bytes * c.throttle_per_byte + (uses_wgmma ? 0 : steps * c.per_mma_stage) +
+                        double(schedule.waves) * between_tiles;
   const double start = (can_start_beside(kernel, step_count) ? c.start_beside : c.start) +
                        (schedule.cluster.size() > 1 ? c.cluster : 0);
   return {start + cycles / work.rates.megahertz, limit.name};
