@@ -12,7 +12,19 @@ namespace {
 using Vector = std::vector<double>;
 
 /// The weight of the error that a call's timings share, against that of their differences.
-constexpr double kSharedErrorWeight = 0.5;
+constexpr double kSharedErrorWeight = 0.3;
+
+/// A timing counts for less the slower it is than its call's fastest, since the model need only
+/// know that it is slow.
+std::vector<double> weights_of(const TimedCall& call) {
+  constexpr double kPower = 6;
+  const double fastest = std::ranges::min(call.timings, {}, &Timing::microseconds).microseconds;
+  std::vector<double> weights;
+  weights.reserve(call.timings.size());
+  for (const Timing& timing : call.timings)
+    weights.push_back(std::pow(fastest / timing.microseconds, kPower));
+  return weights;
+}
 
 /// Changing a constant by a factor of e costs as much as one timing that is off by this much.
 constexpr double kPullToStart = 0.1;
@@ -49,9 +61,12 @@ class LeastSquares {
     Vector residuals;
     for (const TimedCall& call : calls_) {
       const Vector errors = errors_of(call, constants);
-      const double shared = std::reduce(errors.begin(), errors.end()) / double(errors.size());
-      for (const double error : errors)
-        residuals.push_back(error - (1 - kSharedErrorWeight) * shared);
+      const std::vector<double> weights = weights_of(call);
+      const double shared = std::inner_product(errors.begin(), errors.end(), weights.begin(), 0.0) /
+                            std::reduce(weights.begin(), weights.end());
+      for (size_t i = 0; i < errors.size(); ++i)
+        residuals.push_back(std::sqrt(weights[i]) *
+                            (errors[i] - (1 - kSharedErrorWeight) * shared));
     }
     for (const double unknown : unknowns) residuals.push_back(kPullToStart * unknown);
     return residuals;

@@ -72,9 +72,10 @@ Estimate estimate_time(const Footprint& kernel, const Schedule& schedule, const 
   const double cycles = limit.cycles * (1 + c.first_stage / std::max(steps, 1.0)) +
                         bytes * c.throttle_per_byte + (uses_wgmma ? 0 : steps * c.per_mma_stage) +
                         double(schedule.waves) * between_tiles;
-  const double start = (can_start_beside(kernel, step_count) ? c.start_beside : c.start) +
-                       (schedule.cluster.size() > 1 ? c.cluster : 0);
-  return {start + cycles / work.rates.megahertz, limit.name};
+  const bool is_beside = can_start_beside(kernel, step_count);
+  const double start =
+      (is_beside ? c.start_beside : c.start) + (schedule.cluster.size() > 1 ? c.cluster : 0);
+  return {start + cycles * (is_beside ? c.beside_share : 1) / work.rates.megahertz, limit.name};
 }
 
 }  // namespace tilejit::gemm::packed
