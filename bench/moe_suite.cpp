@@ -23,6 +23,8 @@ Moe gpt_oss_20b() {
           .has_biases = true};
 }
 
+Moe qwen3_30b() { return {.hidden = 2048, .intermediate = 768, .experts = 128, .top_k = 8}; }
+
 /// One launch that only reads this many bytes, from memory that is not in L2.
 Timed floor_of_reading(int64_t bytes) {
   static const verify::Kernel read("probes.cuh", "read_once");
@@ -39,7 +41,7 @@ Timed floor_of_reading(int64_t bytes) {
   return {"floor", [=] { return rotating_microseconds(verify::Gpu::get().stream, copies, call); }};
 }
 
-Json time_layer(const Runtime& runtime, const Moe& layer, int64_t tokens,
+Json time_layer(const Runtime& runtime, std::string_view model, const Moe& layer, int64_t tokens,
                 const Settings& settings) {
   const auto trial = verify::moe_trial(runtime, layer, tokens);
   const auto call = [plan = runtime.plan(layer)](const MoeArgs& args) {
@@ -48,7 +50,7 @@ Json time_layer(const Runtime& runtime, const Moe& layer, int64_t tokens,
   if (const auto wrong = trial.check(call))
     fail(ErrorCode::driver_failed, "{}: {}", Problem(layer, {tokens, tokens}).json(), *wrong);
 
-  Json row = {{"tokens", tokens}, {"bytes", trial.bytes}};
+  Json row = {{"model", model}, {"tokens", tokens}, {"bytes", trial.bytes}};
   row.update(time_in_turn(
       {{"tilejit", [&] { return trial.microseconds(call); }}, floor_of_reading(trial.bytes)},
       trial.bytes, settings));
@@ -63,7 +65,9 @@ Json moe_suite(const Settings& settings) {
   const Runtime runtime;
   Json rows = Json::array();
   for (const int64_t tokens : {1, 16, 512})
-    rows.push_back(time_layer(runtime, gpt_oss_20b(), tokens, settings));
+    rows.push_back(time_layer(runtime, "gpt-oss-20b", gpt_oss_20b(), tokens, settings));
+  for (const int64_t tokens : {1, 16, 128, 4096})
+    rows.push_back(time_layer(runtime, "Qwen3-30B-A3B", qwen3_30b(), tokens, settings));
   return {{"shapes", rows}};
 }
 

@@ -203,13 +203,15 @@ void GemmData::add_operand(const EpilogueOperand& operand) {
 }
 
 void GemmData::add_routing() {
-  const bool is_sorted = problem_.grouping == Grouping::sorted;
-  std::vector<int32_t> table(problem_.groups + (is_sorted ? 1 : 0));
-  for (int64_t g = 0; g < std::ssize(table); ++g) {
-    table[g] = static_cast<int32_t>(is_sorted ? m_ * g / problem_.groups : m_);
+  const Grouping grouping = problem_.grouping;
+  std::vector<int32_t> table(grouping == Grouping::sorted ? problem_.groups + 1 : batch_);
+  for (int64_t i = 0; i < std::ssize(table); ++i) {
+    table[i] = static_cast<int32_t>(grouping == Grouping::sorted   ? m_ * i / problem_.groups
+                                    : grouping == Grouping::masked ? m_
+                                                                   : i % problem_.groups);
   }
   routing_ = Buffer(table.size() * sizeof(int32_t));
-  (is_sorted ? all_.offsets : all_.counts) =
+  (grouping == Grouping::masked ? all_.counts : all_.offsets) =
       Tensor(routing_.data(), DType::i32, {std::ssize(table)});
   route(table);
 }

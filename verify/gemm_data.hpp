@@ -38,8 +38,9 @@ using GemmCall = std::function<void(const GemmArgs&)>;
 /// Random operands for any problem. An element's value depends on its indices alone, so a row of
 /// the first matrix is the same whatever M, the grouping and the arrangement are.
 ///
-/// Sorted groups share the rows evenly, and masked groups are full. A scalar operand is a number,
-/// unless it has a stated dtype. Each group or matrix of a batch has its own of all that it can.
+/// Sorted groups share the rows evenly, masked groups are full, and an indexed batch takes the
+/// weights in turn. A scalar operand is a number, unless it has a stated dtype. Each group or
+/// matrix of a batch has its own of all that it can.
 class GemmData {
  public:
   /// With enough copies of the weights that a graph which goes round them gets no help from L2.

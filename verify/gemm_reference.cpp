@@ -212,11 +212,16 @@ std::vector<int> groups_of_rows(const Gemm& problem, const GemmArgs& args) {
   const bool is_sorted = problem.grouping == Grouping::sorted;
   std::vector<int32_t> table(is_sorted ? problem.groups + 1 : batch, static_cast<int32_t>(m));
   if (problem.grouping != Grouping::none) {
-    Buffer::copy(table.data(), (is_sorted ? args.offsets : args.counts).data(),
+    Buffer::copy(table.data(),
+                 (problem.grouping == Grouping::masked ? args.counts : args.offsets).data(),
                  table.size() * sizeof(int32_t));
   }
   for (int g = 0; g < (is_sorted ? problem.groups : batch); ++g) {
-    is_sorted ? claim(g, 0, table[g], table[g + 1]) : claim(g, g, 0, table[g]);
+    if (problem.grouping != Grouping::indexed) {
+      is_sorted ? claim(g, 0, table[g], table[g + 1]) : claim(g, g, 0, table[g]);
+    } else if (table[g] >= 0 && table[g] < problem.groups) {
+      claim(table[g], g, 0, m);
+    }
   }
   return groups;
 }

@@ -8,6 +8,7 @@
 #include <random>
 
 #include "codegen/base/arithmetic.hpp"
+#include "codegen/base/packing.hpp"
 #include "codegen/base/views.hpp"
 #include "codegen/ops/gemm/epilogue/formula.hpp"
 #include "tilejit/pack.hpp"
@@ -119,9 +120,10 @@ std::vector<int64_t> random_routing(const Moe& problem, int64_t tokens, uint64_t
 
 int64_t bytes_of_expert(const Moe& problem) {
   const auto bytes_of_matrix = [&](int64_t n, int64_t k) {
-    return problem.weight_format.empty()
-               ? n * k * size_of(problem.weight_dtype.value_or(problem.dtype))
-               : packed_bytes(problem.weight_format, problem.dtype, n, k);
+    if (problem.weight_format.empty())
+      return n * k * size_of(problem.weight_dtype.value_or(problem.dtype));
+    const Packing packing = packing_of(packed_format("moe", problem.weight_format), problem.dtype);
+    return n * k * packing.used_bytes() / (kPanelRows * kBlockColumns);
   };
   return (is_gated(problem) ? 2 : 1) * bytes_of_matrix(problem.intermediate, problem.hidden) +
          bytes_of_matrix(problem.hidden, problem.intermediate);

@@ -14,7 +14,7 @@ namespace tilejit::verify {
 /// `top_k` experts for each token, each drawn on its own.
 std::vector<int64_t> random_routing(const Moe& problem, int64_t tokens, uint64_t seed);
 
-/// The bytes of one expert's weights, without scales that are operands of their own.
+/// The bytes of one expert's weights, without padding, or scales that are operands of their own.
 int64_t bytes_of_expert(const Moe& problem);
 
 /// Random operands for a MoE layer of one token or more, and its reference.

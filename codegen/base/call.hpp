@@ -22,6 +22,10 @@ struct Call {
   /// Allocates from the stream's memory pool. The memory is freed after the call's last launch.
   llvm::function_ref<void*(int64_t bytes)> allocate{};
 
+  /// An op's promise to a GEMM that is one of its parts: the offsets were written before the
+  /// previous kernel's wait ended, so the GEMM may read them before its own.
+  bool routing_is_settled = false;
+
   /// Refuses an operand that is given twice or is not among `names`, and options out of range.
   void allow_only(std::span<const std::string_view> names) const;
   void allow_only(std::initializer_list<std::string_view> names) const {

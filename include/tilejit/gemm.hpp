@@ -27,8 +27,9 @@ enum class ScaleFormat {
 /// How the rows of `a` are shared out among several matrices of weights, such as experts.
 enum class Grouping {
   none,
-  sorted,  ///< `a` is [M, K], and group g has the rows from `offsets[g]` to `offsets[g + 1]`.
-  masked,  ///< `a` is [G, M, K], and group g has the first `counts[g]` rows of its matrix.
+  sorted,   ///< `a` is [M, K], and group g has the rows from `offsets[g]` to `offsets[g + 1]`.
+  masked,   ///< `a` is [G, M, K], and group g has the first `counts[g]` rows of its matrix.
+  indexed,  ///< A batch, in which matrix i of `out` is the product with matrix `offsets[i]` of `b`.
 };
 
 /// A name in an epilogue.
@@ -61,7 +62,7 @@ struct TILEJIT_API GemmArgs {
   Tensor b_up{};  ///< Shaped like `b`, for a gated epilogue.
   Tensor b_up_scales{};
 
-  Tensor offsets{};  ///< [G + 1] of i32
+  Tensor offsets{};  ///< [G + 1] of i32, or one for each matrix of an indexed batch.
   Tensor counts{};   ///< [G] of i32
 
   /// For masked groups: a typical count, to choose the tiles by. Default: M.

@@ -9,13 +9,7 @@ class TileWalk {
 
   TJ_DEVICE bool done() const { return unit_ >= p_.grid.count; }
   TJ_DEVICE void next() { unit_ += unit_step(p_.grid); }
-
-  TJ_DEVICE OutputTile tile() const {
-    const u32 per_matrix = p_.grid.rows * p_.grid.columns;
-    OutputTile tile = tile_of_unit(p_, unit_ % per_matrix, p_.grid.rows);
-    tile.batch = tile.group = int(unit_ / per_matrix);
-    return tile;
-  }
+  TJ_DEVICE OutputTile tile() const { return tile_of_batch(p_, unit_); }
 
  private:
   const Params& p_;

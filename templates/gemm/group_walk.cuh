@@ -3,23 +3,22 @@
 // Generated above: kIsSorted, which is true if `routing` holds offsets and false if it holds
 // counts.
 
-#include "gemm/output_tile.cuh"
-#include "ptx/overlap.cuh"
+#include "gemm/routing.cuh"
 
 // Iterates over the output tiles of one persistent block in a grouped GEMM, where only the device
 // knows the groups' sizes. A whole warp iterates together, and examines 32 groups at a time.
 class TileWalk {
  public:
   TJ_DEVICE explicit TileWalk(const Params& p) : p_(p), unit_(first_unit(p.grid)) {
-    wait_for_previous_kernel();
-    find_tile();
+    wait_for_routing(p);
+    find_tile<true>();
   }
 
   TJ_DEVICE bool done() const { return first_group_ >= p_.groups; }
 
   TJ_DEVICE void next() {
     unit_ += unit_step(p_.grid);
-    find_tile();
+    find_tile<false>();
   }
 
   TJ_DEVICE OutputTile tile() const { return tile_; }
@@ -31,14 +30,17 @@ class TileWalk {
   };
 
   // The result is clamped to the matrix, so that bad offsets or counts cannot reach outside it.
+  template <bool MayBeEarly>
   TJ_DEVICE Rows rows_of(int group) const {
     if (group >= p_.groups) return {};
-    const int first = kIsSorted ? min(max(p_.routing[group], 0), p_.m) : 0;
-    return {first, min(max(p_.routing[group + int{kIsSorted}], first), p_.m)};
+    const int* entry = p_.routing + group;
+    const int first = kIsSorted ? min(max(read_routing<MayBeEarly>(entry), 0), p_.m) : 0;
+    return {first, min(max(read_routing<MayBeEarly>(entry + int{kIsSorted}), first), p_.m)};
   }
 
-  static TJ_DEVICE u32 unit_rows_in(Rows rows) {
-    return u32(rows.end - rows.first + kTileM - 1) / kTileM;
+  TJ_DEVICE u32 unit_rows_in(Rows rows) const {
+    const u32 log_rows = p_.grid.cluster.log_rows;
+    return u32(rows.end - rows.first + (kTileM << log_rows) - 1) / kTileM >> log_rows;
   }
 
   static TJ_DEVICE u32 sum_up_to_lane(u32 value) {
@@ -50,9 +52,10 @@ class TileWalk {
     return value;
   }
 
+  template <bool MayBeEarly>
   TJ_DEVICE void find_tile() {
     for (; !done(); first_group_ += 32) {
-      const Rows mine = rows_of(first_group_ + lane_index());
+      const Rows mine = rows_of<MayBeEarly>(first_group_ + lane_index());
       const u32 units = unit_rows_in(mine) * p_.grid.columns;
       const u32 units_end = sum_up_to_lane(units);
       const int owner = __popc(__ballot_sync(~0U, units_end <= unit_));

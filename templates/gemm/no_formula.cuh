@@ -3,4 +3,7 @@
 #include "gemm/output_tile.cuh"
 
 // The sums are stored as they are.
-TJ_DEVICE void apply_formula(const Params& /*p*/, OutputTile /*tile*/, Sums& /*sums*/) {}
+struct TileFormula {
+  TJ_DEVICE TileFormula(const Params& /*p*/, OutputTile /*tile*/) {}
+  TJ_DEVICE void apply(Sums& /*sums*/) const {}
+};

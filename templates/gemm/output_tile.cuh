@@ -60,6 +60,14 @@ TJ_DEVICE OutputTile tile_of_unit(const Params& p, u32 unit, u32 rows) {
           is_spare ? 0 : p.m};
 }
 
+// The same for a unit that is counted through a whole batch.
+TJ_DEVICE OutputTile tile_of_batch(const Params& p, u32 unit) {
+  const u32 per_matrix = p.grid.rows * p.grid.columns;
+  OutputTile tile = tile_of_unit(p, unit % per_matrix, p.grid.rows);
+  tile.batch = tile.group = int(unit / per_matrix);
+  return tile;
+}
+
 // The part of the output that a tile covers.
 TJ_DEVICE Window<Out> output_window(const Params& p, OutputTile tile) {
   Out* matrix = static_cast<Out*>(p.out.data) + tile.batch * p.out.batch_stride;

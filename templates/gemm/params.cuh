@@ -54,6 +54,8 @@ struct BareGemmParams {
 
   const int* routing;  // The groups' offsets or counts.
   int groups;
+  bool routing_is_wide;     // The offsets of an indexed batch may be of 64 bits.
+  bool routing_is_settled;  // The previous kernel does not write it.
 
   // For the Hopper kernels.
   int stages;

@@ -4,7 +4,7 @@
 // epilogue and stores as any GEMM does. `p.a` is the batch of those sums, and `p.k` is their
 // number.
 //
-// Generated above: Accumulator, with one slot; TileWalk and `apply_formula`.
+// Generated above: Accumulator, with one slot; TileWalk and TileFormula.
 
 #include "gemm/output_tile.cuh"
 #include "ptx/overlap.cuh"
@@ -35,7 +35,7 @@ TJ_DEVICE void sum_parts(const Params& p) {
   let_next_kernel_start();
   while (true) {
     Sums sums = {{sum_of_parts(p, tile)}};
-    apply_formula(p, tile, sums);
+    TileFormula(p, tile).apply(sums);
     store_slots<Accumulator>(output_window(p, tile), sums[0]);
     if (walk.next(); walk.done()) return;
     tile = walk.tile();

@@ -2,13 +2,19 @@
 
 // Sums each token's weighted products, in the order of its slots.
 
-#include "moe/params.cuh"
+#include "moe/ids.cuh"
 #include "ptx/overlap.cuh"
 #include "quantize/segments.cuh"
 
 // Slots are loaded this many at a time, so that their latencies overlap.
 constexpr int kSlotsAtOnce = 8;
 
+TJ_DEVICE int place_of(const CombineParams& p, i64 slot) {
+  if (p.places != nullptr) return __ldcg(p.places + slot);
+  return expert_of(p.ids, slot) < p.ids.experts ? int(slot) : kNoPlace;
+}
+
+// The previous kernel writes only the products, so the rest is read before the wait.
 template <class T>
 TJ_DEVICE void add_slots(const CombineParams& p, const SegmentPlace& at, int first,
                          f32 (&sums)[kRunColumns]) {
@@ -19,10 +25,12 @@ TJ_DEVICE void add_slots(const CombineParams& p, const SegmentPlace& at, int fir
 #pragma unroll
   for (int i = 0; i < kSlotsAtOnce; ++i) {
     const int choice = min(first + i, p.top_k - 1);
-    places[i] = p.places[at.row * p.top_k + choice];
-    weights[i] = p.weights[at.row * p.weight_pitch + choice * p.weight_stride];
+    places[i] = place_of(p, at.row * p.top_k + choice);
+    weights[i] = __ldcg(p.weights + at.row * p.weight_pitch + choice * p.weight_stride);
     if (first + i >= p.top_k) places[i] = kNoPlace;
   }
+  wait_for_previous_kernel();
+  let_next_kernel_start();
 #pragma unroll
   for (int i = 0; i < kSlotsAtOnce; ++i) {
     const T* from = static_cast<const T*>(p.products) + places[i] * p.product_pitch + at.column;
@@ -41,8 +49,6 @@ TJ_DEVICE void add_slots(const CombineParams& p, const SegmentPlace& at, int fir
 
 template <class T>
 TJ_DEVICE void combine(const CombineParams& p) {
-  wait_for_previous_kernel();
-  let_next_kernel_start();
   for_each_segment<kRunColumns>(p.tokens, p.hidden, [&](const SegmentPlace& at) {
     if (at.left <= 0) return;
     f32 sums[kRunColumns] = {};

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "moe/params.cuh"
-#include "ptx/base.cuh"
+#include "moe/ids.cuh"
 
 // The slots in the order of their experts, with those that are skipped at the end. The whole block
 // constructs it, after the wait for the previous kernel.
@@ -11,7 +10,7 @@ class SlotOrder {
     if (slots_ == nullptr) {
       sort_in_block();
     } else {
-      routed_ = p.offsets[p.experts];
+      routed_ = p.offsets[p.ids.experts];
     }
   }
 
@@ -28,12 +27,6 @@ class SlotOrder {
   }
 
  private:
-  TJ_DEVICE int expert_of(int slot) const {
-    const i64 id = p_.has_wide_ids ? static_cast<const i64*>(p_.ids)[slot]
-                                   : static_cast<const int*>(p_.ids)[slot];
-    return id >= 0 && id < p_.experts ? int(id) : p_.experts;
-  }
-
   // Each slot has a key that no other has, so its place is the number of smaller keys. Every block
   // finds the whole order, and the blocks share the writing of the offsets.
   TJ_DEVICE void sort_in_block() {
@@ -47,13 +40,14 @@ class SlotOrder {
     };
 
     const int slot = threadIdx.x;
-    if (slot < p_.slots) keys[slot] = expert_of(slot) * kFewSlots + slot;
+    if (slot < p_.slots) keys[slot] = expert_of(p_.ids, slot) * kFewSlots + slot;
     __syncthreads();
     if (slot < p_.slots) sorted[count_below(keys[slot])] = slot;
     const int step = gridDim.x * blockDim.x;
-    for (int expert = blockIdx.x * blockDim.x + threadIdx.x; expert <= p_.experts; expert += step)
+    for (int expert = blockIdx.x * blockDim.x + threadIdx.x; expert <= p_.ids.experts;
+         expert += step)
       p_.offsets[expert] = count_below(expert * kFewSlots);
-    routed_ = count_below(p_.experts * kFewSlots);
+    routed_ = count_below(p_.ids.experts * kFewSlots);
     slots_ = sorted;
     __syncthreads();
   }

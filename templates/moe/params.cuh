@@ -13,6 +13,12 @@
 // The columns of a 16-bit result that a thread handles at a time.
 [[maybe_unused]] constexpr int kRunColumns = 8;
 
+struct ExpertIds {
+  const void* data;
+  bool are_wide;
+  int experts;
+};
+
 struct GatherParams {
   const void* tokens;
   long long token_pitch;
@@ -22,13 +28,11 @@ struct GatherParams {
   long long scale_pitch;
   bool scales_are_powers_of_two;
 
-  const void* ids;
-  bool has_wide_ids;
+  ExpertIds ids;
   const int* order;  // The slot at each place, or null if the gather is to sort them.
   int* offsets;      // Each expert's first place, and then the number of slots that have an expert.
   int* places;
   int slots;
-  int experts;
   int top_k;
   int hidden;
 };
@@ -42,7 +46,8 @@ struct CombineParams {
   long long weight_pitch;
   long long weight_stride;
 
-  const int* places;
+  ExpertIds ids;
+  const int* places;  // Null if the slots were not sorted, and each is its own place.
   int tokens;
   int top_k;
   int hidden;

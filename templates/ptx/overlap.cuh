@@ -3,9 +3,10 @@
 #include "ptx/base.cuh"
 
 // Programmatic dependent launch, which tilejit calls overlap: a kernel starts while the one before
-// it in the stream is still running. Until it has waited, it may read only constant weights, and
-// may write nothing. It may prefetch anything into L2, because every later write also goes through
-// L2. Without overlap, and before sm_90, both functions do nothing.
+// it in the stream is still running. Until it has waited, it may write nothing, and may read only
+// what that kernel does not write, such as constant weights. It may prefetch anything into L2,
+// because every later write also goes through L2. Without overlap, and before sm_90, both functions
+// do nothing.
 
 TJ_DEVICE void wait_for_previous_kernel() {
 #if __CUDA_ARCH__ >= 900

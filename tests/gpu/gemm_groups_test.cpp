@@ -1,4 +1,4 @@
-// Sorted and masked groups.
+// Sorted and masked groups, and indexed batches.
 
 #include <algorithm>
 #include <climits>
@@ -30,6 +30,12 @@ Case sorted_case(const std::string& words, int64_t m, const std::vector<int32_t>
 Case masked_case(const std::string& words, int64_t m, const std::vector<int32_t>& counts,
                  const verify::Arrangement& arrangement = {.fit = Fit::padded}) {
   return {grouped(words, "masked", counts.size()), m, arrangement, counts};
+}
+
+/// The batch chooses among four matrices of weights.
+Case indexed_case(const std::string& words, int64_t m, const std::vector<int32_t>& offsets,
+                  Fit fit = Fit::padded) {
+  return {grouped(words, "indexed", 4), m, {.batch = std::ssize(offsets), .fit = fit}, offsets};
 }
 
 /// Each also on 8 SMs, and the 16-bit ones on the general path.
@@ -94,6 +100,19 @@ TEST_F(GemmGroups, OffsetsAndCountsOutOfRangeWriteNothingOutOfBounds) {
   check_each(in_each_way(cases));
 }
 
+TEST_F(GemmGroups, AnIndexedBatchTakesAnyWeightsAndSkipsThoseOutOfRange) {
+  std::vector<Case> cases;
+  for (const char* words : {kGroupedProblems[0], kGroupedProblems[1], kGroupedProblems[2],
+                            "n=300 k=384 b_format=int4_g128 epilogue=acc+bias operands=bias:row"}) {
+    for (const int32_t m : {1, 150}) {
+      cases.push_back(indexed_case(words, m, {3, -1, 0, 3, 4, INT_MIN, 1}));
+      cases.push_back(indexed_case(words, m, {2}));
+      cases.push_back(indexed_case(words, m, {-1, INT_MAX}));
+    }
+  }
+  check_each(in_each_way(cases));
+}
+
 TEST_F(GemmGroups, ManyGroups) {
   Seeded random(11);
   std::vector<Case> cases;
@@ -119,6 +138,7 @@ TEST_F(GemmGroups, ARowHasTheBitsOfTheDenseProblem) {
     cases.push_back({words, 300});
     for (const int32_t m : {20, 300}) cases.push_back(sorted_case(words, m, {0, m, m, m, m}));
     cases.push_back(masked_case(words, 300, {300, 7, 0, 150}));
+    cases.push_back(indexed_case(words, 20, {0, 2}));
   }
   check_alike(lists);
 }
@@ -168,6 +188,7 @@ TEST_F(GemmGroups, RoutingIsNotReadUntilTheKernelInFrontHasEnded) {
   const std::vector<Case> cases =
       in_each_way({sorted_case(kGroupedProblems[0], 20, {0, 3, 3, 11, 20}),
                    masked_case(kGroupedProblems[0], 300, {300, 7, 0, 150}),
+                   indexed_case(kGroupedProblems[0], 1, {2, 0, 3}),
                    sorted_case(kGroupedProblems[1], 300, {0, 3, 3, 170, 300}),
                    masked_case(kGroupedProblems[1], 20, {20, 7, 0, 15})});
   warm_cases(cases);
@@ -184,6 +205,7 @@ TEST_F(GemmGroups, MemcheckRouting) {
     cases.push_back(sorted_case(words, 20, {-7, 3, 3, 19, INT_MAX}, {.fit = Fit::bare}));
     cases.push_back(sorted_case(words, 300, {0, 3, 3, 299, 301}, {.fit = Fit::bare}));
     cases.push_back(masked_case(words, 20, {-1, 7, 0, INT_MAX}, {.fit = Fit::bare}));
+    cases.push_back(indexed_case(words, 1, {4, 3, -1}, Fit::bare));
   }
   cases.push_back(sorted_case(kGroupedProblems[0], 300, {0, 3, 3, 299, 301},
                               {.fit = Fit::bare, .a_offset = 1}));

@@ -288,15 +288,15 @@ TEST_F(MoeChecks, ACallLaunchesOnlyKernelsThatWereWarmed) {
       args.expert_ids = at(2, tokens % 2 == 1 ? DType::i64 : DType::i32, {tokens, problem.top_k});
       args.out = args.tokens;
       const std::vector<int> launched = launches_of(*op, *set, args);
-      EXPECT_GE(launched.size(), 4U);
+      EXPECT_GE(launched.size(), tokens == 1 ? 3U : 4U);
       EXPECT_THAT(launched, testing::Each(testing::AnyOfArray(set->needed_for({tokens, tokens}))))
           << Problem(problem, {tokens, tokens}).json();
     }
   }
 }
 
-TEST_F(MoeChecks, FewTokensTakeFourLaunchesEvenWithInterleavedBiases) {
-  for (const auto& [tokens, launches] : {std::pair{1, 4U}, {32, 4U}, {33, 5U}}) {
+TEST_F(MoeChecks, FewTokensTakeFewLaunchesEvenWithInterleavedBiases) {
+  for (const auto& [tokens, launches] : {std::pair{1, 3U}, {2, 4U}, {32, 4U}, {33, 5U}}) {
     MoeArgs args = args_for(gpt_oss(), tokens);
     args.gate_bias = at(12, DType::bf16, {32, 2880}, {5760, 2});
     args.up_bias = Tensor(static_cast<uint16_t*>(args.gate_bias.data()) + 1, DType::bf16,

@@ -9,6 +9,7 @@
 #include "codegen/ops/conform/op.hpp"
 #include "codegen/ops/gemm/op.hpp"
 #include "codegen/ops/gemm/select/catalog.hpp"
+#include "codegen/ops/gemm/select/kernels.hpp"
 #include "codegen/ops/moe/activation.hpp"
 #include "codegen/ops/moe/operands.hpp"
 #include "codegen/ops/moe/problem.hpp"
@@ -50,11 +51,16 @@ class MoeKernels : public ComposedKernels {
     add_part(make_op(quantize_of(problem_))->kernels(target));
     add_part(down.kernels(target));
     add_part(combine_kernel(problem_));
+    if (!takes_lone_tokens(problem_)) return;
+    for (const Gemm& grouped : {up_of(problem_), down_of(problem_)}) {
+      add_part(gemm::selected_kernels({for_lone_token(grouped), {1, 1}, {problem_.top_k}}, target,
+                                      problem_.top_k));
+    }
   }
 
   void bind(const Call& call, Launcher launch) const override {
     const char* workspace = call.workspace(workspace_bytes(problem_, tokens_of(problem_, call)));
-    for_each_step(
+    (has_lone_token(problem_, call) ? for_each_lone_step : for_each_sorted_step)(
         problem_, call, reinterpret_cast<uintptr_t>(workspace),
         [&](Step step, const Call& part) { bind_part(static_cast<int>(step), part, launch); });
   }
@@ -64,9 +70,11 @@ class MoeKernels : public ComposedKernels {
       refuse("moe: tokens is {}, but must be one count of 1 or more, since that picks the kernels",
              to_text(to_json(tokens_)));
     }
-    const int up = explain_part(static_cast<int>(Step::up), report);
+    const bool is_lone = tokens_.first == 1 && takes_lone_tokens(problem_);
+    const int up = explain_part(static_cast<int>(is_lone ? Step::lone_up : Step::up), report);
     Json down;
-    report["down_kernel"] = emit(explain_part(static_cast<int>(Step::down), down)).name;
+    report["down_kernel"] =
+        emit(explain_part(static_cast<int>(is_lone ? Step::lone_down : Step::down), down)).name;
     report["workspace_bytes"] = workspace_bytes(problem_, tokens_.first);
     return up;
   }
@@ -85,6 +93,9 @@ class MoeKernels : public ComposedKernels {
     }
     for (const Step step : {Step::gather, Step::up, Step::down, Step::combine}) add(step, slots);
     if (has_row_scales(problem_)) add(Step::quantize, slots);
+    if (slots.first <= problem_.top_k && takes_lone_tokens(problem_)) {
+      for (const Step step : {Step::lone_up, Step::lone_down}) add(step, {1, 1});
+    }
     return shares;
   }
 
@@ -108,7 +119,8 @@ class MoeOp : public StatedOp<Moe> {
   int64_t check(const Call& call) const override {
     check_operands(problem(), call);
     call.check_workspace(workspace_bytes(call));
-    for_each_step(problem(), call, kNowhere, [&](Step step, const Call& part) {
+    // A lone token's GEMMs ask nothing more of the operands than these do.
+    for_each_sorted_step(problem(), call, kNowhere, [&](Step step, const Call& part) {
       if (step == Step::up)
         with_context(has_gate(problem()) ? kInGated : kInUp, [&] { up_->check(part); });
       if (step == Step::down) with_context(kInDown, [&] { down_->check(part); });

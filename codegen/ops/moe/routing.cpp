@@ -48,6 +48,11 @@ class RoutingKernel : public KernelSet {
             .arguments = arguments};
   }
 
+  ExpertIds ids_of(const Call& call) const {
+    const Tensor& ids = call.tensor("expert_ids");
+    return {ids.data(), ids.dtype() == DType::i64, static_cast<int>(problem_.experts)};
+  }
+
   Moe problem_;
 };
 
@@ -67,7 +72,6 @@ class Gather : public RoutingKernel {
     const Tensor& rows = call.tensor("rows");
     const Tensor scales = call.has("scales") ? call.tensor("scales") : Tensor();
     const Tensor order = call.has("order") ? call.tensor("order") : Tensor();
-    const Tensor& ids = call.tensor("expert_ids");
     const GatherParams params = {
         .tokens = tokens.data(),
         .token_pitch = stride_at(tokens, 1),
@@ -76,13 +80,11 @@ class Gather : public RoutingKernel {
         .scales = static_cast<float*>(scales.data()),
         .scale_pitch = stride_at(scales, 0),
         .scales_are_powers_of_two = problem_.scale_fmt == ScaleFormat::ue8m0,
-        .ids = ids.data(),
-        .has_wide_ids = ids.dtype() == DType::i64,
+        .ids = ids_of(call),
         .order = static_cast<const int*>(order.data()),
         .offsets = static_cast<int*>(call.tensor("offsets").data()),
         .places = static_cast<int*>(call.tensor("places").data()),
         .slots = static_cast<int>(extent_at(rows, 1)),
-        .experts = static_cast<int>(problem_.experts),
         .top_k = static_cast<int>(problem_.top_k),
         .hidden = static_cast<int>(problem_.hidden)};
     launch(launch_of(has_row_scales(problem_) ? params.slots : blocks_over(rows), call, {&params}));
@@ -101,6 +103,7 @@ class Combine : public RoutingKernel {
     const Tensor& products = call.tensor("products");
     const Tensor& weights = call.tensor("router_weights");
     const Tensor& out = call.tensor("out");
+    const Tensor places = call.has("places") ? call.tensor("places") : Tensor();
     const CombineParams params = {.products = products.data(),
                                   .product_pitch = stride_at(products, 1),
                                   .out = out.data(),
@@ -108,7 +111,8 @@ class Combine : public RoutingKernel {
                                   .weights = static_cast<const float*>(weights.data()),
                                   .weight_pitch = stride_at(weights, 1),
                                   .weight_stride = stride_at(weights, 0),
-                                  .places = static_cast<const int*>(call.tensor("places").data()),
+                                  .ids = ids_of(call),
+                                  .places = static_cast<const int*>(places.data()),
                                   .tokens = static_cast<int>(extent_at(out, 1)),
                                   .top_k = static_cast<int>(problem_.top_k),
                                   .hidden = static_cast<int>(problem_.hidden)};

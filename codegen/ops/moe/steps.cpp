@@ -101,6 +101,87 @@ Tensor as_stack(const Tensor& scales) {
   return {scales.data(), scales.dtype(), extents, strides};
 }
 
+/// Each row as a matrix of its own.
+Tensor as_batch(const Tensor& rows) {
+  const int64_t pitch = stride_at(rows, 1);
+  return {
+      rows.data(), rows.dtype(), {extent_at(rows, 1), 1, extent_at(rows, 0)}, {pitch, pitch, 1}};
+}
+
+/// A GEMM's operands, other than the experts' own.
+struct Rows {
+  Tensor a;
+  Tensor out;
+  Tensor a_scales{};
+  Tensor out_scales{};
+  Tensor offsets;
+};
+
+/// The calls that both ways through the layer make.
+class Steps {
+ public:
+  Steps(const Moe& problem, const Call& call, StepVisitor visit)
+      : call_(call), visit_(visit), is_gated_(has_gate(problem)) {}
+
+  Tensor given(std::string_view name) const {
+    return call_.has(name) ? call_.tensor(name) : Tensor();
+  }
+
+  /// No step writes a GEMM's weights, so a promise that they are constant holds for each.
+  void run(Step step, std::string_view op, Operands operands,
+           bool routing_is_settled = false) const {
+    visit_(step, {op, operands, call_.options, call_.allocate, routing_is_settled});
+  }
+
+  void up(Step step, const Rows& rows, bool routing_is_settled) const {
+    run(step, "gemm",
+        {{"a", rows.a},
+         {"b", given(is_gated_ ? "gate" : "up")},
+         {"b_up", is_gated_ ? given("up") : Tensor()},
+         {"out", rows.out},
+         {"offsets", rows.offsets},
+         {"a_scales", rows.a_scales},
+         {"b_scales", as_stack(given(is_gated_ ? "gate_scales" : "up_scales"))},
+         {"b_up_scales", is_gated_ ? as_stack(given("up_scales")) : Tensor()},
+         {"out_scales", rows.out_scales},
+         {"gate_bias", given("gate_bias")},
+         {"up_bias", given("up_bias")}},
+        routing_is_settled);
+  }
+
+  void down(Step step, const Rows& rows) const {
+    run(step, "gemm",
+        {{"a", rows.a},
+         {"b", given("down")},
+         {"out", rows.out},
+         {"offsets", rows.offsets},
+         {"a_scales", rows.a_scales},
+         {"b_scales", as_stack(given("down_scales"))},
+         {"down_bias", given("down_bias")}},
+        /*routing_is_settled=*/true);
+  }
+
+  /// With no places, each slot's product is in the row of its own number.
+  void combine(const Tensor& products, const Tensor& places) const {
+    run(Step::combine, "moe",
+        {{"products", products},
+         {"places", places},
+         {"expert_ids", given("expert_ids")},
+         {"router_weights", given("router_weights")},
+         {"out", given("out")}});
+  }
+
+ private:
+  const Call& call_;
+  StepVisitor visit_;
+  bool is_gated_;
+};
+
+Tensor flat_ids_of(const Call& call) {
+  const Tensor& ids = call.tensor("expert_ids");
+  return {ids.data(), ids.dtype(), {element_count(ids)}};
+}
+
 }  // namespace
 
 Sort sort_of(const Moe& problem, DType id_dtype) {
@@ -135,70 +216,72 @@ Gemm down_of(const Moe& problem) {
   return gemm;
 }
 
+Gemm for_lone_token(Gemm grouped) {
+  grouped.grouping = Grouping::indexed;
+  return grouped;
+}
+
+bool takes_lone_tokens(const Moe& problem) { return !row_format_of(problem).is_scaled(); }
+
+bool has_lone_token(const Moe& problem, const Call& call) {
+  return tokens_of(problem, call) == 1 && takes_lone_tokens(problem) &&
+         has_aligned_rows(call.tensor("tokens"));
+}
+
 int64_t workspace_bytes(const Moe& problem, int64_t tokens) {
   return tokens == 0 ? 0 : Workspace(problem, tokens, 0).bytes;
 }
 
-void for_each_step(const Moe& problem, const Call& call, uintptr_t workspace,
-                   llvm::function_ref<void(Step, const Call&)> visit) {
+void for_each_sorted_step(const Moe& problem, const Call& call, uintptr_t workspace,
+                          StepVisitor visit) {
   const Workspace w(problem, tokens_of(problem, call), workspace);
-  const Tensor& ids = call.tensor("expert_ids");
+  const Steps steps(problem, call, visit);
+  const Tensor ids = flat_ids_of(call);
   const Tensor offsets(w.starts.data(), DType::i32, {problem.experts + 1});
-  const auto given = [&](std::string_view name) {
-    return call.has(name) ? call.tensor(name) : Tensor();
-  };
-  // No step writes a GEMM's weights, so a promise that they are constant holds for each.
-  const auto run = [&](Step step, std::string_view op, Operands operands) {
-    visit(step, {op, operands, call.options, call.allocate});
-  };
-  const bool is_gated = has_gate(problem);
   const bool quantizes_later = has_row_scales(problem);
   const bool needs_sort = element_count(ids) > kFewSlots;
 
   if (needs_sort) {
-    run(ids.dtype() == DType::i64 ? Step::sort_i64 : Step::sort_i32, "sort",
-        {{"keys", Tensor(ids.data(), ids.dtype(), {element_count(ids)})},
-         {"out_values", w.order},
-         {"starts", w.starts},
-         {"workspace", w.sort_scratch}});
+    steps.run(ids.dtype() == DType::i64 ? Step::sort_i64 : Step::sort_i32, "sort",
+              {{"keys", ids},
+               {"out_values", w.order},
+               {"starts", w.starts},
+               {"workspace", w.sort_scratch}});
   }
-  run(Step::gather, "moe",
-      {{"tokens", given("tokens")},
-       {"expert_ids", ids},
-       {"order", needs_sort ? w.order : Tensor()},
-       {"offsets", offsets},
-       {"places", w.places},
-       {"rows", w.rows},
-       {"scales", w.row_scales}});
-  run(Step::up, "gemm",
-      {{"a", w.rows},
-       {"b", given(is_gated ? "gate" : "up")},
-       {"b_up", is_gated ? given("up") : Tensor()},
-       {"out", w.activations},
-       {"offsets", offsets},
-       {"a_scales", w.row_scales},
-       {"b_scales", as_stack(given(is_gated ? "gate_scales" : "up_scales"))},
-       {"b_up_scales", is_gated ? as_stack(given("up_scales")) : Tensor()},
-       {"out_scales", quantizes_later ? Tensor() : w.middle_scales},
-       {"gate_bias", given("gate_bias")},
-       {"up_bias", given("up_bias")}});
+  steps.run(Step::gather, "moe",
+            {{"tokens", call.tensor("tokens")},
+             {"expert_ids", ids},
+             {"order", needs_sort ? w.order : Tensor()},
+             {"offsets", offsets},
+             {"places", w.places},
+             {"rows", w.rows},
+             {"scales", w.row_scales}});
+  steps.up(Step::up,
+           {.a = w.rows,
+            .out = w.activations,
+            .a_scales = w.row_scales,
+            .out_scales = quantizes_later ? Tensor() : w.middle_scales,
+            .offsets = offsets},
+           /*routing_is_settled=*/needs_sort);
   if (quantizes_later) {
-    run(Step::quantize, "quantize",
-        {{"in", w.activations}, {"out", w.middle}, {"scales", w.middle_scales}});
+    steps.run(Step::quantize, "quantize",
+              {{"in", w.activations}, {"out", w.middle}, {"scales", w.middle_scales}});
   }
-  run(Step::down, "gemm",
-      {{"a", w.middle},
-       {"b", given("down")},
-       {"out", w.products},
-       {"offsets", offsets},
-       {"a_scales", w.middle_scales},
-       {"b_scales", as_stack(given("down_scales"))},
-       {"down_bias", given("down_bias")}});
-  run(Step::combine, "moe",
-      {{"products", w.products},
-       {"places", w.places},
-       {"router_weights", given("router_weights")},
-       {"out", given("out")}});
+  steps.down(Step::down,
+             {.a = w.middle, .out = w.products, .a_scales = w.middle_scales, .offsets = offsets});
+  steps.combine(w.products, w.places);
+}
+
+void for_each_lone_step(const Moe& problem, const Call& call, uintptr_t workspace,
+                        StepVisitor visit) {
+  const Workspace w(problem, 1, workspace);
+  const Steps steps(problem, call, visit);
+  const Tensor ids = flat_ids_of(call);
+  const Tensor middle = as_batch(w.middle);
+  steps.up(Step::lone_up, {.a = call.tensor("tokens"), .out = middle, .offsets = ids},
+           /*routing_is_settled=*/false);
+  steps.down(Step::lone_down, {.a = middle, .out = as_batch(w.products), .offsets = ids});
+  steps.combine(w.products, {});
 }
 
 }  // namespace tilejit::moe

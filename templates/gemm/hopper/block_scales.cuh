@@ -83,7 +83,7 @@ class ScaleCopies {
 TJ_DEVICE void copy_scales(const Params& p) {
   const int blocks = block_count(p);
   TileWalk walk(p);
-  if (p.prefetch_steps > 0 && blocks > 0) {
+  if (p.prefetch_steps > 0 && blocks > 0 && !walk.done()) {
     // The weights' scales are unlikely to be in L2, and the first stage cannot be used without
     // them, so they are prefetched while the previous kernel is still running.
     const int block = min(int(lane_index() / 4 * 8), blocks - 1);

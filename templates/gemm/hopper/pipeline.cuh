@@ -6,7 +6,7 @@
 // common at the same time.
 //
 // Generated above: the shared tiles TileA and TileB; Wgmma; TileWalk, `copy_scales`,
-// `sum_products`, `apply_formula` and Epilogue; Warps; kSlabs; and kSwapped, which makes b
+// `sum_products`, TileFormula and Epilogue; Warps; kSlabs; and kSwapped, which makes b
 // the operand that wgmma takes 64 rows of, so that a small M wastes none of them.
 
 #include "gemm/hopper/stage_ring.cuh"
@@ -64,7 +64,7 @@ TJ_DEVICE void produce(const Params& p, const GemmMaps& maps) {
   // steps are loaded into the ring. Constant or not, the steps after those are prefetched into L2.
   const int steps = step_count(p);
   int opened = min(steps, p.early_steps);
-  if (elect_one()) {
+  if (!walk.done() && elect_one()) {
     StageRing early(p.stages);
 #pragma unroll 1
     for (int step = 0; step < opened; ++step, early.advance()) loads.open_and_load_b(early, step);
@@ -105,10 +105,11 @@ TJ_DEVICE void consume(const Params& p, const TensorMap& out_map) {
   wait_for_previous_kernel();
   for (TileWalk walk(p); !walk.done(); walk.next()) {
     const OutputTile tile = walk.tile();
+    const TileFormula formula(p, tile);
     sum_products(p, sums, ring, first_row, epilogue);
     epilogue.flush();
     if (tile.is_empty()) continue;
-    apply_formula(p, tile, sums);
+    formula.apply(sums);
     epilogue.store(tile, sums[0]);
   }
   epilogue.flush();

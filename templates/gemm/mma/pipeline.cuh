@@ -5,7 +5,7 @@
 //
 // Generated above: the shared tiles TileA and TileB; Stage; the distributions CopyA, CopyB and
 // Accumulator; the ldmatrix address maps LinesA and LinesB; kStages; TileWalk and
-// `apply_formula`.
+// TileFormula.
 
 #include "gemm/output_tile.cuh"
 #include "ptx/mma.cuh"
@@ -82,7 +82,7 @@ TJ_DEVICE void run_gemm(const Params& p) {
       commit_copies();
       if (step >= 0) multiply_stage(sums, stage(step));
     }
-    apply_formula(p, tile, sums);
+    TileFormula(p, tile).apply(sums);
     store_slots<Accumulator>(output_window(p, tile), sums[0]);
   }
 }

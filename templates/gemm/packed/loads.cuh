@@ -116,7 +116,7 @@ TJ_DEVICE void produce(const Params& p, const PackedParams& q, const PackedMaps&
   TileWalk walk(p);
   RoundLoads loads = {p, q, maps, settled(walk.tile()), 0};
 
-  int opened = get_ahead(loads);
+  int opened = walk.done() ? 0 : get_ahead(loads);
   wait_for_previous_kernel();
   let_next_kernel_start();
 

@@ -6,7 +6,7 @@
 // K is cut into kParts equal parts. Each part is summed from zero, and the parts are then added in
 // their order. A kernel may sum them all at once or one after another, and gets the same bits.
 //
-// Generated above: the producer, `sum_part`, `apply_formula`, Epilogue, SharedLayout and Warps.
+// Generated above: the producer, `sum_part`, TileFormula, Epilogue, SharedLayout and Warps.
 
 #include "gemm/packed/consumer.cuh"
 #include "ptx/wgmma.cuh"
@@ -108,6 +108,7 @@ TJ_DEVICE void consume(const Params& p, const PackedParams& q, const TensorMap& 
   for (TileWalk walk(p); !walk.done(); walk.next()) {
     const OutputTile tile = settled(walk.tile());
     wait_for_previous_kernel();
+    const TileFormula formula(p, tile);
     Sums sums;
     if constexpr (kHasGlobalScales) {
       for_each_global_scale(p, q, me, tile, sums,
@@ -120,7 +121,7 @@ TJ_DEVICE void consume(const Params& p, const PackedParams& q, const TensorMap& 
         apply_global_scale(scale, some);
       });
     }
-    apply_formula(p, tile, sums);
+    formula.apply(sums);
     epilogue.store(tile, sums[0]);
   }
   epilogue.finish();

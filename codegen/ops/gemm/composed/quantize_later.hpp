@@ -11,7 +11,7 @@
 namespace tilejit::gemm {
 
 inline bool can_quantize_later(const Variant& variant) {
-  return variant.out.is_scaled() && !variant.is_grouped();
+  return variant.out.is_scaled() && !variant.is_routed();
 }
 
 std::unique_ptr<Op> make_op_quantizing_later(const Statement<Gemm>& statement);

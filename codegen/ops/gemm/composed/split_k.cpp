@@ -178,7 +178,7 @@ class SplittingKOp : public CheckedOp {
 
 bool can_split(const Gemm& problem, const Variant& variant) {
   return problem.split_k && problem.n > 0 && problem.k > 0 && !variant.has_scales() &&
-         !variant.is_grouped() && variant.matrices == 1;
+         !variant.is_routed() && variant.matrices == 1;
 }
 
 std::unique_ptr<Op> make_op_splitting_k(const Statement<Gemm>& statement) {

@@ -14,7 +14,7 @@ struct FormulaInputs {
   std::optional<Scaling> scaling;         ///< Set if the finished sums are still to be scaled.
 };
 
-/// The source of the struct `Formula`, which templates/gemm/apply_formula.cuh uses.
+/// The source of the struct `Formula`, which templates/gemm/tile_formula.cuh uses.
 std::string source_of(const Formula& formula, const FormulaInputs& inputs);
 
 }  // namespace tilejit::gemm

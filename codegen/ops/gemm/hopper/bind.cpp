@@ -1,7 +1,5 @@
 #include "codegen/ops/gemm/hopper/bind.hpp"
 
-#include <array>
-
 namespace tilejit::gemm::hopper {
 namespace {
 
@@ -38,22 +36,10 @@ TensorMapSpec map_for(Side side, const Footprint& kernel, Cluster cluster, Argum
 
 void bind_launch(const Footprint& kernel, Arguments& arguments, const Schedule& schedule,
                  Launch launch, Launcher launcher) {
-  GemmParams& params = arguments.params;
-  params.grid = grid_of(kernel.tile, kernel.starts, schedule, arguments);
-  params.stages = schedule.stages;
-  params.bytes_per_stage = kernel.shared.stage_bytes;
-  params.early_steps = schedule.early_steps;
-  params.prefetch_steps = schedule.prefetch_steps;
-  params.b_is_read_once = reads_weights_once(schedule, arguments);
-
-  llvm::SmallVector<TensorMapSpec, kSides> maps;
-  for (const MapArgument& map : map_arguments(kernel.variant))
-    maps.push_back(map_for(map.side, kernel, schedule.cluster, arguments));
-  std::array<const void*, kSides + 1> pointers{};
-  pointers[maps.size()] = &params;
-  launch.maps = maps;
-  launch.arguments = {pointers.data(), maps.size() + 1};
-  launcher(launch);
+  bind_schedule(kernel.tile, kernel.starts, schedule, kernel.shared.stage_bytes, arguments);
+  launch_with_maps(
+      kernel.variant, [&](Side side) { return map_for(side, kernel, schedule.cluster, arguments); },
+      {&arguments.params}, launch, launcher);
 }
 
 }  // namespace tilejit::gemm::hopper

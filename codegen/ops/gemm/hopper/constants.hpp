@@ -45,6 +45,9 @@ struct Constants {
   double throttle_by_shared = 0.219;
   double throttle_by_l2 = 0.066;
 
+  /// Microseconds for a block to find a tile, where only the device knows its weights.
+  double per_routed_tile = 0.45;
+
   /// Microseconds to set up a launch, and to store its last tile.
   double start = 0.77;
   double start_when_full = 0.645;

@@ -29,9 +29,11 @@ class CostModel {
     const double memory = memory_microseconds();
     const double busy = overlapped(mma, l2, memory) + throttled_microseconds(l2);
     const double longest = std::max({mma, l2, memory});
-    return {ends_microseconds() + busy, longest == mma  ? "tensor cores"
-                                        : longest == l2 ? "L2"
-                                                        : "memory"};
+    const double finding =
+        kernel_.variant.is_routed() ? double(schedule_.waves) * c_.per_routed_tile : 0;
+    return {ends_microseconds() + finding + busy, longest == mma  ? "tensor cores"
+                                                  : longest == l2 ? "L2"
+                                                                  : "memory"};
   }
 
  private:

@@ -20,9 +20,9 @@ struct Warps {{
   static constexpr bool lends_registers = {};
 }};
 )",
-           SharedLayout::kBarrierBytes, SharedLayout::kBarrierPitch, SharedLayout::kScales,
-           kernel.shared.out_buffers, kernel.shared.stages, kernel.warps.consumers,
-           kernel.warps.tile_loader(), kernel.warps.scale_copier(), kernel.warps.lends_registers);
+           kBarrierBytes, kBarrierPitch, SharedLayout::kScales, kernel.shared.out_buffers,
+           kernel.shared.stages, kernel.warps.consumers, kernel.warps.tile_loader(),
+           kernel.warps.scale_copier(), kernel.warps.lends_registers);
   out.line("constexpr bool kSwapped = {};", kernel.is_swapped);
   out.line("constexpr int kSlabs = {};", specs.slabs);
 }
@@ -38,17 +38,6 @@ void emit_sums(SourceWriter& out, const Footprint& kernel) {
              kernel.variant.has_scales());
     out.include("gemm/hopper/sum_16_bit.cuh");
   }
-}
-
-void emit_kernel(SourceWriter& out, std::string_view name, const Footprint& kernel) {
-  out.line(R"(extern "C" __global__ void __launch_bounds__({}, 1) {}()", kernel.warps.threads(),
-           name);
-  for (const MapArgument& map : map_arguments(kernel.variant))
-    out.line("    const __grid_constant__ TensorMap {},", map.name);
-  out.line("    const __grid_constant__ Params params) {{");
-  out.line("  run_gemm(params, {{.a = a_map, .b = {{&b_map{}}}, .out = out_map}});",
-           kernel.variant.matrices > 1 ? ", &b_up_map" : "");
-  out.line("}}");
 }
 
 }  // namespace
@@ -70,7 +59,7 @@ KernelSource emit_source(const Footprint& kernel, std::string_view formula) {
   emit_stores(out, kernel.variant, specs.chunk, kernel.out_buffers, kernel.holds_chunks);
   emit_sums(out, kernel);
   out.include("gemm/hopper/pipeline.cuh");
-  emit_kernel(out, name, kernel);
+  emit_kernel(out, name, kernel.variant, kernel.warps.threads(), /*blocks_on_sm=*/1);
   return {name, std::move(out).finish(), kernel.shared.bytes_with(kernel.most_stages)};
 }
 

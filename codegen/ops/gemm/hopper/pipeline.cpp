@@ -4,6 +4,7 @@
 #include "codegen/ops/gemm/hopper/cost.hpp"
 #include "codegen/ops/gemm/hopper/emit.hpp"
 #include "codegen/ops/gemm/hopper/schedule.hpp"
+#include "codegen/ops/gemm/pipeline/footprint_kernel.hpp"
 
 namespace tilejit::gemm::hopper {
 namespace {
@@ -16,16 +17,11 @@ bool is_native(const Format& format) {
          (!format.has_block_scales() || format.block.columns == kPartialSumDepth);
 }
 
-class HopperKernel : public Kernel {
+class HopperKernel : public FootprintKernel<Footprint, Constants> {
  public:
-  explicit HopperKernel(Footprint footprint)
-      : Kernel(hopper::pipeline(), footprint.tile), footprint_(std::move(footprint)) {}
-
-  Specs specs() const override { return specs_of(footprint_); }
+  using FootprintKernel::FootprintKernel;
 
   bool allows(Cluster cluster) const override {
-    // Two tiles that lie one above the other could be in different groups.
-    if (footprint_.variant.is_grouped() && cluster.rows > 1) return false;
     // The second half of a multicast box must start where the swizzle's pattern of 8 lines does.
     const TmaBox& common = cluster.shares_a() ? footprint_.a_box : footprint_.b_box;
     return cluster.size() != 2 || common.lines % 16 == 0;
@@ -34,27 +30,6 @@ class HopperKernel : public Kernel {
   bool is_meant_for(const Work& work) const override {
     return !footprint_.is_small_m || work.m <= tile().m;
   }
-
-  Schedule schedule(Cluster cluster, const Work& work) const override {
-    return make_schedule(footprint_, cluster, work);
-  }
-
-  Estimate estimate(const Schedule& schedule, const Work& work,
-                    std::span<const double> constants) const override {
-    return estimate_time(footprint_, schedule, work, constants_from<Constants>(constants));
-  }
-
-  KernelSource emit(std::string_view formula) const override {
-    return emit_source(footprint_, formula);
-  }
-
-  void bind(Arguments& arguments, const Schedule& schedule, Launch launch,
-            Launcher launcher) const override {
-    bind_launch(footprint_, arguments, schedule, launch, launcher);
-  }
-
- private:
-  Footprint footprint_;
 };
 
 class HopperPipeline : public Pipeline {
@@ -79,7 +54,7 @@ class HopperPipeline : public Pipeline {
 
   std::shared_ptr<const Kernel> lay_out(const Tile& tile, const Variant& variant,
                                         const Target& target) const override {
-    return std::make_shared<HopperKernel>(Footprint(tile, variant, target));
+    return std::make_shared<HopperKernel>(*this, Footprint(tile, variant, target));
   }
 };
 

@@ -58,13 +58,13 @@ void plan_head_start(const Footprint& kernel, const Work& work, Schedule& schedu
 
 Schedule make_schedule(const Footprint& kernel, Cluster cluster, const Work& work) {
   Schedule schedule = plan_walk(kernel.tile, cluster, work, kernel.variant.is_grouped());
-  // With groups, a block learns its tiles only after the wait, so nothing can be planned for them.
+  // With groups, the host cannot know how many tiles a block gets.
   schedule.stages = kernel.most_stages;
   if (!kernel.variant.is_grouped()) {
     if (is_better_by_rows(work, schedule)) schedule.band = 1;
     schedule.stages = stages_for(kernel, schedule.waves, work);
-    plan_head_start(kernel, work, schedule);
   }
+  if (work.knows_tiles_early) plan_head_start(kernel, work, schedule);
   schedule.threads = kernel.warps.threads();
   schedule.shared_bytes = kernel.shared.bytes_with(schedule.stages);
   return schedule;

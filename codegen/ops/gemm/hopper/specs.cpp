@@ -46,7 +46,7 @@ void lay_out_shared_memory(const TileSpecs& specs, int room, Footprint& kernel) 
   };
   shared.stage_bytes = specs.stage.tile_bytes();
   if (kernel.is_small_m) shared.tail_bytes = bytes_read_past(specs.stage.b);
-  kernel.most_stages = SharedLayout::kMostStages;
+  kernel.most_stages = kMostStages;
   while (!fits(kernel.most_stages, kFewestOutBuffers)) --kernel.most_stages;
   kernel.out_buffers = specs.chunk ? std::max(kLeastOutBytes / buffer_bytes, kFewestOutBuffers) : 0;
   while (!fits(kernel.most_stages, kernel.out_buffers)) --kernel.out_buffers;
@@ -104,7 +104,7 @@ Specs specs_of(const Footprint& kernel) {
   const int chunk_bytes = tiles.chunk ? tiles.chunk->tile.bytes() : 0;
   Specs specs = {tiles.stage, tiles.accumulator, stages};
   specs.regions = {
-      {"barriers", 0, stages * SharedLayout::kBarrierPitch, SharedLayout::kBarrierBytes},
+      {"barriers", 0, stages * kBarrierPitch, kBarrierBytes},
       {"scales", SharedLayout::kScales, stages * tiles.stage.scale_bytes(), 4},
       {"output", shared.out_buffers, kernel.warps.consumers * kernel.out_buffers * chunk_bytes,
        kTileAlignment},

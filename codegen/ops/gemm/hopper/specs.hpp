@@ -29,10 +29,6 @@ struct TileSpecs {
 
 /// Byte offsets in dynamic shared memory, in the order that the regions lie.
 struct SharedLayout {
-  /// Each stage has two mbarriers, `full` and then `empty`.
-  static constexpr int kBarrierBytes = 8;
-  static constexpr int kBarrierPitch = 2 * kBarrierBytes;
-  static constexpr int kMostStages = 32;
   static constexpr int kScales = kMostStages * kBarrierPitch;
 
   int out_buffers = 0;

@@ -9,6 +9,15 @@ int stage_depth(int rows, const Format& format) {
   return 8 * bytes_in_row / format.element.bits;
 }
 
+int most_slots(const Tile& tile, const Variant& variant) {
+  // Storing f32 takes registers for addresses.
+  if (variant.out.element.bits == 32 || warpgroups_of(tile) < 2) return kMostSumSlots;
+  if (variant.is_plain()) return kMostSlotsInAll;
+  // A group's tiles each read all of its weights, so taller ones are worth the last registers.
+  const bool is_for_groups = tile.family == kMidM && variant.is_grouped();
+  return is_for_groups && !variant.reads_matrices ? 160 : kMostSumSlots;
+}
+
 }  // namespace
 
 bool suits(const Tile& tile, const Variant& variant) {
@@ -16,13 +25,10 @@ bool suits(const Tile& tile, const Variant& variant) {
   if (variant.out.is_scaled() && (is_swapped(tile) || tile.n % variant.out.block.columns != 0))
     return false;
   // In a swapped tile each of a thread's columns of sums needs its own scale of a, which is too
-  // many for a tall one. And no one height fits groups, whose sizes vary.
-  if (tile.family == kMidM && (sums_in_parts(variant) || variant.is_grouped())) return false;
-  // Storing f32 takes registers for addresses.
-  const bool holds_only_sums =
-      variant.is_plain() && variant.out.element.bits < 32 && warpgroups_of(tile) == 2;
+  // many for a tall one.
+  if (tile.family == kMidM && sums_in_parts(variant)) return false;
   const int slots = variant.matrices * tile.m * tile.n / (128 * warpgroups_of(tile));
-  if (slots > (holds_only_sums ? kMostSlotsInAll : kMostSumSlots)) return false;
+  if (slots > most_slots(tile, variant)) return false;
   // A column-major tile is swizzled along M or N, in strips of at least 16 elements. Strips that
   // narrow would cut the largest tiles into so many TMA boxes that their kernels spill.
   const int strip = slots > kMostSumSlots ? 32 : 16;

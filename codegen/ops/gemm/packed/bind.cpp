@@ -1,9 +1,6 @@
 #include "codegen/ops/gemm/packed/bind.hpp"
 
-#include <array>
-
 #include "codegen/ops/gemm/packed/schedule.hpp"
-#include "codegen/ops/gemm/pipeline/walk.hpp"
 #include "templates/gemm/packed/params.cuh"
 
 namespace tilejit::gemm::packed {
@@ -59,33 +56,21 @@ TensorMapSpec map_of_weights(const Footprint& kernel, const Matrices& b,
 
 void bind_launch(const Footprint& kernel, Arguments& arguments, const Schedule& schedule,
                  Launch launch, Launcher launcher) {
-  GemmParams& params = arguments.params;
   const TileStarts starts = {usual_starts(kernel.tile, kernel.variant).rows, kPanelRows};
-  params.grid = grid_of(kernel.tile, starts, schedule, arguments);
-  params.stages = schedule.stages;
-  params.bytes_per_stage = kernel.loaded_bytes;
-  params.early_steps = schedule.early_steps;
-  params.prefetch_steps = schedule.prefetch_steps;
-  params.b_is_read_once = reads_weights_once(schedule, arguments);
-  params.out_has_map = kernel.out_box && arguments[Side::out].suits_tma;
-
+  bind_schedule(kernel.tile, starts, schedule, kernel.loaded_bytes, arguments);
+  GemmParams& params = arguments.params;
   PackedParams packed = {
       packed_shape(kernel.packing, params.n, params.k), blocks_in_part(kernel, params.k), {}, 1};
-  llvm::SmallVector<TensorMapSpec, kSides> maps;
-  for (const auto& [side, name] : map_arguments(kernel.variant)) {
+  const auto map_for = [&](Side side) -> TensorMapSpec {
     const Matrices& matrices = arguments[side];
-    maps.push_back(!kernel.uses_tma    ? TensorMapSpec{}
-                   : side == Side::a   ? map_of_a(kernel, matrices, schedule.cluster, packed)
-                   : side != Side::out ? map_of_weights(kernel, matrices, packed)
-                   : kernel.out_box && params.out_has_map ? map_of(matrices, *kernel.out_box)
-                                                          : TensorMapSpec{});
-  }
-  std::array<const void*, kSides + 2> pointers{};
-  pointers[maps.size()] = &params;
-  pointers[maps.size() + 1] = &packed;
-  launch.maps = maps;
-  launch.arguments = {pointers.data(), maps.size() + 2};
-  launcher(launch);
+    if (!kernel.uses_tma) return {};
+    if (side == Side::a) return map_of_a(kernel, matrices, schedule.cluster, packed);
+    if (side != Side::out) return map_of_weights(kernel, matrices, packed);
+    if (!kernel.out_box || !matrices.suits_tma) return {};
+    params.out_has_map = true;
+    return map_of(matrices, *kernel.out_box);
+  };
+  launch_with_maps(kernel.variant, map_for, {&params, &packed}, launch, launcher);
 }
 
 }  // namespace tilejit::gemm::packed

@@ -26,9 +26,9 @@ struct Warps {{
   static constexpr int consumers = {}, consumer_registers = {}, producer_registers = {};
   static constexpr bool lends_registers = {};
 }};)",
-           Footprint::kBarrierBytes, 2 * Footprint::kBarrierBytes, kernel.handed,
-           kernel.out_buffers, kernel.stages, shape.consumers, shape.consumer_registers,
-           shape.producer_registers, shape.lends_registers);
+           kBarrierBytes, kBarrierPitch, kernel.handed, kernel.out_buffers, kernel.stages,
+           shape.consumers, shape.consumer_registers, shape.producer_registers,
+           shape.lends_registers);
 }
 
 /// Two batches of decoded fragments are in registers at once, and may take what the sums leave.
@@ -62,15 +62,8 @@ KernelSource emit_source(const Footprint& kernel, std::string_view formula) {
   out.include(kernel.shape.family.uses_wgmma ? "gemm/packed/sum_wgmma.cuh"
                                              : "gemm/packed/sum_mma.cuh");
   out.include("gemm/packed/pipeline.cuh");
-  out.line(R"(extern "C" __global__ void __launch_bounds__({}, {}) {}()", kernel.shape.threads(),
-           kernel.stages_in_half > 0 ? 2 : 1, name);
-  for (const MapArgument& map : map_arguments(kernel.variant))
-    out.line("    const __grid_constant__ TensorMap {},", map.name);
-  out.line(
-      "    const __grid_constant__ Params params, const __grid_constant__ PackedParams packed) {{");
-  out.line("  run_gemm(params, packed, {{.a = a_map, .b = {{&b_map{}}}, .out = out_map}});",
-           kernel.variant.matrices > 1 ? ", &b_up_map" : "");
-  out.line("}}");
+  emit_kernel(out, name, kernel.variant, kernel.shape.threads(),
+              /*blocks_on_sm=*/kernel.stages_in_half > 0 ? 2 : 1, "PackedParams");
   return {name, std::move(out).finish(), kernel.shared_bytes(kernel.most_stages)};
 }
 

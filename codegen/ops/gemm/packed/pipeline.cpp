@@ -4,18 +4,16 @@
 #include "codegen/ops/gemm/packed/cost.hpp"
 #include "codegen/ops/gemm/packed/emit.hpp"
 #include "codegen/ops/gemm/packed/schedule.hpp"
+#include "codegen/ops/gemm/pipeline/footprint_kernel.hpp"
 
 namespace tilejit::gemm::packed {
 namespace {
 
 constexpr int kFewestStages = 3;
 
-class PackedKernel : public Kernel {
+class PackedKernel : public FootprintKernel<Footprint, Constants> {
  public:
-  explicit PackedKernel(Footprint footprint)
-      : Kernel(packed::pipeline(), footprint.tile), footprint_(std::move(footprint)) {}
-
-  Specs specs() const override { return specs_of(footprint_); }
+  using FootprintKernel::FootprintKernel;
 
   /// The weights are a small share of the loads, so only `a` is worth multicasting.
   bool allows(Cluster cluster) const override {
@@ -25,27 +23,6 @@ class PackedKernel : public Kernel {
   bool is_meant_for(const Work& work) const override {
     return tile().m >= 32 || work.m <= tile().m;
   }
-
-  Schedule schedule(Cluster cluster, const Work& work) const override {
-    return make_schedule(footprint_, cluster, work);
-  }
-
-  Estimate estimate(const Schedule& schedule, const Work& work,
-                    std::span<const double> constants) const override {
-    return estimate_time(footprint_, schedule, work, constants_from<Constants>(constants));
-  }
-
-  KernelSource emit(std::string_view formula) const override {
-    return emit_source(footprint_, formula);
-  }
-
-  void bind(Arguments& arguments, const Schedule& schedule, Launch launch,
-            Launcher launcher) const override {
-    bind_launch(footprint_, arguments, schedule, launch, launcher);
-  }
-
- private:
-  Footprint footprint_;
 };
 
 class PackedPipeline : public Pipeline {
@@ -70,7 +47,7 @@ class PackedPipeline : public Pipeline {
 
   std::shared_ptr<const Kernel> lay_out(const Tile& tile, const Variant& variant,
                                         const Target& target) const override {
-    return std::make_shared<PackedKernel>(Footprint(tile, variant, target));
+    return std::make_shared<PackedKernel>(*this, Footprint(tile, variant, target));
   }
 };
 

@@ -25,8 +25,7 @@ void plan_head_start(const Footprint& kernel, const Work& work, int64_t steps, S
 
 int blocks_in_part(const Footprint& kernel, int64_t k) {
   // A single part leaves out the blocks that are only there to make several equal.
-  if (kernel.variant.parts == 1) return static_cast<int>(ceil_div(k, kBlockColumns));
-  return packed_shape(kernel.packing, 0, k).blocks / kernel.variant.parts;
+  return static_cast<int>(ceil_div(ceil_div(k, kBlockColumns), kernel.variant.parts));
 }
 
 int64_t steps_of_block(const Footprint& kernel, const Schedule& schedule, const Work& work) {
@@ -35,16 +34,17 @@ int64_t steps_of_block(const Footprint& kernel, const Schedule& schedule, const 
 }
 
 bool can_start_beside(const Footprint& kernel, int64_t steps) {
-  return kernel.stages_in_half > 0 && steps <= int64_t{2} * kernel.stages_in_half;
+  return kernel.stages_in_half > 0 && steps < int64_t{2} * kernel.stages_in_half;
 }
 
 Schedule make_schedule(const Footprint& kernel, Cluster cluster, const Work& work) {
   Schedule schedule = plan_walk(kernel.tile, cluster, work, kernel.variant.is_grouped());
-  schedule.stages = kernel.most_stages;
-  // With groups, a block learns its tiles only after the wait, so nothing can be planned for them.
-  if (!kernel.variant.is_grouped()) {
-    const int64_t steps = steps_of_block(kernel, schedule, work);
-    schedule.stages = static_cast<int>(std::clamp<int64_t>(steps, 2, kernel.most_stages));
+  const int64_t steps = steps_of_block(kernel, schedule, work);
+  // With groups, the host cannot know how many tiles a block gets.
+  schedule.stages = kernel.variant.is_grouped()
+                        ? kernel.most_stages
+                        : static_cast<int>(std::clamp<int64_t>(steps, 2, kernel.most_stages));
+  if (work.knows_tiles_early) {
     if (work.constant_weights && can_start_beside(kernel, steps)) {
       schedule.early_steps = schedule.stages = std::min(schedule.stages, kernel.stages_in_half);
     } else {

@@ -58,11 +58,10 @@ Footprint::Footprint(const Tile& of, Variant kind, const Target& target)
 Specs specs_of(const Footprint& kernel) {
   const TileSpecs tiles(kernel.tile, kernel.shape, kernel.variant);
   Specs specs = {tiles.stage, tiles.accumulator, kernel.most_stages};
-  specs.regions = {
-      {"barriers", 0, 2 * Footprint::kBarrierBytes * kernel.most_stages, Footprint::kBarrierBytes},
-      {"handed", kernel.handed, handed_bytes(kernel), 4},
-      {"output", kernel.out_buffers, kernel.stages - kernel.out_buffers, kAlignment},
-      {"stages", kernel.stages, kernel.most_stages * kernel.stage_bytes, kAlignment}};
+  specs.regions = {{"barriers", 0, kBarrierPitch * kernel.most_stages, kBarrierBytes},
+                   {"handed", kernel.handed, handed_bytes(kernel), 4},
+                   {"output", kernel.out_buffers, kernel.stages - kernel.out_buffers, kAlignment},
+                   {"stages", kernel.stages, kernel.most_stages * kernel.stage_bytes, kAlignment}};
   if (tiles.chunk) specs.accesses = {{"stmatrix", tiles.chunk->tile, tiles.chunk->addresses()}};
   return specs;
 }

@@ -21,9 +21,6 @@ struct TileSpecs {
 
 /// What the selector and a launch need of the specs, as plain numbers.
 struct Footprint {
-  /// Each stage has two mbarriers, `full` and then `empty`.
-  static constexpr int kBarrierBytes = 8;
-  static constexpr int kMostStages = 32;
   static constexpr int kOutBuffers = 2;
 
   Footprint(const Tile& of, Variant kind, const Target& target);
@@ -38,8 +35,7 @@ struct Footprint {
   std::optional<TmaBox> out_box;
 
   /// Byte offsets in dynamic shared memory, after the barriers.
-  int handed =
-      2 * kBarrierBytes * kMostStages;  ///< The sums that the other ways hand to the first.
+  int handed = kBarrierPitch * kMostStages;  ///< The sums that other ways hand to the first.
   int out_buffers = 0;
   int stages = 0;
 

@@ -39,7 +39,7 @@ bool suits(const Tile& tile, const Variant& variant) {
   if (shape.family.ways > 1 && shape.rounds > 1 && shape.sums > 64) return false;
   const int loaded =
       ceil_div(packing.lane_codes() + packing.lane_scales() + packing.lane_zero_points(), 4);
-  const int for_the_rest = variant.is_grouped() || !variant.formula.empty() ? 32 : 20;
+  const int for_the_rest = variant.is_routed() || !variant.formula.empty() ? 32 : 20;
   return shape.sums + fragments * (loaded + 8) + for_the_rest <= shape.consumer_registers;
 }
 
@@ -72,7 +72,7 @@ std::vector<Tile> tiles_for(const Variant& variant, const Target& target) {
     } else if (family.ways > 1) {
       add(tiles, family, {8, 16}, {16, 32, 48, 64, 96}, {1, 2, 4});
     } else {
-      add(tiles, family, {8, 16}, {64, 112, 128, 160, 224, 256}, {1, 2, 4});
+      add(tiles, family, {8, 16}, {64, 96, 112, 128, 160, 224, 256}, {1, 2, 4});
       if (!target.is_hopper()) add(tiles, family, {32, 64}, {64, 128}, {1});
     }
   }

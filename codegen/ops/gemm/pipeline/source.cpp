@@ -10,7 +10,9 @@ void emit_walk(SourceWriter& out, const Variant& variant) {
   out.gap();
   if (variant.is_grouped())
     out.line("constexpr bool kIsSorted = {};", variant.grouping == Grouping::sorted);
-  out.include(variant.is_grouped() ? "gemm/group_walk.cuh" : "gemm/dense_walk.cuh");
+  out.include(variant.is_grouped()  ? "gemm/group_walk.cuh"
+              : variant.is_routed() ? "gemm/indexed_walk.cuh"
+                                    : "gemm/dense_walk.cuh");
 }
 
 void emit_formula(SourceWriter& out, const Variant& variant, std::string_view formula) {
@@ -26,7 +28,7 @@ void emit_formula(SourceWriter& out, const Variant& variant, std::string_view fo
   out.line("{}", formula);
   out.gap();
   out.line("constexpr bool kReadsMatrices = {};", variant.reads_matrices);
-  out.include("gemm/apply_formula.cuh");
+  out.include("gemm/tile_formula.cuh");
 }
 
 }  // namespace
@@ -46,7 +48,7 @@ std::string kernel_name(const Tile& tile, const Variant& variant) {
          fmt::format("to_{}", variant.out.element.name));
   add_if(variant.a_major == Major::column, "acol");
   add_if(variant.b_major == Major::column, "bcol");
-  add_if(variant.is_grouped(), name_of(variant.grouping));
+  add_if(variant.is_routed(), name_of(variant.grouping));
   add_if(!variant.formula.empty(), variant.matrices > 1 ? "gated" : "fused");
   return name + '_' + name_of(tile);
 }

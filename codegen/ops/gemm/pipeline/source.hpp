@@ -18,7 +18,7 @@ std::string kernel_name(const Tile& tile, const Variant& variant);
 void emit_heading(SourceWriter& out, std::string_view name, const Tile& tile,
                   const Variant& variant);
 
-/// Emits `Accumulator`, `TileWalk` and `apply_formula`.
+/// Emits `Accumulator`, `TileWalk` and `TileFormula`.
 void emit_output(SourceWriter& out, const Distribution& accumulator, const Variant& variant,
                  std::string_view formula);
 

@@ -16,6 +16,43 @@ Distribution first_slots(int width, int length) {
 
 }  // namespace
 
+void emit_kernel(SourceWriter& out, std::string_view name, const Variant& variant, int threads,
+                 int blocks_on_sm, std::string_view more) {
+  out.line(R"(extern "C" __global__ void __launch_bounds__({}, {}) {}()", threads, blocks_on_sm,
+           name);
+  for (const MapArgument& map : map_arguments(variant))
+    out.line("    const __grid_constant__ TensorMap {},", map.name);
+  out.line("    const __grid_constant__ Params params{}) {{",
+           more.empty() ? "" : fmt::format(", const __grid_constant__ {} more", more));
+  out.line("  run_gemm(params, {}{{.a = a_map, .b = {{&b_map{}}}, .out = out_map}});",
+           more.empty() ? "" : "more, ", variant.matrices > 1 ? ", &b_up_map" : "");
+  out.line("}}");
+}
+
+void bind_schedule(const Tile& tile, TileStarts starts, const Schedule& schedule, int stage_bytes,
+                   Arguments& arguments) {
+  GemmParams& params = arguments.params;
+  params.grid = grid_of(tile, starts, schedule, arguments);
+  params.stages = schedule.stages;
+  params.bytes_per_stage = stage_bytes;
+  params.early_steps = schedule.early_steps;
+  params.prefetch_steps = schedule.prefetch_steps;
+  // With a batch that shares its weights, each matrix of the batch reads them again.
+  const int64_t batch = schedule.units / (schedule.unit_rows * schedule.unit_columns);
+  params.b_is_read_once = schedule.reads_b_together && arguments[Side::b].batch >= batch;
+}
+
+void launch_with_maps(const Variant& variant, llvm::function_ref<TensorMapSpec(Side)> map_for,
+                      llvm::ArrayRef<const void*> arguments, Launch launch, Launcher launcher) {
+  llvm::SmallVector<TensorMapSpec, kSides> maps;
+  for (const MapArgument& map : map_arguments(variant)) maps.push_back(map_for(map.side));
+  llvm::SmallVector<const void*, kSides + 2> pointers(maps.size());
+  pointers.append(arguments.begin(), arguments.end());
+  launch.maps = maps;
+  launch.arguments = pointers;
+  launcher(launch);
+}
+
 OutputChunk upright_chunk(int columns, DType dtype, int bytes) {
   const int length = std::gcd(columns, bytes / size_of(dtype));
   return {SharedTile::swizzled(dtype, {kWarpLines, length}), first_slots(columns, length),

@@ -40,13 +40,21 @@ Schedule plan_walk(const Tile& tile, Cluster cluster, const Work& work, bool is_
                        .unit_rows = ceil_div(work.m, unit_m),
                        .unit_columns = ceil_div(work.n, unit_n)};
   schedule.units = work.batch * schedule.unit_rows * schedule.unit_columns;
+  const bool has_large_groups = is_grouped && work.m > kMostRowsInSmallGroup;
+  if (has_large_groups) {
+    // Their sizes vary, so on average the last unit of each is half empty.
+    schedule.units = ceil_div(work.batch * (work.m + unit_m / 2), unit_m) * schedule.unit_columns;
+  }
   const int at_once = clusters_at_once(cluster, work.sms);
   schedule.waves = ceil_div(schedule.units, at_once);
   // The smallest grid with that many waves is no slower, and leaves SMs to others.
   schedule.blocks =
       static_cast<int>(ceil_div(schedule.units, schedule.waves)) * schedule.cluster.size();
   schedule.band = static_cast<int>(std::min<int64_t>(kBandRows / unit_m, schedule.unit_rows));
+  schedule.reads_b_together = schedule.band >= schedule.unit_rows;
   if (is_grouped) {
+    // The tiles of one group fall in different waves, and blocks that began together drift apart.
+    schedule.reads_b_together = !has_large_groups && schedule.unit_rows == 1;
     // Any group may have more rows than the typical one, so there may be work for every SM.
     schedule.blocks = std::max(schedule.blocks, at_once * cluster.size());
     schedule.band =
@@ -58,11 +66,6 @@ Schedule plan_walk(const Tile& tile, Cluster cluster, const Work& work, bool is_
 TileStarts usual_starts(const Tile& tile, const Variant& variant) {
   // A tile that was moved up could reach into the group before its own.
   return {.rows = variant.is_grouped() ? tile.m : variant.a_major == Major::column ? 8 : 1};
-}
-
-bool reads_weights_once(const Schedule& schedule, const Arguments& arguments) {
-  const int64_t batch = schedule.units / (schedule.unit_rows * schedule.unit_columns);
-  return schedule.band >= schedule.unit_rows && arguments[Side::b].batch >= batch;
 }
 
 UnitGrid grid_of(const Tile& tile, TileStarts starts, const Schedule& schedule,

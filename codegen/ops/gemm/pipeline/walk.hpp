@@ -22,9 +22,6 @@ struct TileStarts {
 /// Boxes and vectors must start at multiples of 16 bytes along a contiguous dimension.
 TileStarts usual_starts(const Tile& tile, const Variant& variant);
 
-/// Whether all the blocks that read a tile of b run at the same time.
-bool reads_weights_once(const Schedule& schedule, const Arguments& arguments);
-
 UnitGrid grid_of(const Tile& tile, TileStarts starts, const Schedule& schedule,
                  const Arguments& arguments);
 

@@ -41,6 +41,9 @@ struct Cluster {
 inline constexpr std::array<Cluster, 6> kClusters = {
     {{1, 1}, {1, 2}, {2, 1}, {2, 2}, {1, 4}, {4, 1}}};
 
+/// A group of up to this many rows is expected to fit in one tile.
+inline constexpr int64_t kMostRowsInSmallGroup = 64;
+
 /// The sizes of one call, and the GPU that it may use. Groups count as a batch of typical ones.
 struct Work {
   int64_t batch = 1;
@@ -50,7 +53,10 @@ struct Work {
   int sms = 0;
   bool has_whole_gpu = false;
   Rates rates{};
-  bool constant_weights = false;  ///< It changes the schedule, but never the choice of kernel.
+
+  /// These two change the schedule, but never the choice of kernel.
+  bool constant_weights = false;
+  bool knows_tiles_early = true;  ///< Whether a block can find its tiles before its wait.
 };
 
 /// How one launch of a kernel covers the work.
@@ -61,7 +67,8 @@ struct Schedule {
   int64_t units = 0;
   int64_t waves = 0;
   int blocks = 0;
-  int band = 1;  ///< How many rows of units are walked together, column by column.
+  int band = 1;                   ///< How many rows of units are walked together, column by column.
+  bool reads_b_together = false;  ///< Whether all the blocks that read a tile of b do so at once.
   int threads = 0;
   int stages = 0;
   int shared_bytes = 0;

@@ -72,7 +72,10 @@ Arguments::Arguments(const OperandTable& table, const Call& call) {
       values_in(params, spec.index) = {found.data, found.pitch, found.batch_stride};
       if (!spec.is(Side::out)) ++input_count;
     } else if (spec.kind == OperandSpec::Kind::routing) {
-      params.routing = static_cast<const int*>(call.tensor(spec.name).data());
+      const Tensor& routing = call.tensor(spec.name);
+      params.routing = static_cast<const int*>(routing.data());
+      params.routing_is_wide = routing.dtype() == DType::i64;
+      params.routing_is_settled = call.routing_is_settled;
     } else {
       const GemmTable& bound = table_in(params, spec) = table_of(spec, call, sizes);
       if (!spec.is_matrix_of_epilogue()) continue;

@@ -49,7 +49,7 @@ void check_layout(std::string_view name, const Tensor& tensor, Major major) {
 void check_count(const OperandSpec& spec, const Tensor& tensor, const Sizes& sizes,
                  Grouping grouping) {
   const int64_t count = extent_at(tensor, static_cast<int>(spec.extents.size()));
-  if (grouping == Grouping::none) {
+  if (grouping == Grouping::none || (grouping == Grouping::indexed && !spec.is_per_group)) {
     if (count == 1 || count == sizes.batch) return;
     refuse("gemm: {} has a batch of {}, but must have one matrix or as many as out, {}", spec.name,
            count, sizes.batch);

@@ -69,7 +69,7 @@ OperandSpec spec_of(const EpilogueOperand& operand, int index, DType dtype) {
 }  // namespace
 
 int64_t Sizes::of(const Extent& extent) const {
-  const int64_t size = std::array<int64_t, 6>{1, m, n, k, groups, packed}[extent.axis];
+  const int64_t size = std::array<int64_t, 7>{1, m, n, k, groups, packed, batch}[extent.axis];
   return (extent.per == 1 ? size : ceil_div(size, extent.per)) + extent.more;
 }
 
@@ -108,6 +108,8 @@ OperandTable::OperandTable(const Gemm& problem, const Variant& variant)
   }
   if (grouping == Grouping::sorted)
     specs.push_back({"offsets", OperandKind::routing, 0, DType::i32, {{Extent::groups, 1, 1}}});
+  if (grouping == Grouping::indexed)
+    specs.push_back({"offsets", OperandKind::routing, 0, DType::i32, {{Extent::batch}}});
   if (grouping == Grouping::masked)
     specs.push_back({"counts", OperandKind::routing, 0, DType::i32, {{Extent::groups}}});
   const std::vector<EpilogueOperand> operands = in_order_of_use(problem).operands;
@@ -118,7 +120,7 @@ OperandTable::OperandTable(const Gemm& problem, const Variant& variant)
 std::string letters_of(llvm::ArrayRef<Extent> extents) {
   std::vector<std::string> letters;
   for (const auto [axis, per, more] : extents) {
-    std::string letter(1, "1MNKGB"[axis]);
+    std::string letter(1, "1MNKGBL"[axis]);
     if (per > 1) letter = fmt::format("⌈{}/{}⌉", letter, per);
     letters.push_back(more > 0 ? fmt::format("{} + {}", letter, more) : letter);
   }

@@ -21,7 +21,7 @@ inline constexpr int kSides = 4;
 
 /// One extent of an operand: one of the call's sizes, divided by `per` and rounded up, plus `more`.
 struct Extent {
-  enum Axis { one, m, n, k, groups, packed };
+  enum Axis { one, m, n, k, groups, packed, batch };
 
   Axis axis = one;
   int per = 1;

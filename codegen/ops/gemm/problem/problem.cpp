@@ -66,7 +66,8 @@ const Format& packed_weights_of(const Gemm& problem, const Format& out) {
 void check_groups(const Gemm& problem) {
   if (problem.grouping == Grouping::none) {
     if (problem.groups != 0)
-      refuse("gemm: groups is {}, which needs a grouping of sorted or masked", problem.groups);
+      refuse("gemm: groups is {}, which needs a grouping of sorted, masked or indexed",
+             problem.groups);
     return;
   }
   if (problem.groups < 1 || problem.groups > kMostGroups) {

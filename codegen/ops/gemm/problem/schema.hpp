@@ -10,8 +10,8 @@
 
 namespace tilejit {
 
-constexpr std::array<std::string_view, 3> names_of(Grouping /*any*/) {
-  return {"none", "sorted", "masked"};
+constexpr std::array<std::string_view, 4> names_of(Grouping /*any*/) {
+  return {"none", "sorted", "masked", "indexed"};
 }
 
 /// As "NAME:KIND" or "NAME:KIND:DTYPE", with commas between.

@@ -31,7 +31,9 @@ Tensor trial_tensor(const OperandSpec& spec, const Sizes& sizes, int line_alignm
 TrialOperand trial_routing(const OperandSpec& spec, const Sizes& sizes, Grouping grouping) {
   const bool is_sorted = grouping == Grouping::sorted;
   std::vector<int32_t> values(sizes.of(spec.extents[0]), is_sorted ? 0 : int32_t(sizes.m));
-  if (is_sorted) {
+  if (grouping == Grouping::indexed) {
+    for (int i = 0; i < std::ssize(values); ++i) values[i] = static_cast<int32_t>(i % sizes.groups);
+  } else if (is_sorted) {
     std::mt19937 random;
     for (int64_t row = 0; row < sizes.m; ++row) ++values[1 + random() % sizes.groups];
     std::partial_sum(values.begin(), values.end(), values.begin());

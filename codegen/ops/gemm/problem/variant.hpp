@@ -20,14 +20,19 @@ struct Variant : Formats {
   std::string formula{};
   bool reads_matrices = false;  ///< Whether the formula has an operand of shape [M, N].
 
-  bool is_grouped() const { return grouping != Grouping::none; }
+  /// Whether only the device knows which weights a tile takes.
+  bool is_routed() const { return grouping != Grouping::none; }
+
+  /// Whether only the device knows how many tiles there are, too.
+  bool is_grouped() const { return grouping == Grouping::sorted || grouping == Grouping::masked; }
+
   bool has_scales() const { return a.is_scaled() || b.is_scaled() || out.is_scaled(); }
   Packing packing() const { return packing_of(b, a.dtype()); }  ///< If the weights are packed.
 
   /// Whether a kernel is passed scales, or operands for its formula.
   bool has_tables() const { return (has_scales() && !b.is_packed()) || !formula.empty(); }
 
-  bool is_plain() const { return !has_scales() && formula.empty() && !is_grouped(); }
+  bool is_plain() const { return !has_scales() && formula.empty() && !is_routed(); }
 
   friend auto operator<=>(const Variant&, const Variant&) = default;
 };

@@ -49,7 +49,10 @@ std::span<const Pipeline* const> pipelines() {
 
 bool needs_aligned_inputs(const Variant& variant) {
   const Tensor odd(nullptr, DType::u8, {2, 1});
-  return !most_tolerant_for(variant).can_read(matrices_of(odd, Major::row));
+  // Another launch may make the output, so its format is no reason to find no pipeline.
+  Variant reading = variant;
+  reading.out = format_of(Format::output, DType::f32);
+  return !most_tolerant_for(reading).can_read(matrices_of(odd, Major::row));
 }
 
 std::optional<std::string_view> gpu_needed_for(const Variant& variant, const Target& target) {

@@ -20,7 +20,7 @@ constexpr int64_t kFewGroups = 8;
 /// The rows of a group to choose tiles for. Small groups vary the most about their mean, and one
 /// that outgrows its tile has its weights read twice, so they are given room for twice the mean.
 int64_t rows_to_expect(int64_t mean, int64_t most) {
-  return std::min(std::max(mean, std::min<int64_t>(2 * mean, 64)), most);
+  return std::min(std::max(mean, std::min<int64_t>(2 * mean, kMostRowsInSmallGroup)), most);
 }
 
 /// A cluster needs enough SMs, a tile for most of its blocks, and a whole tile of the operand that
@@ -100,7 +100,7 @@ Work Selector::work_of_shape(int64_t batch, int64_t m, int sm_budget) const {
 }
 
 Work Selector::work(int64_t batch, int64_t m, int sm_budget, int64_t expected_rows) const {
-  if (grouping_ == Grouping::none) return work_of_shape(batch, m, sm_budget);
+  if (has_batch()) return work_of_shape(batch, m, sm_budget);
   if (grouping_ == Grouping::sorted) {
     return work_of_shape(std::min(groups_, m), rows_to_expect(ceil_div(m, groups_), m), sm_budget);
   }
@@ -155,7 +155,7 @@ std::optional<std::pair<int, Cluster>> Selector::find_config(std::string_view na
 }
 
 bool Selector::is_usual(const Work& work) const {
-  return work.sms == sms_ && (grouping_ != Grouping::none || work.batch == usual_batch_);
+  return work.sms == sms_ && (!has_batch() || work.batch == usual_batch_);
 }
 
 Range Selector::sizes_like(int64_t m) const {

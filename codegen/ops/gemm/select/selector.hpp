@@ -81,6 +81,7 @@ class Selector {
     uint8_t cluster_columns;
   };
 
+  bool has_batch() const { return grouping_ == Grouping::none || grouping_ == Grouping::indexed; }
   Work work_of_shape(int64_t batch, int64_t m, int sm_budget = 0) const;
   Finalists finalists(int bucket, const Pipeline& pipeline) const;
 

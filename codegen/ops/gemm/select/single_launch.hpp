@@ -22,6 +22,7 @@ class SingleLaunch : public KernelSet {
     const int64_t expected_rows = is_masked() ? call.integer("expected_rows", 0) : 0;
     Work work = selector_.work(out.batch, out.lines, call.options.sm_budget, expected_rows);
     work.constant_weights = call.options.constant_weights && call.options.overlap;
+    work.knows_tiles_early = !variant_.is_routed() || call.routing_is_settled;
     const auto [kernel, schedule] =
         choose(out.lines, work, selector_.pipeline_for(arguments.inputs()));
     kernel_at(kernel).bind(arguments, schedule,
