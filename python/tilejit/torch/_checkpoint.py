@@ -16,7 +16,7 @@ from torch.utils.dlpack import from_dlpack
 from tilejit._native import Error, StoredFormat
 
 # The last part of a tensor's name, and what the tensor is. The first four are operands of "pack".
-_NAMES = {
+NAMES = {
     "codes": ("qweight", "weight_packed", "weight", "blocks"),
     "scales": ("scales", "weight_scale", "weight_scale_inv"),
     "zero_points": ("qzeros", "weight_zero_point"),
@@ -24,7 +24,7 @@ _NAMES = {
     "groups": ("g_idx", "weight_g_idx"),
     "shape": ("weight_shape",),
 }
-_ROLES = {name: role for role, names in _NAMES.items() for name in names}
+_ROLES = {name: role for role, names in NAMES.items() for name in names}
 
 # Biases, and the scales of activations and of the KV cache, are no part of the weights.
 _OTHERS = ("bias", "input_", "output_", "activation_scale", "k_scale", "v_scale")
@@ -80,7 +80,7 @@ def _find(tensors: Mapping[str, Any], stored: StoredFormat) -> Layer:
     ):
         if is_needed and role not in layer.names:
             raise Error(
-                f"pack: {stored.name} from {stored.checkpoint} needs {' or '.join(_NAMES[role])}, "
+                f"pack: {stored.name} from {stored.checkpoint} needs {' or '.join(NAMES[role])}, "
                 f"but the tensors are {list(tensors)}"
             )
     return layer

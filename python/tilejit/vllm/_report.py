@@ -1,0 +1,66 @@
+"""What the plug-in has done in this process."""
+
+import dataclasses
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+
+from tilejit._runtime import default_runtime
+
+
+class LeftToVllm(Exception):
+    """A layer keeps vLLM's kernel. The message is the reason."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Report:
+    """The layers of the model that was loaded last. A draft model's names start with "draft."."""
+
+    taken: dict[str, str]
+    """The format of each module that tilejit computes, such as "bf16" or "int4_g128"."""
+    left: dict[str, str]
+    """Why each other linear layer, head or set of experts keeps vLLM's kernel."""
+    compiled: int
+    """How many kernels this process's default runtime has compiled."""
+
+
+@dataclasses.dataclass
+class Choices:
+    """By the modules' names."""
+
+    taken: dict[str, str] = dataclasses.field(default_factory=dict)
+    left: dict[str, str] = dataclasses.field(default_factory=dict)
+    problems: dict[str, tuple[str, ...]] = dataclasses.field(default_factory=dict)
+
+
+CHOICES: dict[str, Choices] = {}
+"""For each model, by what its names start with."""
+
+
+def report() -> Report:
+    """What happened in this process, which must be one that has loaded the model."""
+    return Report(
+        {start + name: it for start, each in CHOICES.items() for name, it in each.taken.items()},
+        {start + name: it for start, each in CHOICES.items() for name, it in each.left.items()},
+        default_runtime().counters().compiles,
+    )
+
+
+def _lines(verb: str, remarks: Mapping[str, str]) -> list[str]:
+    """One for each remark, in which names that differ only in their numbers appear once."""
+    names = defaultdict(list)
+    for name, remark in remarks.items():
+        names[remark].append(re.sub(r"\b\d+\b", "*", name))
+    return [
+        f"  {verb} {len(each)} ({remark}): {', '.join(dict.fromkeys(each))}"
+        for remark, each in names.items()
+    ]
+
+
+def summary(choices: Choices, fused: int, compiled: int, seconds: float) -> str:
+    """The message that is logged once a model has loaded."""
+    headline = (
+        f"tilejit: took {len(choices.taken)} layers and left {len(choices.left)} to vLLM, "
+        f"fused {fused} activations, and compiled {compiled} kernels, in {seconds:.1f} s"
+    )
+    return "\n".join([headline, *_lines("took", choices.taken), *_lines("left", choices.left)])
