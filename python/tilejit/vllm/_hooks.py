@@ -58,8 +58,12 @@ def _stays_uncompiled(stock: Callable[..., bool], config: Any) -> bool:
     """
     from tilejit.vllm._model import why_nothing_is_taken
 
-    has_several_graphs = config.compilation_config.compile_sizes
-    return stock(config) and bool(has_several_graphs or why_nothing_is_taken(config))
+    if not stock(config):
+        return False
+    sizes = config.compilation_config.compile_sizes
+    ends = config.compilation_config.compile_ranges_endpoints or ()
+    has_ranges = any(end < config.scheduler_config.max_num_batched_tokens for end in ends)
+    return bool(sizes or has_ranges or why_nothing_is_taken(config))
 
 
 # Each function stands in for one of vLLM's, which is passed as its first argument.

@@ -60,7 +60,7 @@ def _lines(verb: str, remarks: Mapping[str, str]) -> list[str]:
 def summary(choices: Choices, fused: int, compiled: int, seconds: float) -> str:
     """The message that is logged once a model has loaded."""
     headline = (
-        f"tilejit: took {len(choices.taken)} layers and left {len(choices.left)} to vLLM, "
-        f"fused {fused} activations, and compiled {compiled} kernels, in {seconds:.1f} s"
+        f"tilejit: layers taken: {len(choices.taken)}, left to vLLM: {len(choices.left)}, "
+        f"activations fused: {fused}, kernels compiled: {compiled}, in {seconds:.1f} s"
     )
     return "\n".join([headline, *_lines("took", choices.taken), *_lines("left", choices.left)])
