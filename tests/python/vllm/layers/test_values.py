@@ -3,8 +3,9 @@
 import checkpoints
 import pytest
 import torch
-from checkpoints import EXPERTS, FORMATS, GPT_OSS, HEAD, HEADS, KV_HEADS, TOP_K, VOCABULARY
+from checkpoints import EXPERTS, HEAD, HEADS, KV_HEADS, TOP_K, VOCABULARY
 from engine import load
+from formats import FORMATS, GPT_OSS
 from hopper import DEVICE
 from torch.nn import functional
 
@@ -130,9 +131,9 @@ def test_layers_and_their_shards(name, tmp_path):
     case.check(shards, case.expected())
     case.check(shards, whole)
 
-    if DEVICE == "cuda":
-        for layer, alone in case.outputs_of(rank, slice(2, 3)).items():
-            assert torch.equal(alone, whole[layer][2:3]), layer
+    # A token has the same bits alone, which PyTorch on a CPU does not promise.
+    for layer, alone in case.outputs_of(rank, slice(2, 3)).items():
+        assert DEVICE == "cpu" or torch.equal(alone, whole[layer][2:3]), layer
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ from vllm.model_executor.layers.rotary_embedding import _ROPE_DICT
 from vllm.model_executor.model_loader import get_model
 from vllm.model_executor.model_loader.reload.inplace import reload_weights_from_iterator
 
+import tilejit
 import tilejit_vllm
 
 MAX_TOKENS = 128
@@ -79,3 +80,9 @@ def load(checkpoint, index=0, tp=1, shares_experts=False, **arguments):
     with rank.running():
         rank.model = get_model(vllm_config=rank.config)
     return rank
+
+
+def warm_and_forbid_compiling(checkpoint, folder, tp=1):
+    manifest = tilejit.Manifest.from_model(checkpoint.folder, tp=tp, max_tokens=MAX_TOKENS)
+    assert tilejit.Runtime(cache_dir=folder).warm(manifest).failures == []
+    tilejit.set_default_runtime(tilejit.Runtime(cache_dir=folder, on_miss="fail"))

@@ -9,7 +9,9 @@ from types import SimpleNamespace
 
 import torch
 
-DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+# Asking PyTorch would open the real driver, if there is one.
+IS_HIDDEN = os.environ.get("CUDA_VISIBLE_DEVICES") == ""
+DEVICE = "cuda" if not IS_HIDDEN and torch.cuda.is_available() else "cpu"
 MOCKS = Path(__file__).parents[4] / "build/tests/mocks"
 
 os.environ.update(TILEJIT_VLLM="1", HF_HUB_OFFLINE="1", VLLM_NO_USAGE_STATS="1")
@@ -24,6 +26,7 @@ def pretend():
     os.environ["TILEJIT_NVRTC"] = str(MOCKS / "libmock_nvrtc.so")
     # The mock NVRTC's cubins must not get into a real cache.
     os.environ["TILEJIT_CACHE_DIR"] = tempfile.mkdtemp()
+    os.environ["VLLM_DISABLE_SHARED_EXPERTS_STREAM"] = "1"
     ctypes.CDLL(str(MOCKS / "libcuda.so.1"))
     sys.setdlopenflags(os.RTLD_LAZY)  # vLLM's extensions name functions that the mock lacks.
     cpu_kernels.install()

@@ -3,8 +3,9 @@
 import checkpoints
 import pytest
 import torch
-from checkpoints import FORMATS, HIDDEN, Format
+from checkpoints import HIDDEN
 from engine import load
+from formats import FORMATS, Format, compressed_integers, integers
 from vllm.model_executor.layers import linear
 from vllm.model_executor.models.qwen3_moe import Qwen3MoeMLP
 from vllm.platforms import current_platform
@@ -27,7 +28,7 @@ def test_the_report_and_the_message(tmp_path, logged):
     (record,) = logged
     headline, *lines = record.getMessage().splitlines()
     assert record.levelname == "INFO"
-    assert headline.startswith("tilejit: took 8 layers and left 1 to vLLM, fused 1 activations")
+    assert headline.startswith("tilejit: layers taken: 8, left to vLLM: 1, activations fused: 1")
     assert lines[0].startswith("  took 7 (int4_g32): model.layers.*.self_attn.qkv_proj, model.")
     assert lines[1:] == [
         "  took 1 (bf16): lm_head",
@@ -58,10 +59,8 @@ def test_a_model_in_f32_is_left(tmp_path):
 
 def test_a_format_that_tilejit_lacks_is_left(tmp_path, monkeypatch):
     monkeypatch.setenv("VLLM_BATCH_INVARIANT", "1")  # vLLM then needs no GPU to load it.
-    make = checkpoints.integers("compressed-tensors", 2, 128)
-    load(
-        checkpoints.llama(tmp_path, Format("", make, checkpoints.compressed_integers(2, 128, True)))
-    )
+    make = integers("compressed-tensors", 2, 128)
+    load(checkpoints.llama(tmp_path, Format("", make, compressed_integers(2, 128, True))))
     report = tilejit.vllm.report()
     assert report.taken == {"lm_head": "bf16"}
     assert len(report.left) == 4

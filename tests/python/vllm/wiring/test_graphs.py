@@ -5,8 +5,9 @@ import dataclasses
 import checkpoints
 import pytest
 import torch
-from checkpoints import FORMATS, GPT_OSS, HIDDEN, TOP_K
+from checkpoints import HIDDEN, TOP_K
 from engine import configure, load
+from formats import FORMATS, GPT_OSS
 from vllm import envs
 from vllm.config import CompilationMode
 from vllm.forward_context import set_forward_context
@@ -96,6 +97,7 @@ def test_the_key_of_compiled_graphs_tells_what_was_taken(tmp_path):
     [
         ({}, CompilationMode.VLLM_COMPILE),
         ({"compilation_config": {"compile_sizes": [1]}}, CompilationMode.NONE),
+        ({"compilation_config": {"compile_ranges_endpoints": [8]}}, CompilationMode.NONE),
         ({"cpu_offload_gb": 1}, CompilationMode.NONE),
     ],
 )

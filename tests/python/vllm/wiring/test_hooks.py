@@ -4,8 +4,8 @@ import checkpoints
 import pytest
 import torch
 import vllm
-from checkpoints import FORMATS
 from engine import load
+from formats import FORMATS
 from vllm.config import LoadConfig
 from vllm.model_executor.model_loader import base_loader, get_model_loader
 

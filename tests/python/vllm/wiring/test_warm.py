@@ -3,8 +3,9 @@
 import checkpoints
 import pytest
 import torch
-from checkpoints import FORMATS, GPT_OSS, HIDDEN
-from engine import MAX_TOKENS, load
+from checkpoints import HIDDEN
+from engine import MAX_TOKENS, load, warm_and_forbid_compiling
+from formats import FORMATS, GPT_OSS, Format
 
 import tilejit
 import tilejit.vllm
@@ -17,12 +18,6 @@ CASES += [
 ]
 CASES += [(checkpoints.gpt_oss, "mxfp4", GPT_OSS["mxfp4"], tp) for tp in (1, 2)]
 CASES += [(checkpoints.gpt_oss, "bf16", GPT_OSS["bf16"], 1)]
-
-
-def warm_and_forbid_compiling(checkpoint, folder, tp=1):
-    manifest = tilejit.Manifest.from_model(checkpoint.folder, tp=tp, max_tokens=MAX_TOKENS)
-    assert tilejit.Runtime(cache_dir=folder).warm(manifest).failures == []
-    tilejit.set_default_runtime(tilejit.Runtime(cache_dir=folder, on_miss="fail"))
 
 
 @pytest.mark.parametrize("is_invariant", [False, True], ids=["usual", "invariant"])
@@ -45,7 +40,7 @@ def test_start_up_compiles_nothing(make, format, tp, is_invariant, tmp_path, mon
 def test_scales_in_powers_of_two(tmp_path, launches):
     format = FORMATS["fp8-block"]
     quantization = format.quantization | {"scale_fmt": "ue8m0"}
-    checkpoint = checkpoints.qwen3(tmp_path, checkpoints.Format("", format.make, quantization))
+    checkpoint = checkpoints.qwen3(tmp_path, Format("", format.make, quantization))
     warm_and_forbid_compiling(checkpoint, tmp_path / "warmed")
     with load(checkpoint).running() as model:
         model.model.layers[0].mlp(torch.randn(3, HIDDEN).bfloat16())
