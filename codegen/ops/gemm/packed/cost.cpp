@@ -48,8 +48,12 @@ Estimate estimate_time(const Footprint& kernel, const Schedule& schedule, const 
   const double bytes =
       blocks * kernel.packing.block_bytes() +
       steps * tile.m * tile.k * 2 * (schedule.cluster.shares_a() ? c.multicast : 1);
+  const bool is_beside = can_start_beside(kernel, step_count);
+  // The last tile is moved back over its neighbour, whose weights it reads again.
+  const int64_t rows = work.n > tile.n ? round_up(work.n, tile.n) : work.n;
   const double all_weights = double(work.batch) * kernel.variant.matrices *
-                             double(packed_shape(kernel.packing, work.n, work.k).bytes);
+                             double(packed_shape(kernel.packing, rows, work.k).bytes) *
+                             (is_beside ? c.memory_beside : 1);
 
   const std::array<Limit, 6> limits = {{
       {blocks * tile.m * c.tensor_row, "tensor cores"},
@@ -69,10 +73,10 @@ Estimate estimate_time(const Footprint& kernel, const Schedule& schedule, const 
   const Limit limit = combined(limits, c.overlap);
   const double between_tiles = c.per_tile + c.per_sum * tile.m * tile.n +
                                (kernel.variant.parts > 1 ? c.per_round * shape.rounds : 0);
-  const double cycles = limit.cycles * (1 + c.first_stage / std::max(steps, 1.0)) +
-                        bytes * c.throttle_per_byte + (uses_wgmma ? 0 : steps * c.per_mma_stage) +
+  const double last_stage = c.last_stage * limits[1].cycles / std::max(steps, 1.0);
+  const double cycles = limit.cycles + last_stage + bytes * c.throttle_per_byte +
+                        (uses_wgmma ? 0 : steps * c.per_mma_stage) +
                         double(schedule.waves) * between_tiles;
-  const bool is_beside = can_start_beside(kernel, step_count);
   const double start =
       (is_beside ? c.start_beside : c.start) + (schedule.cluster.size() > 1 ? c.cluster : 0);
   return {start + cycles * (is_beside ? c.beside_share : 1) / work.rates.megahertz, limit.name};

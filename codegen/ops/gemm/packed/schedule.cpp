@@ -14,9 +14,12 @@ namespace {
 void plan_head_start(const Footprint& kernel, const Work& work, int64_t steps, Schedule& schedule) {
   const int step_bytes =
       kernel.loaded_bytes - kernel.tile.m * kernel.tile.k * size_of(kernel.variant.a.dtype());
-  const int most_bytes = (kernel.shape.family.uses_wgmma ? 24 : 160) * 1024;
+  // Wider codes take less decoding for each byte, so a block catches up on more of them.
+  const bool is_wide = kernel.packing.code_bits() == 8;
+  const int most_bytes = (kernel.shape.family.uses_wgmma ? 24 : is_wide ? 208 : 160) * 1024;
+  const int64_t share = steps / (is_wide ? 2 : 4);
   const auto ahead =
-      static_cast<int>(std::max<int64_t>(std::min<int64_t>(steps / 4, most_bytes / step_bytes), 1));
+      static_cast<int>(std::max<int64_t>(std::min<int64_t>(share, most_bytes / step_bytes), 1));
   if (work.constant_weights) schedule.early_steps = std::min(ceil_div(ahead, 2), schedule.stages);
   schedule.prefetch_steps = ahead - schedule.early_steps;
 }

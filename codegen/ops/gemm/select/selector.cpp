@@ -15,7 +15,9 @@ namespace tilejit::gemm {
 namespace {
 
 constexpr int64_t kPlentifulBatch = 1024;
-constexpr int64_t kFewGroups = 8;
+
+/// The groups that one or two tokens go to.
+int64_t few_of(int64_t groups) { return std::clamp<int64_t>(groups / 4, 1, 8); }
 
 /// The rows of a group to choose tiles for. Small groups vary the most about their mean, and one
 /// that outgrows its tile has its weights read twice, so they are given room for twice the mean.
@@ -76,7 +78,7 @@ Selector::Selector(const Gemm& problem, const Variant& variant, const Target& ta
       sms_(within_budget(target.sm_count, problem.sm_budget)),
       grouping_(problem.grouping),
       groups_(problem.groups),
-      usual_batch_(variant.is_grouped() ? std::min(problem.groups, kFewGroups) : usual_batch) {
+      usual_batch_(variant.is_grouped() ? few_of(problem.groups) : usual_batch) {
   for (const auto& kernel : kernels_) {
     if (!llvm::is_contained(pipelines_, &kernel->pipeline()))
       pipelines_.push_back(&kernel->pipeline());

@@ -93,7 +93,7 @@ class Selector {
   int sms_;
   Grouping grouping_;
   int64_t groups_;
-  int64_t usual_batch_;  ///< With groups, it is the few that one token goes to.
+  int64_t usual_batch_;  ///< With groups, it is the few that a token or two go to.
   mutable std::vector<std::atomic<Finalists>> finalists_;  ///< By pipeline, and then by bucket.
 };
 
