@@ -11,12 +11,15 @@ from concurrent.futures import wait
 from pathlib import Path
 
 import pytest
-from catalog import CHECKPOINTS
+from catalog import CACHE, CHECKPOINTS
 
 import tilejit
 
 SECONDS = 300
 MAX_TOKENS = 512
+
+# vLLM takes 20 s to inspect a model's class, so the engines share that one part of its cache.
+MODEL_INFOS = CACHE / "modelinfos"
 
 ARGUMENTS = {
     "skip_tokenizer_init": True,
@@ -101,6 +104,9 @@ class Engine:
         if self.after:
             self.after._run.result()
         environment["VLLM_CACHE_ROOT"] = str((self.after or self)._folder / "vllm")
+        MODEL_INFOS.mkdir(parents=True, exist_ok=True)
+        (self._folder / "vllm").mkdir()
+        (self._folder / "vllm/modelinfos").symlink_to(MODEL_INFOS)
         if self.warmed:
             environment["TILEJIT_CACHE_DIR"] = str(self._folder / "kernels")
             target = "{architecture}:{sms}".format(**tilejit.Runtime().info()["target"])
