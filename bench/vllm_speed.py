@@ -42,7 +42,7 @@ QWEN = LLAMA | {
     "num_experts": 128,
     "num_experts_per_tok": 8,
     "norm_topk_prob": True,
-    "num_hidden_layers": 12,  # Of 48, which would leave no room for another engine.
+    "num_hidden_layers": 24,  # Of 48. With 12, a step of decoding waits for the host.
     "num_key_value_heads": 4,
     "vocab_size": 151936,
 }
@@ -177,7 +177,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("rows", nargs="*", metavar="ROW", help=f"of {', '.join(ROWS)}; by default all")
-    add("--layers", type=int, help="decoder blocks; by default Llama's 32, and 12 for moe")
+    add("--layers", type=int, help="decoder blocks; by default Llama's 32, and 24 for moe")
     add("--json", type=Path, help="a file to append a line to for each engine")
     add("--profile", action="store_true", help="add each engine's slowest kernels to its line")
     add("--memory", type=float, default=77, help="GiB of GPU memory to fill (%(default)s)")

@@ -12,7 +12,8 @@ from typing import Any
 PROMPT, SHORT, LONG = 976, 16, 80  # The steps between the two lengths have a context near 1,024.
 PREFILL = 4096
 BATCHES = (1, 16)
-CACHED_TOKENS = max(BATCHES) * (PROMPT + LONG) + 512
+# With room for whole pages of any size. A request that found none would be preempted and run again.
+CACHED_TOKENS = (max(BATCHES) + 1) * 1280
 
 ENVIRONMENT = {
     "VLLM_ENABLE_V1_MULTIPROCESSING": "0",
