@@ -63,12 +63,7 @@ std::string packing_source(const Packing& packing) {
 int parts_of_k(int64_t n, int64_t k) {
   // With this many panels, a warp for each is enough to keep memory busy.
   constexpr int64_t kManyRows = 12288;
-  // With this many, it is better than reading a few per cent of padding.
-  constexpr int64_t kEnoughRows = 2048;
-  const int parts = most_parts_of(k);
-  const int64_t blocks = ceil_div(k, kBlockColumns);
-  const bool is_padded = 32 * round_up(blocks, parts) > 33 * blocks;
-  return n >= (is_padded ? kEnoughRows : kManyRows) ? 1 : parts;
+  return n >= kManyRows ? 1 : most_parts_of(k);
 }
 
 void check_packable(std::string_view op, const Format& format, DType dtype, int64_t n, int64_t k) {

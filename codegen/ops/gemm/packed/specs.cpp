@@ -50,7 +50,9 @@ Footprint::Footprint(const Tile& of, Variant kind, const Target& target)
   const int registers = 512 / ceil_div(2 * (shape.consumers + 1), 4);
   const int needed = 40 + shape.sums + variant.matrices * packing.code_bits() * 2 +
                      (variant.formula.empty() ? 0 : 8);
-  if (uses_tma && !shape.family.uses_wgmma && !variant.is_grouped() && half >= 4 &&
+  // A routed kernel follows one that takes whole SMs, and two of its blocks would crowd onto each
+  // of the first that fall free.
+  if (uses_tma && !shape.family.uses_wgmma && !variant.is_routed() && half >= 4 &&
       registers >= needed)
     stages_in_half = half;
 }
