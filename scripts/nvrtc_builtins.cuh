@@ -66,3 +66,5 @@ __device__ unsigned __byte_perm(unsigned x, unsigned y, unsigned selector);
 __device__ float __fdiv_rn(float x, float y);
 __device__ float __fmaf_rn(float x, float y, float z);
 __device__ float fmaf(float x, float y, float z);
+template <class T>
+__device__ T __ldcg(const T* address);
