@@ -65,8 +65,11 @@ def replace_weights(layer: Any, weights: Mapping[str, Tensor]) -> None:
     So their addresses hold, and a sleep that discards them loses nothing that is not reloaded.
     """
     stock = {name for role in _ROLES for name in NAMES[role]}
-    for name in list(layer._parameters):
-        if name.removeprefix("w13_").removeprefix("w2_") in stock:
+    for name, parameter in list(layer._parameters.items()):
+        if name in stock:
             delattr(layer, name)
+        elif name.removeprefix("w13_").removeprefix("w2_") in stock:
+            # Once a rank has reloaded its experts, vLLM still asks this to pass over the others.
+            parameter.data = parameter.data.new_empty(0)
     for name, tensor in weights.items():
         layer.register_parameter(name, torch.nn.Parameter(tensor, requires_grad=False))

@@ -137,13 +137,21 @@ def test_layers_and_their_shards(name, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", ["qwen3-bf16", "qwen3-fp8-block", "qwen3-awq", "qwen3-modelopt-nvfp4", "gpt-oss-mxfp4"]
+    "name",
+    [
+        *(f"qwen3-{it}" for it in ("bf16", "fp8-block", "awq", "ct-int4", "modelopt-nvfp4")),
+        "gpt-oss-mxfp4",
+    ],
 )
 def test_expert_maps(name, tmp_path):
-    case = Case(name, tmp_path)
+    case, new = Case(name, tmp_path / "old"), Case(name, tmp_path / "new", seed=1)
     ranks = [load_all_taken(case, index, tp=2, shares_experts=True) for index in (0, 1)]
     assert ranks[1].model.get_submodule(case.experts).routed_experts.local_num_experts == 2
     case.check(joined([case.outputs_of(rank) for rank in ranks]), case.expected())
+
+    for rank in ranks:
+        rank.reload(new.checkpoint)
+    new.check(joined([new.outputs_of(rank) for rank in ranks]), new.expected())
 
 
 def test_experts_that_vllm_has_padded(tmp_path):
