@@ -60,7 +60,17 @@ def _layers(model: Any, model_config: Any) -> Iterator[tuple[str, Any]]:
 
 
 def _language_model(model: Any) -> Any:
-    return model.get_language_model() if supports_multimodal(model) else model
+    """An empty module, if a model with towers has none that vLLM can find."""
+    if not supports_multimodal(model):
+        return model
+    try:
+        language: Any = model.get_language_model()
+    except NotImplementedError:
+        return torch.nn.Module()
+    # For transformers' classes, vLLM gives a copy of the whole model, with another `model` in it.
+    if language is not model and language._modules is model._modules:
+        return language.model or torch.nn.Module()
+    return language
 
 
 def _has_own_kernels(model: Any) -> bool:

@@ -4,6 +4,8 @@ import checkpoints
 import pytest
 from engine import load, warm_and_forbid_compiling
 from formats import FORMATS
+from vllm.config import ModelConfig
+from vllm.model_executor.models import interfaces
 
 import tilejit.vllm
 
@@ -72,3 +74,29 @@ def test_start_up_compiles_nothing(architecture, kind, keys, name, reasons, tmp_
     report = tilejit.vllm.report()
     assert FORMATS[name].reported in report.taken.values()
     assert set(report.left.values()) == reasons
+
+
+def report_of(folder, architecture, kind, keys, **arguments):
+    keys = {"architectures": [architecture], "model_type": kind} | keys
+    checkpoint = checkpoints.Checkpoint(folder, FORMATS["bf16"], 0, **keys).save()
+    load(checkpoint, load_format="dummy", **arguments)
+    return tilejit.vllm.report()
+
+
+def test_the_towers_of_transformers_classes_are_left(tmp_path, monkeypatch):
+    # vLLM would ask the model's image processor.
+    monkeypatch.setattr(ModelConfig, "_supports_multimodal_inputs", lambda config: True)
+    vision = {"hidden_size": 384, "num_hidden_layers": 2, "num_attention_heads": 6}
+    keys = {"text_config": QWEN3_VL["text_config"], "vision_config": vision}
+    report = report_of(
+        tmp_path, "LlavaForConditionalGeneration", "llava", keys, model_impl="transformers"
+    )
+    assert len(report.taken) == 5
+    assert all(name.startswith(("model.language_model.", "lm_head")) for name in report.taken)
+    assert set(report.left.values()) == {TOWER}
+
+
+def test_a_model_with_no_language_model_loads(tmp_path, monkeypatch):
+    monkeypatch.setattr(interfaces, "_is_language_model", lambda module: False)
+    report = report_of(tmp_path, "Qwen3VLForConditionalGeneration", "qwen3_vl", QWEN3_VL)
+    assert list(report.taken) == ["language_model.lm_head"]
