@@ -64,13 +64,19 @@ def _fp8(method: Any) -> Format:
     return Format(scaling=_scaling(method.weight_quant_key), has_static_inputs=is_static)
 
 
+def _check_blocks(method: Any) -> None:
+    """Some methods have the key for our blocks, whatever size theirs are."""
+    if method.weight_block_size not in (None, [BLOCK, BLOCK]):
+        raise LeftToVllm(f"tilejit has no format for blocks of {method.weight_block_size}")
+
+
 def _fp8_experts(method: Any) -> Format:
+    _check_blocks(method)
     return Format(scaling=_scaling(method.weight_quant_key))
 
 
 def _fp8_weights_only(scheme: Any) -> Format:
-    if scheme.weight_block_size not in (None, [BLOCK, BLOCK]):
-        raise LeftToVllm(f"tilejit has no format for blocks of {scheme.weight_block_size}")
+    _check_blocks(scheme)
     scaling = _scaling(scheme.weight_quant_key)
     return Format("e4m3_channel" if scaling == "row" else f"e4m3_{scaling}", "compressed-tensors")
 

@@ -5,7 +5,7 @@ import pytest
 import torch
 from checkpoints import HIDDEN
 from engine import load
-from formats import FORMATS, Format, compressed_integers, integers
+from formats import BY_GROUP, FORMATS, Format, compressed_fp8, compressed_integers, fp8, integers
 from vllm.model_executor.layers import linear
 from vllm.model_executor.models.qwen3_moe import Qwen3MoeMLP
 from vllm.platforms import current_platform
@@ -65,6 +65,14 @@ def test_a_format_that_tilejit_lacks_is_left(tmp_path, monkeypatch):
     assert report.taken == {"lm_head": "bf16"}
     assert len(report.left) == 4
     assert all("int2_g128" in reason for reason in report.left.values())
+
+
+def test_experts_with_other_blocks_are_left(tmp_path):
+    quantization = compressed_fp8("block", BY_GROUP | {"group_size": 64})
+    quantization["config_groups"]["group_0"]["weights"]["block_structure"] = [64, 64]
+    quantization["ignore"] += ["re:.*self_attn", r"re:.*layers\.0\.mlp"]
+    load(checkpoints.qwen3(tmp_path, Format("", fp8("block"), quantization)), load_format="dummy")
+    assert tilejit.vllm.report().left[EXPERTS] == "tilejit has no format for blocks of [64, 64]"
 
 
 def test_a_method_that_is_not_known_is_left(tmp_path, monkeypatch):
