@@ -158,7 +158,7 @@ def take_over(model: Any, model_config: Any) -> None:
         work.install(layer)
     model.add_module("tilejit_fence", _Fence())
 
-    is_draft = model_config.runner_type == "draft"
+    is_draft = model_config.runner_type == "draft" or model_config is not config.model_config
     if not is_draft:
         CHOICES.clear()
     CHOICES["draft." if is_draft else ""] = choices

@@ -1,5 +1,7 @@
 """What is taken, what is left, and what the user is told."""
 
+import copy
+
 import checkpoints
 import pytest
 import torch
@@ -7,6 +9,7 @@ from checkpoints import HIDDEN
 from engine import load
 from formats import BY_GROUP, FORMATS, Format, compressed_fp8, compressed_integers, fp8, integers
 from vllm.model_executor.layers import linear
+from vllm.model_executor.model_loader import get_model
 from vllm.model_executor.models.qwen3_moe import Qwen3MoeMLP
 from vllm.platforms import current_platform
 from vllm.platforms.interface import DeviceCapability
@@ -34,6 +37,17 @@ def test_the_report_and_the_message(tmp_path, logged):
         "  took 1 (bf16): lm_head",
         "  left 1 (it is too narrow to gain): model.layers.*.mlp.gate",
     ]
+
+
+@pytest.mark.parametrize("runner", ["draft", "generate"])  # The second extracts hidden states.
+def test_a_draft_is_reported_beside_its_target(runner, tmp_path):
+    rank = load(checkpoints.qwen3(tmp_path, FORMATS["bf16"]))
+    target = tilejit.vllm.report().taken
+    draft = copy.copy(rank.config.model_config)
+    draft.runner_type = runner
+    with rank.running():
+        get_model(vllm_config=rank.config, model_config=draft, prefix="draft")
+    assert tilejit.vllm.report().taken == target | {f"draft.{it}": "bf16" for it in target}
 
 
 @pytest.mark.parametrize("make", [checkpoints.llama, checkpoints.qwen3])
