@@ -45,7 +45,7 @@ def _only_chains(mlp: Any, steps: list[Any]) -> bool:
         for place, step in enumerate(steps):
             step.forward = _stand_in(step, values[place], values[place + 1])
         return mlp.forward(values[0]) is values[-1]
-    except (AttributeError, TypeError):
+    except Exception:  # An operator, such as an all-reduce, raises what it likes.
         return False
     finally:
         for step in steps:
@@ -69,7 +69,9 @@ def fuse(mlp: Any, taken: dict[Any, Any], settings: Settings) -> bool:
     first, second = taken[gate_up], taken[down]
     # No block of scales and no word of codes may lie in both halves.
     step = BLOCK if first.format.has_blocks else 8
-    if first.parts != [second.k, second.k] or second.k % step != 0 or gate_up.skip_bias_add:
+    if first.parts != [second.k, second.k] or second.k % step != 0:
+        return False
+    if gate_up.skip_bias_add or down.skip_bias_add:
         return False
     activations = [module for module in mlp.modules() if _function_of(module)]
     if len(activations) != 1 or not _only_chains(mlp, [gate_up, activations[0], down]):

@@ -1,6 +1,7 @@
 """What is taken, what is left, and what the user is told."""
 
 import copy
+import functools
 
 import checkpoints
 import pytest
@@ -122,11 +123,25 @@ def test_lora_has_the_gate_and_up_apart_and_keeps_the_experts(tmp_path, launches
     assert "LoRA" in tilejit.vllm.report().left[EXPERTS]
 
 
-def test_an_mlp_that_does_more_is_not_fused(tmp_path, launches, monkeypatch):
-    def forward(mlp, x):
-        return mlp.down_proj(mlp.act_fn(2 * mlp.gate_up_proj(x)[0]))[0]
+def doubling(mlp, x):
+    return mlp.down_proj(mlp.act_fn(2 * mlp.gate_up_proj(x)[0]))[0]
 
+
+def calling_an_operator(mlp, x):
+    return torch.ops.aten.neg.default(mlp.down_proj(mlp.act_fn(mlp.gate_up_proj(x)[0]))[0])
+
+
+def adding_its_own_bias(mlp, x):
+    out, bias = mlp.down_proj(mlp.act_fn(mlp.gate_up_proj(x)[0]))
+    return out if bias is None else out + bias
+
+
+@pytest.mark.parametrize("forward", [doubling, calling_an_operator, adding_its_own_bias])
+def test_an_mlp_that_does_more_is_not_fused(forward, tmp_path, launches, monkeypatch):
     monkeypatch.setattr(Qwen3MoeMLP, "forward", forward)
+    if forward is adding_its_own_bias:
+        skipping = functools.partial(linear.RowParallelLinear, skip_bias_add=True)
+        monkeypatch.setattr(f"{Qwen3MoeMLP.__module__}.RowParallelLinear", skipping)
     with load(checkpoints.qwen3(tmp_path, FORMATS["bf16"])).running() as model:
         model.model.layers[0].mlp(X)
     assert [problem.get("epilogue") for problem, _, _ in launches] == [None, None]
