@@ -23,13 +23,15 @@ Tensors: TypeAlias = Mapping[str, Tensor]
 TOLD_BY_TENSORS.update(pack=lambda call: [], unpack=lambda call: [])
 
 
-def _stored_format(quantization_config: Mapping[str, Any], module: str | None) -> StoredFormat:
+def stored_format(quantization_config: Mapping[str, Any], module: str | None) -> StoredFormat:
+    """How a checkpoint with this config stores the module, or all its quantised ones."""
     return StoredFormat.from_config(to_json(quantization_config), module or "")
 
 
-def _pack_layer(
+def pack_layer(
     layer: Layer, parts: Sequence[int], stored: StoredFormat, dtype: object, runtime: Runtime | None
 ) -> PackedWeights:
+    """`parts` are the rows of the layers that a merged one is made of."""
     import torch
 
     if dtype is None:
@@ -68,13 +70,13 @@ def pack(
     """
     from tilejit.torch._checkpoint import merge_layers, read_layer
 
-    stored = _stored_format(quantization_config, module)
+    stored = stored_format(quantization_config, module)
     parts = [tensors] if isinstance(tensors, Mapping) else tensors
     if not isinstance(parts, Sequence) or {isinstance(p, Mapping) for p in parts} != {True}:
         raise Error("pack: tensors must be a mapping from names to tensors, or a list of those")
     layers = [read_layer(part, stored) for part in parts]
     rows = [layer.n for layer in layers]
-    return _pack_layer(merge_layers(layers, stored), rows, stored, dtype, runtime)
+    return pack_layer(merge_layers(layers, stored), rows, stored, dtype, runtime)
 
 
 def pack_interleaved(
@@ -87,10 +89,10 @@ def pack_interleaved(
     """Packs gpt-oss's `gate_up_proj` as the gate, from its even rows, and up, from its odd ones."""
     from tilejit.torch._checkpoint import every_other_row, read_layer
 
-    stored = _stored_format(quantization_config, None)
+    stored = stored_format(quantization_config, None)
     layer = read_layer(tensors, stored)
     gate, up = (
-        _pack_layer(every_other_row(layer, start, stored), (), stored, dtype, runtime)
+        pack_layer(every_other_row(layer, start, stored), (), stored, dtype, runtime)
         for start in (0, 1)
     )
     return gate, up

@@ -66,6 +66,14 @@ def extents_in(word: str) -> tuple[int, int]:
     return int(n), int(k)
 
 
+def weights_of(buffer: Any, word: str) -> Any:
+    """Undoes `buffer_of` and `word_of`."""
+    if buffer is None or not word:
+        return buffer
+    format, dtype, n, k = word.removeprefix("packed=").split()
+    return PackedWeights(buffer, format, dtype, int(n), int(k))
+
+
 def buffer_of(weights: Any) -> Any:
     """The operand that stands for weights, whether or not they are packed."""
     return weights.buffer if isinstance(weights, PackedWeights) else weights

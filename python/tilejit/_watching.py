@@ -17,16 +17,16 @@ def is_watched(torch: Any, values: Iterable[object]) -> bool:
     if (
         core._len_torch_dispatch_stack()
         or core._is_torch_function_mode_enabled()
-        or torch.jit.is_tracing()
+        or core._is_tracing()
         or core._are_functorch_transforms_active()
         or torch.autograd.forward_ad._current_level >= 0
     ):
         return True
-    tensor = torch.Tensor
+    plain = (torch.Tensor, torch.nn.Parameter)
     for value in values:
-        if value is None or type(value) is tensor:
+        if value is None or type(value) in plain:
             continue
         inner = value.tensor if isinstance(value, View) else value
-        if hasattr(inner, "__torch_function__") and type(inner) not in (tensor, torch.nn.Parameter):
+        if hasattr(inner, "__torch_function__") and type(inner) not in plain:
             return True
     return False

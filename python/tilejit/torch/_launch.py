@@ -16,7 +16,7 @@ from torch.fx.experimental.proxy_tensor import get_proxy_mode
 from tilejit._native import Error
 from tilejit._operands import View, may_be_the_output
 from tilejit._runtime import Choices, Launcher, launch_directly, launcher_named
-from tilejit.torch._checks import NO_GRADIENTS, check_one_device
+from tilejit.torch._checks import check_one_device
 
 # Each of `operands` is "kind:detail:name". These are the kinds:
 #   input, output   the next of that list; the detail is a View's dtype
@@ -130,7 +130,7 @@ def _check_no_gradient(name: str, tensor: Tensor) -> None:
     if (tensor.requires_grad and torch.is_grad_enabled()) or (
         forward_ad._current_level >= 0 and forward_ad.unpack_dual(tensor).tangent is not None
     ):
-        raise Error(f"{name}: it requires a gradient, but {NO_GRADIENTS}")
+        raise Error(f"{name}: it requires a gradient, but the ops have none; use torch.no_grad()")
 
 
 def launch_watched(

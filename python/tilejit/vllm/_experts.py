@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from vllm.utils.math_utils import round_up
 
+from tilejit.torch._activations import CLAMPED_SWIGLU, SQUARED_RELU
 from tilejit.vllm._formats import BLOCK, DTYPES, dtype_of, format_of
 from tilejit.vllm._method import Settings, check_supported, override_method
 from tilejit.vllm._operator import call
@@ -18,11 +19,11 @@ _ACTIVATIONS = {
     "silu": "silu(gate) * up",
     "gelu": "gelu(gate) * up",
     "gelu_tanh": "gelu_tanh(gate) * up",
-    "swigluoai": "(clamp(up, -7, 7) + 1) * min(gate, 7) * sigmoid(1.702 * min(gate, 7))",
+    "swigluoai": CLAMPED_SWIGLU,
     "silu_no_mul": "silu(up)",
     "gelu_no_mul": "gelu(up)",
     "gelu_tanh_no_mul": "gelu_tanh(up)",
-    "relu2_no_mul": "relu(up) * relu(up)",
+    "relu2_no_mul": SQUARED_RELU,
 }
 
 _MXFP4_GROUP = 32

@@ -1,11 +1,9 @@
 """What the plug-in has done in this process."""
 
 import dataclasses
-import re
-from collections import defaultdict
-from collections.abc import Mapping
 
 from tilejit._runtime import default_runtime
+from tilejit.torch._summary import lines
 
 
 class LeftToVllm(Exception):
@@ -46,21 +44,10 @@ def report() -> Report:
     )
 
 
-def _lines(verb: str, remarks: Mapping[str, str]) -> list[str]:
-    """One for each remark, in which names that differ only in their numbers appear once."""
-    names = defaultdict(list)
-    for name, remark in remarks.items():
-        names[remark].append(re.sub(r"\b\d+\b", "*", name))
-    return [
-        f"  {verb} {len(each)} ({remark}): {', '.join(dict.fromkeys(each))}"
-        for remark, each in names.items()
-    ]
-
-
 def summary(choices: Choices, fused: int, compiled: int, seconds: float) -> str:
     """The message that is logged once a model has loaded."""
     headline = (
         f"tilejit: layers taken: {len(choices.taken)}, left to vLLM: {len(choices.left)}, "
         f"activations fused: {fused}, kernels compiled: {compiled}, in {seconds:.1f} s"
     )
-    return "\n".join([headline, *_lines("took", choices.taken), *_lines("left", choices.left)])
+    return "\n".join([headline, *lines("took", choices.taken), *lines("left", choices.left)])
