@@ -68,7 +68,8 @@ def pack(
     scales are, and otherwise bf16. `module`, the layer's full name, is needed only if the config
     has several formats.
     """
-    from tilejit.torch._checkpoint import merge_layers, read_layer
+    from tilejit.torch._checkpoint import read_layer
+    from tilejit.torch._rows import merge_layers
 
     stored = stored_format(quantization_config, module)
     parts = [tensors] if isinstance(tensors, Mapping) else tensors
@@ -87,7 +88,8 @@ def pack_interleaved(
     runtime: Runtime | None = None,
 ) -> tuple[PackedWeights, PackedWeights]:
     """Packs gpt-oss's `gate_up_proj` as the gate, from its even rows, and up, from its odd ones."""
-    from tilejit.torch._checkpoint import every_other_row, read_layer
+    from tilejit.torch._checkpoint import read_layer
+    from tilejit.torch._rows import every_other_row
 
     stored = stored_format(quantization_config, None)
     layer = read_layer(tensors, stored)

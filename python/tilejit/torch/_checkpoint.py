@@ -1,4 +1,4 @@
-"""Finds a layer's tensors by their names in a checkpoint, checks their values, and joins layers.
+"""Finds a layer's tensors by their names in a checkpoint, and checks their values.
 
 The op "pack" checks dtypes and shapes, but cannot look at values without waiting for the GPU.
 """
@@ -6,7 +6,7 @@ The op "pack" checks dtypes and shapes, but cannot look at values without waitin
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import torch
@@ -144,62 +144,3 @@ def read_layer(tensors: Mapping[str, Any], stored: StoredFormat) -> Layer:
     _measure(layer, stored)
     _check_values(layer, stored)
     return layer
-
-
-def _joined(layers: Sequence[Layer], role: str, stored: StoredFormat) -> Tensor:
-    first = layers[0]
-    tensors = [layer.tensors[role] for layer in layers]
-    axis = len(first.stack)
-    if role == "global_scales" or (role == "scales" and stored.scale_block[1] == 0):
-        # One number for each row or each part may be stored as a row, a column or a scalar.
-        for layer, tensor in zip(layers, tensors, strict=True):
-            count = layer.n if role == "scales" and stored.scale_block[0] == 1 else 1
-            if tensor.shape[:axis] != first.stack or tensor.shape[axis:].numel() != count:
-                reason = f"is {list(tensor.shape)}, but must be {[*first.stack, count]}"
-                raise layer.refusal(role, reason)
-        tensors = [tensor.reshape(*first.stack, -1) for tensor in tensors]
-    elif stored.is_transposed:
-        axis += 1
-    kinds = {(t.dtype, t.device, t.dim(), t.shape[:axis], t.shape[axis + 1 :]) for t in tensors}
-    if len(kinds) > 1 or tensors[0].dim() <= axis:
-        listed = ", ".join(f"{t.dtype} {list(t.shape)} on {t.device}" for t in tensors)
-        raise first.refusal(role, f"of the parts are {listed}, but they may differ only in N")
-    # PyTorch cannot join tensors of every 8-bit float.
-    dtype = tensors[0].dtype
-    as_bytes = [t.view(torch.uint8) if t.element_size() == 1 else t for t in tensors]
-    return torch.cat(as_bytes, axis).view(dtype)
-
-
-def merge_layers(layers: Sequence[Layer], stored: StoredFormat) -> Layer:
-    """One layer, whose rows are those of each of these in turn."""
-    first = layers[0]
-    if len(layers) == 1:
-        return first
-    if any((each.stack, each.k) != (first.stack, first.k) for each in layers):
-        shapes = [[*each.stack, each.n, each.k] for each in layers]
-        raise Error(f"pack: the parts are {shapes}, but they may differ only in N")
-    if any(each.tensors.keys() != first.tensors.keys() for each in layers):
-        names = [list(each.names.values()) for each in layers]
-        raise Error(f"pack: the parts have the tensors {names}, but must all have the same kinds")
-    # No block of scales and no word of zero points may lie in two parts.
-    step = 32 // stored.bits if stored.has_zero_points else max(stored.scale_block[0], 1)
-    for layer in layers[:-1]:
-        if layer.n % step != 0:
-            reason = f"has {layer.n} rows, but each part but the last needs a multiple of {step}"
-            raise layer.refusal("codes", reason)
-    tensors = {role: _joined(layers, role, stored) for role in first.tensors}
-    return Layer(tensors, first.names, first.stack, sum(each.n for each in layers), first.k)
-
-
-def every_other_row(layer: Layer, start: int, stored: StoredFormat) -> Layer:
-    """Views of gpt-oss's gate rows, which are even, or of its up rows."""
-    if not stored.is_grouped:
-        raise Error(f"pack: only gpt-oss has interleaved rows, but this is {stored.checkpoint}")
-    axis = len(layer.stack)
-    for role, tensor in layer.tensors.items():
-        if layer.n % 2 != 0 or tensor.shape[axis : axis + 1] != (layer.n,):
-            reason = f"is {list(tensor.shape)}, but all must have the same even number of rows"
-            raise layer.refusal(role, reason)
-    rows = (*[slice(None)] * axis, slice(start, None, 2))
-    tensors = {role: tensor[rows] for role, tensor in layer.tensors.items()}
-    return dataclasses.replace(layer, tensors=tensors, n=layer.n // 2)

@@ -1,9 +1,7 @@
 """Gives the tests a GPU, or else makes the CPU pass for an H100. Import it before vLLM."""
 
-import ctypes
 import os
 import sys
-import tempfile
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -12,25 +10,18 @@ import torch
 # Asking PyTorch would open the real driver, if there is one.
 IS_HIDDEN = os.environ.get("CUDA_VISIBLE_DEVICES") == ""
 DEVICE = "cuda" if not IS_HIDDEN and torch.cuda.is_available() else "cpu"
-MOCKS = Path(__file__).parents[4] / "build/tests/mocks"
 
 os.environ.update(TILEJIT_VLLM="1", HF_HUB_OFFLINE="1", VLLM_NO_USAGE_STATS="1")
 os.environ.update(VLLM_HOST_IP="127.0.0.1", GLOO_SOCKET_IFNAME="lo")
 
 
 def pretend():
+    sys.path.insert(0, str(Path(__file__).parents[2] / "support"))
     import cpu_kernels
 
-    assert not os.environ.get("TILEJIT_REQUIRE_GPU"), "PyTorch finds no GPU"
-    os.environ.update(MOCK_DRIVER_VERSION="13000", MOCK_QUIET="1", MOCK_NVRTC_VERSION="13000")
-    os.environ["TILEJIT_NVRTC"] = str(MOCKS / "libmock_nvrtc.so")
-    # The mock NVRTC's cubins must not get into a real cache.
-    os.environ["TILEJIT_CACHE_DIR"] = tempfile.mkdtemp()
-    os.environ["VLLM_DISABLE_SHARED_EXPERTS_STREAM"] = "1"
-    ctypes.CDLL(str(MOCKS / "libcuda.so.1"))
-    sys.setdlopenflags(os.RTLD_LAZY)  # vLLM's extensions name functions that the mock lacks.
     cpu_kernels.install()
-    torch._C._cuda_getCurrentRawStream = lambda device: 0
+    os.environ["VLLM_DISABLE_SHARED_EXPERTS_STREAM"] = "1"
+    sys.setdlopenflags(os.RTLD_LAZY)  # vLLM's extensions name functions that the mock lacks.
     torch.accelerator.current_device_index = lambda: 0
     torch.accelerator.max_memory_allocated = lambda: 0
     torch.accelerator.synchronize = torch.accelerator.empty_cache = lambda: None

@@ -4,13 +4,19 @@ Each call still goes through the extension, which checks its operands. A buffer 
 holds only the number of the matrix that it stands for.
 """
 
+import ctypes
 import json
+import os
+import tempfile
+from pathlib import Path
 
 import torch
 from torch.nn import functional
 
 import tilejit
 from tilejit import _native
+from tilejit._runtime import TOLD_BY_TENSORS
+from tilejit.torch import _checks, _linear
 
 E2M1 = torch.tensor([0, 0.5, 1, 1.5, 2, 3, 4, 6, 0, -0.5, -1, -1.5, -2, -3, -4, -6])
 FUNCTIONS = {
@@ -22,6 +28,7 @@ FUNCTIONS = {
     "clamp": torch.clamp,
     "min": lambda x, limit: x.clamp(max=limit),
 }
+MOCKS = Path(__file__).parents[3] / "build/tests/mocks"
 packed_matrices = []
 
 
@@ -43,6 +50,7 @@ def fields(words, bits, axis, order=None):
 def decoded(problem, codes, scales, zero_points=None, global_scales=None):
     name, checkpoint, n, k = (problem[key] for key in ("format", "checkpoint", "n", "k"))
     parts = torch.tensor(problem.get("parts", [n]))
+    codes = codes.flatten(1)  # gpt-oss has a dimension for the groups.
 
     def by_part(values):
         return values.flatten().repeat_interleave(parts)[:, None]
@@ -58,7 +66,7 @@ def decoded(problem, codes, scales, zero_points=None, global_scales=None):
         return E2M1[fields(codes, 4, 1)] * spread(scales, n, k) * factors
     bits = int(name[3])
     if checkpoint != "compressed-tensors":
-        codes, scales = codes.T, scales.T
+        codes, scales = codes.T, scales.t()
         zero_points = None if zero_points is None else zero_points.T
     order = [0, 4, 1, 5, 2, 6, 3, 7] if checkpoint == "awq" else None
     values = fields(codes, bits, 0 if checkpoint == "awq" else 1, order)
@@ -72,6 +80,11 @@ def pack(problem, out, **stored):
     for index in range(len(out)) if out.dim() == 2 else [...]:
         packed_matrices.append(decoded(problem, **{key: it[index] for key, it in stored.items()}))
         out[index][:4] = torch.tensor([len(packed_matrices) - 1], dtype=torch.int32).view(out.dtype)
+
+
+def unpack(problem, out, **inputs):
+    for index in range(len(out)) if out.dim() == 3 else [...]:
+        out[index] = values_of(inputs["in"][index])
 
 
 def values_of(matrix, scales=None, block=(0, 0)):
@@ -136,21 +149,47 @@ class OnGpu(torch.Tensor):
 
 class Call(_native.Call):
     def __init__(self, operands, *others):
-        super().__init__({name: it.as_subclass(OnGpu) for name, it in operands.items()}, *others)
-        self.operands = {name: it.data for name, it in operands.items()}
+        given = {name: it for name, it in operands.items() if it is not None}
+        super().__init__({name: it.as_subclass(OnGpu) for name, it in given.items()}, *others)
+        self.operands = {name: it.data for name, it in given.items()}
 
 
-def install():
-    launch, empty = tilejit.Plan._launch, torch.empty
+def problem_of(launcher, words, call):
+    """As much of it as the functions above read."""
+    if isinstance(launcher, tilejit.Plan):
+        return json.loads(launcher._words[1])
+    if words[0] == "gemm":
+        return {"op": "gemm", "epilogue": words[1] or "acc"}
+    told = TOLD_BY_TENSORS[words[0]](call)
+    return json.loads(_native.Problem.from_words([*words, *told]).json())
 
-    def launch_and_compute(plan, words, call, choices):
+
+def computing(launch):
+    empty = torch.empty
+
+    def launch_and_compute(launcher, words, call, choices):
         # The extension asks PyTorch for a workspace on device 0.
         torch.empty = lambda *shape, device, **keys: empty(*shape, **keys).as_subclass(OnGpu)
         try:
-            launch(plan, words, call, choices)
+            launch(launcher, words, call, choices)
         finally:
             torch.empty = empty
-        op, problem = plan._words
-        globals()[op](json.loads(problem), **call.operands)
+        problem = problem_of(launcher, words, call)
+        globals()[problem["op"]](problem, **call.operands)
 
-    _native.Call, tilejit.Plan._launch = Call, launch_and_compute
+    return launch_and_compute
+
+
+def install():
+    """Opens the mock driver and the mock NVRTC, and makes the CPU's tensors pass for a GPU's."""
+    assert not os.environ.get("TILEJIT_REQUIRE_GPU"), "PyTorch finds no GPU"
+    os.environ.update(MOCK_DRIVER_VERSION="13000", MOCK_QUIET="1", MOCK_NVRTC_VERSION="13000")
+    os.environ["TILEJIT_NVRTC"] = str(MOCKS / "libmock_nvrtc.so")
+    # The mock NVRTC's cubins must not get into a real cache.
+    os.environ["TILEJIT_CACHE_DIR"] = tempfile.mkdtemp()
+    ctypes.CDLL(str(MOCKS / "libcuda.so.1"))
+    torch._C._cuda_getCurrentRawStream = lambda device: 0
+    _native.Call = _linear.Call = Call
+    _checks.is_on_gpu = lambda tensor: tensor.is_cpu
+    for launcher in (tilejit.Runtime, tilejit.Plan):
+        launcher._launch = computing(launcher._launch)

@@ -1,0 +1,1 @@
+"""Loads quantised checkpoints into Transformers' models. Only `from_pretrained` imports this."""
