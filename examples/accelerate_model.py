@@ -1,4 +1,4 @@
-"""Runs a Hugging Face Llama or Qwen model with and without tilejit, and compares logits and speed.
+"""Runs a Hugging Face language model with and without tilejit, and compares logits and speed.
 
     python examples/accelerate_model.py MODEL
     torchrun --nproc-per-node 2 examples/accelerate_model.py MODEL --cache-dir SHARED
@@ -14,18 +14,16 @@ import json
 import os
 import statistics
 import sys
-import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import AutoConfig, AutoModelForCausalLM, StaticCache
+from measuring import PROMPT, Decoder, Side, difference, prefill, random_tokens
+from transformers import AutoConfig, AutoModelForCausalLM
 
 import tilejit
 import tilejit.torch
 
-PROMPT = 128
 STEPS = 32
 ROUNDS = 5
 
@@ -43,70 +41,6 @@ def twin_of(model: Any) -> Any:
     return copy.deepcopy(model, shared)
 
 
-class Decoder:
-    """One captured step of decoding, which is fed the tokens that follow a prompt."""
-
-    def __init__(self, model: Any, tokens: torch.Tensor) -> None:
-        self.model, self.tokens = model, tokens
-        self.cache = StaticCache(config=model.config, max_cache_len=PROMPT + STEPS)
-        self.slots = torch.arange(PROMPT + STEPS, device="cuda")
-        self.position = torch.zeros(1, dtype=torch.long, device="cuda")
-        self.restart()
-        self.step()
-        self.graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(self.graph):
-            self.logits = self.step()
-
-    def forward(self, positions: torch.Tensor) -> torch.Tensor:
-        # Transformers would wait for the GPU to make a mask of its own.
-        mask = self.slots <= positions[:, None]
-        logits: torch.Tensor = self.model(
-            self.tokens.index_select(1, positions),
-            attention_mask=mask.expand(len(self.tokens), 1, -1, -1),
-            position_ids=positions[None],
-            cache_position=positions,
-            past_key_values=self.cache,
-            logits_to_keep=1,
-        ).logits
-        return logits
-
-    def restart(self) -> None:
-        self.cache.reset()
-        self.forward(self.slots[:PROMPT])
-        self.position.fill_(PROMPT)
-
-    def step(self) -> torch.Tensor:
-        logits = self.forward(self.position)
-        self.position += 1
-        return logits
-
-    def decode(self) -> torch.Tensor:
-        """Returns the last step's logits."""
-        for _ in range(STEPS):
-            self.graph.replay()
-        return self.logits
-
-
-@dataclasses.dataclass
-class Side:
-    run: Callable[[], torch.Tensor]
-    prepare: Callable[[], None] = lambda: None
-
-    def time(self) -> tuple[float, torch.Tensor]:
-        self.prepare()
-        torch.cuda.synchronize()
-        time.sleep(0.2)  # Lest one side heat the card for the other.
-        start = time.perf_counter()
-        logits = self.run()
-        torch.cuda.synchronize()
-        return time.perf_counter() - start, logits
-
-
-def difference(logits: torch.Tensor, reference: torch.Tensor) -> float:
-    """The norm of the difference over that of the reference."""
-    return round(float((logits.float() - reference.float()).norm() / reference.float().norm()), 5)
-
-
 def compare(stock: Side, fast: Side, tokens: int) -> dict[str, float]:
     reference, logits = stock.time()[1].clone(), fast.time()[1]
     report = {"logit_difference": difference(logits, reference)}
@@ -119,27 +53,17 @@ def compare(stock: Side, fast: Side, tokens: int) -> dict[str, float]:
     }
 
 
-def random_tokens(model: Any, batch: int, length: int) -> torch.Tensor:
-    return torch.randint(model.config.vocab_size, (batch, length), device="cuda")
-
-
 def compare_prefill(stock: Any, fast: Any, length: int) -> dict[str, float]:
     tokens = random_tokens(stock, 1, length)
-    return compare(
-        Side(lambda: stock(tokens, logits_to_keep=1).logits),
-        Side(lambda: fast(tokens, logits_to_keep=1).logits),
-        length,
-    )
+    return compare(prefill(stock, tokens), prefill(fast, tokens), length)
 
 
 def compare_decode(stock: Any, fast: Any, batch: int) -> dict[str, float]:
     tokens = random_tokens(stock, batch, PROMPT + STEPS)
-    first, second = Decoder(stock, tokens), Decoder(fast, tokens)
-    sides = Side(first.decode, first.restart), Side(second.decode, second.restart)
-    report = compare(*sides, batch * STEPS)
+    first, second = Decoder(stock, tokens).capture(), Decoder(fast, tokens).capture()
     # What rounding alone does: stock PyTorch's decode against its own prefill of the same tokens.
-    own = difference(first.logits, stock(tokens, logits_to_keep=1).logits)
-    return report | {"stock_own_difference": own}
+    own = difference(first.time()[1], prefill(stock, tokens).run())
+    return compare(first, second, batch * STEPS) | {"stock_own_difference": own}
 
 
 def main() -> None:
@@ -154,28 +78,26 @@ def main() -> None:
     torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", "0")) % torch.cuda.device_count())
     torch.manual_seed(0)
 
-    # A build machine can do this step, with `tilejit warm --model MODEL --layout transformers`.
-    most_tokens = max(arguments.prefill, max(arguments.batches) * PROMPT)
-    manifest = tilejit.Manifest.from_model(
-        arguments.model, max_tokens=most_tokens, layout="transformers"
-    )
-    warmed = tilejit.Runtime(cache_dir=arguments.cache_dir).warm(manifest)
-    if warmed.failures:
-        sys.exit("\n".join(warmed.failures))
-
-    runtime = tilejit.Runtime(cache_dir=arguments.cache_dir, on_miss="fail")
+    runtime = tilejit.Runtime(cache_dir=arguments.cache_dir)
     tilejit.set_default_runtime(runtime)
-    runtime.preload(manifest)
     stock = load_model(arguments.model)
     fast = tilejit.torch.accelerate(twin_of(stock))
+
+    # A build machine can do the compiling, with `tilejit warm --model MODEL --layout transformers`.
+    most_tokens = max(arguments.prefill, max(arguments.batches) * PROMPT)
+    warmed = tilejit.torch.warm(fast, max_tokens=most_tokens)
+    if warmed.failures:
+        sys.exit("\n".join(warmed.failures))
+    compiles = runtime.counters().compiles
 
     with torch.no_grad():
         report = {
             "gpu": torch.cuda.get_device_name(),
+            "share_of_weights": round(tilejit.torch.report(fast).share, 3),
             "warm_up": dataclasses.asdict(warmed),
             "prefill": compare_prefill(stock, fast, arguments.prefill),
             "decode": {batch: compare_decode(stock, fast, batch) for batch in arguments.batches},
-            "compiles_while_serving": runtime.counters().compiles,
+            "compiles_while_serving": runtime.counters().compiles - compiles,
         }
     sys.stdout.write(json.dumps(report) + "\n")
 

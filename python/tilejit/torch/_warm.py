@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from tilejit._native import Error
+from tilejit._native import Error, dtype_named
 from tilejit._packed import weights_of
 from tilejit._problems import Manifest, Path, to_json
 from tilejit._runtime import Runtime, WarmReport, default_runtime
@@ -27,6 +27,12 @@ _TOP_K = ("num_experts_per_tok", "top_k_experts", "moe_topk", "moe_k")
 Problem = dict[str, Any]
 
 
+def _row(name: str, bias: Tensor, usual: object) -> str:
+    """As a recording has it, which leaves out a dtype that is the GEMM's own."""
+    dtype = dtype_named(str(bias.dtype))
+    return f"{name}:row" if dtype == dtype_named(str(usual)) else f"{name}:row:{dtype}"
+
+
 def _gemm(matrix: Matrix, activation: str = "", up_bias: Tensor | None = None) -> Problem:
     weights = weights_of(matrix.weight, matrix.packed)
     n, k = weights.shape
@@ -38,7 +44,7 @@ def _gemm(matrix: Matrix, activation: str = "", up_bias: Tensor | None = None) -
     if epilogue := epilogue_of(activation, matrix.bias, up_bias):
         problem["epilogue"] = epilogue
     biases = {"gate_bias" if activation else "bias": matrix.bias, "up_bias": up_bias}
-    if operands := [f"{name}:row:{it.dtype}" for name, it in biases.items() if it is not None]:
+    if operands := [_row(name, it, weights.dtype) for name, it in biases.items() if it is not None]:
         problem["operands"] = ",".join(operands)
     return problem
 

@@ -101,6 +101,12 @@ CHECKPOINTS = {
 }
 QUANTIZED = [name for name, each in CHECKPOINTS.items() if each.format]
 
+# These are built only when a test asks for them, since GPT-2 has to be downloaded.
+OF_GPT2 = {
+    "gpt2": Checkpoint("gpt2", None, "unquantized.gpt2"),
+    "gpt2-gptq": Checkpoint("gpt2-gptq", "gpt2", "gptq.quantize_gpt2", "int4_g64"),
+}
+
 if __name__ == "__main__":
     with ThreadPoolExecutor(CORES) as pool:
         for built in pool.map(lambda name: CHECKPOINTS[name].stored, sys.argv[1:] or CHECKPOINTS):

@@ -51,10 +51,12 @@ class Quantizer(HfQuantizer):
 
     def validate_environment(self, device_map: object = None, **_: object) -> None:
         """Transformers calls this again once it has worked out a map such as "auto"."""
-        if not isinstance(device_map, dict) or len(device_map) == 1:
+        if not isinstance(device_map, dict):
             return
+        has_gpu = not set(map(str, device_map.values())) <= {"cpu", "disk"}
         for name in self._names:
-            if str(get_device(device_map, f"{name}.")) in ("cpu", "disk"):
+            device = str(get_device(device_map, f"{name}."))
+            if device == "disk" or (device == "cpu" and has_gpu):
                 raise Error(f"from_pretrained: {name} is quantised, so it cannot be offloaded")
 
     def _process_model_before_weight_loading(

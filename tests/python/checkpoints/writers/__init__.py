@@ -22,9 +22,9 @@ def smollm_folder():
     )
 
 
-def texts():
-    """Every model here has SmolLM2's vocabulary."""
-    tokenizer = Tokenizer.from_file(str(smollm_folder() / "tokenizer.json"))
+def texts(folder=None):
+    """In the vocabulary of the tokenizer in that folder, or else in SmolLM2's."""
+    tokenizer = Tokenizer.from_file(str((folder or smollm_folder()) / "tokenizer.json"))
     paragraphs = Path(__file__).with_name("texts.txt").read_text().strip().split("\n\n")
     return [tokenizer.encode(each.replace("\n", " ")).ids for each in paragraphs]
 

@@ -7,7 +7,7 @@ import shutil
 import sys
 
 import torch
-from catalog import CACHE, CHECKPOINTS
+from catalog import CACHE, CHECKPOINTS, OF_GPT2
 from transformers import AutoModelForCausalLM
 
 from . import read_config, save, texts
@@ -19,7 +19,8 @@ def logprobs(model, tokens):
     return logits.log_softmax(-1).gather(1, ids[1:, None]).flatten().tolist()
 
 
-checkpoint = CHECKPOINTS[sys.argv[1]]
+known = CHECKPOINTS | OF_GPT2
+checkpoint = known[sys.argv[1]]
 folder = CACHE / checkpoint.name
 stored, plain = folder / "stored", folder / "plain"
 if folder.exists():
@@ -29,7 +30,7 @@ os.chdir(folder)  # GPTQModel leaves logs in the current folder.
 
 module, function = checkpoint.writer.split(".")
 write = getattr(importlib.import_module(f"writers.{module}"), function)
-source = {"source": CHECKPOINTS[checkpoint.source].stored} if checkpoint.source else {}
+source = {"source": known[checkpoint.source].stored} if checkpoint.source else {}
 torch.manual_seed(0)
 torch.set_grad_enabled(False)
 weights = write(stored=stored, **source, **checkpoint.options)
@@ -42,5 +43,6 @@ model, loading = AutoModelForCausalLM.from_pretrained(
     plain, dtype=torch.float32, output_loading_info=True
 )
 assert not any(loading.values()), loading
-exact = {"texts": texts(), "logprobs": [p for text in texts() for p in logprobs(model, text)]}
+tokens = texts(stored if checkpoint.name in OF_GPT2 else None)
+exact = {"texts": tokens, "logprobs": [p for text in tokens for p in logprobs(model, text)]}
 (folder / "exact.json").write_text(json.dumps(exact))

@@ -25,3 +25,10 @@ def quantize(source, stored):
         folder = Path(scratch, "plain")
         dequantize_model(stored, folder, target_dtype=torch.float16)
         return read_tensors(folder)
+
+
+def quantize_gpt2(source, stored):
+    """The library reads a matrix as [N, K], but GPT-2 keeps it as [K, N]."""
+    plain = quantize(source, stored)
+    layers = [name.removesuffix("qweight") for name in read_tensors(stored) if "qweight" in name]
+    return plain | {f"{layer}weight": plain[f"{layer}weight"].T for layer in layers}

@@ -1,10 +1,11 @@
-"""SmolLM2 as it is published, and with an adapter."""
+"""SmolLM2 as it is published and with an adapter, and GPT-2 in f16."""
 
 import json
 import shutil
 
 import torch
 from safetensors.torch import save_file
+from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from . import read_tensors, smollm_folder
 
@@ -15,6 +16,13 @@ def smollm(stored):
     for pattern in ("*.json", "model.safetensors"):
         for file in smollm_folder().glob(pattern):
             shutil.copyfile(file, stored / file.name)
+    return read_tensors(stored)
+
+
+def gpt2(stored):
+    name = "openai-community/gpt2"
+    AutoModelForCausalLM.from_pretrained(name, dtype=torch.float16).save_pretrained(stored)
+    AutoTokenizer.from_pretrained(name).save_pretrained(stored)
     return read_tensors(stored)
 
 

@@ -11,12 +11,12 @@ import torch
 IS_HIDDEN = os.environ.get("CUDA_VISIBLE_DEVICES") == ""
 DEVICE = "cuda" if not IS_HIDDEN and torch.cuda.is_available() else "cpu"
 
+sys.path.insert(0, str(Path(__file__).parents[2] / "support"))
 os.environ.update(TILEJIT_VLLM="1", HF_HUB_OFFLINE="1", VLLM_NO_USAGE_STATS="1")
 os.environ.update(VLLM_HOST_IP="127.0.0.1", GLOO_SOCKET_IFNAME="lo")
 
 
 def pretend():
-    sys.path.insert(0, str(Path(__file__).parents[2] / "support"))
     import cpu_kernels
 
     cpu_kernels.install()
