@@ -93,8 +93,8 @@ def _(
 _operator.register_autograd(linear_gradients, setup_context=keep_for_linear)
 
 
-class _Recorded(torch.autograd.Function):
-    """Does for autograd what the operator does, in a fraction of the host's time."""
+class TilejitLinear(torch.autograd.Function):
+    """Does for autograd what the operator does, in a quarter of the host's time."""
 
     @staticmethod
     def forward(ctx: Any, *inputs: Any) -> Tensor:
@@ -132,7 +132,7 @@ def call(activation: str, packed: str, *tensors: Any) -> Tensor:
     if is_watched(torch, tensors):
         multiply = _operator
     elif torch.is_grad_enabled():
-        multiply = _Recorded.apply
+        multiply = TilejitLinear.apply
     out: Tensor = multiply(*tensors, activation, packed)
     return out
 

@@ -8,7 +8,6 @@ import pytest
 import torch
 import transformers
 from torch import nn
-from torch.autograd import forward_ad
 from torch.nn import functional
 from torch.profiler import ProfilerActivity
 
@@ -65,21 +64,6 @@ def test_linear_takes_any_strides_and_odd_shapes():
     assert torch.equal(got, exact_linear(x[..., :72], w))
     with pytest.raises(tilejit.Error, match=r"input is \[6, 4, 144\] and weight is \[40, 72\]"):
         linear(x, w)
-
-
-def test_a_gradient_is_an_error():
-    x, w = integers(5, 72), integers(40, 72)
-    trained = w.clone().requires_grad_()
-    with pytest.raises(tilejit.Error, match="inference"):
-        linear(x, trained).sum().backward()
-    with pytest.raises(tilejit.Error, match="inference"):
-        gated_linear(x, w, trained).sum().backward()
-    out = torch.compile(linear, fullgraph=True)(x, trained)
-    assert torch.equal(out, exact_linear(x, w))
-    with pytest.raises(tilejit.Error, match="inference"):
-        out.sum().backward()
-    with forward_ad.dual_level(), pytest.raises(tilejit.Error, match="inference"):
-        linear(forward_ad.make_dual(x, x), w)
 
 
 @pytest.mark.parametrize("mode", ["default", "reduce-overhead"])
@@ -155,7 +139,7 @@ def test_a_model_loaded_with_a_device_map_is_accelerated(tmp_path):
     with torch.enable_grad(), torch.profiler.profile(activities=[ProfilerActivity.CPU]) as profile:
         fast = model(tokens).logits.float()
     names = [event.name for event in profile.events()]
-    assert "tilejit::linear" in names
+    assert "TilejitLinear" in names
     assert "aten::linear" not in names
     # Two layers round about twenty times, each by up to 2^-8.
     assert (fast - stock).norm() < 20**0.5 * 2**-8 * stock.norm()

@@ -11,7 +11,8 @@ from torch import nn
 from torch._subclasses import FakeTensorMode
 from torch.fx.experimental.proxy_tensor import make_fx
 
-from tilejit.torch import accelerate
+import tilejit
+from tilejit.torch import accelerate, report, restore, warm
 
 FUSED, APART = {"relu(gate) * up", None}, {None}
 
@@ -25,6 +26,19 @@ class Mlp(nn.Module):
 
     def forward(self, x):
         return self.down_proj(self.act_fn(self.gate_proj(x)) * self.up_proj(x))
+
+
+class MergedMlp(nn.Module):
+    def __init__(self, is_gate_first=True):
+        super().__init__()
+        options = {"dtype": torch.bfloat16, "device": DEVICE}
+        self.gate_up_proj, self.down_proj = nn.Linear(8, 32, **options), nn.Linear(16, 8, **options)
+        self.activation_fn, self.is_gate_first = nn.ReLU(), is_gate_first
+
+    def forward(self, x):
+        first, second = self.gate_up_proj(x).chunk(2, dim=-1)
+        gate, up = (first, second) if self.is_gate_first else (second, first)
+        return self.down_proj(up * self.activation_fn(gate))
 
 
 @pytest.fixture
@@ -111,3 +125,39 @@ def test_an_accelerated_model_compiles_and_is_saved(model, called, tmp_path):
     torch.export.save(torch.export.export(model, (x,)), tmp_path / "model.pt2")
     assert torch.equal(torch.export.load(tmp_path / "model.pt2").module()(x), right)
     assert epilogues(called) == FUSED
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("is_gate_first", [True, False])
+def test_a_merged_mlp_is_fused_if_its_gate_is_first(is_gate_first, called):
+    model, x = MergedMlp(is_gate_first), integers(4, 8).sign()
+    for parameter in model.parameters():
+        parameter.copy_(integers(*parameter.shape).sign())
+    right = model(x)
+    assert torch.equal(accelerate(model)(x), right)
+    assert ("relu(gate + gate_bias) * (up + up_bias)" in epilogues(called)) == is_gate_first
+
+
+@pytest.mark.parametrize("wrap", [with_device_map, offloaded, once_hooked])
+def test_restore_reaches_hooked_layers(wrap, model, called):
+    wrap(model)
+    assert report(accelerate(model)).share == 1
+    restore(model)(integers(4, 8))
+    assert (called(), report(model).share, type(model[0])) == ([], 0, Mlp)
+
+
+def test_f32_goes_to_pytorch_unless_it_is_strict(model, called):
+    x = integers(4, 8).float()
+    right = copy.deepcopy(model).float()(x)
+    assert torch.equal(accelerate(model).float()(x), right)
+    assert called() == []
+    with pytest.raises(tilejit.Error, match="is strict"):
+        accelerate(model, strict=True)(x)
+
+
+@pytest.mark.parametrize("wrap", [with_device_map, offloaded])
+def test_warm_writes_what_is_called(wrap, model, called, tmp_path):
+    wrap(model)
+    assert warm(accelerate(model), max_tokens=1, manifest=tmp_path / "warmed.json").failures == []
+    model(integers(1, 8))
+    assert tilejit.Manifest(tmp_path / "warmed.json").problems == called()

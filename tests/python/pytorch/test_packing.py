@@ -145,7 +145,7 @@ def test_moe_is_traced_with_packed_experts():
     assert "'weight_format=mxfp4', 'dtype=bf16', 'intermediate=64', 'hidden=64'" in code
 
 
-def test_linear_exports_and_has_no_gradient():
+def test_linear_exports_and_passes_a_gradient_on():
     class Layer(torch.nn.Module):
         w = packed()
 
@@ -155,8 +155,9 @@ def test_linear_exports_and_has_no_gradient():
     x = integers(3, 64)
     exported = torch.export.export(Layer(), (x,), strict=False).module()
     assert torch.equal(exported(x), product(x, tilejit.unpack(Layer.w)))
-    with pytest.raises(Error, match="no gradients"):
-        Layer()(x.requires_grad_()).sum().backward()
+    of_output = integers(3, 16)
+    Layer()(x.requires_grad_()).backward(of_output)
+    assert torch.equal(x.grad, of_output @ tilejit.unpack(Layer.w))
 
 
 def test_a_warmed_model_needs_no_other_kernel(tmp_path):
