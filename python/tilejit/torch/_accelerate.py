@@ -17,6 +17,7 @@ from tilejit.torch._experts import (
     take_experts,
 )
 from tilejit.torch._layers import Layer, Linear
+from tilejit.torch._mlp import GatedMLP as GatedMLP  # Older pickles look for it here.
 from tilejit.torch._mlp import Mlp, kind_of_mlp
 from tilejit.torch._report import is_conv1d, report, why_left
 

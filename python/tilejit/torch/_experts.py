@@ -110,8 +110,9 @@ def _forward(
         stock = _interface().get_interface(experts.stock_config._experts_implementation, eager)
         out: Tensor = stock(module, x, ids, weights)
         return out
-    inputs = {"tokens": x.to(dtype).contiguous(), "expert_ids": ids, "router_weights": weights}
-    return moe(inputs | experts.weights(module), experts.activation, experts.packed).to(x.dtype)
+    inputs = {"tokens": x.to(dtype), "expert_ids": ids, "router_weights": weights}
+    inputs.update(experts.weights(module))
+    return moe(inputs, experts.activation, experts.packed).to(x.dtype)
 
 
 def take_experts(module: Any, activation: str, packed: str = "") -> None:

@@ -132,7 +132,7 @@ def call(activation: str, packed: str, *tensors: Any) -> Tensor:
     if is_watched(torch, tensors):
         multiply = _operator
     elif torch.is_grad_enabled():
-        multiply = TilejitLinear.apply
+        multiply = _operator if tensors[1].is_meta else TilejitLinear.apply
     out: Tensor = multiply(*tensors, activation, packed)
     return out
 

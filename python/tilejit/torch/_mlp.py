@@ -28,6 +28,9 @@ class Mlp(nn.Module):
     """The names of the layers that come before the activation."""
 
     down_proj: nn.Module
+    act_fn: nn.Module
+    activation_fn: nn.Module
+    """It has one of the two."""
 
     def matrices(self) -> tuple[Matrix, Matrix] | None:
         """The gate and up, if tilejit has taken their layers."""
@@ -38,8 +41,7 @@ class Mlp(nn.Module):
         raise NotImplementedError
 
     def activation(self) -> nn.Module:
-        parts: dict[str, nn.Module] = vars(self)["_modules"]
-        return parts["act_fn" if "act_fn" in parts else "activation_fn"]
+        return self.act_fn if "act_fn" in self._modules else self.activation_fn
 
     def fused(self, device: torch.device) -> Fused | None:
         """A part may get a hook or an adapter at any time, and must then be called."""

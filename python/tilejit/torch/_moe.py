@@ -16,6 +16,8 @@ from tilejit.torch._gradients import plain
 
 MATRICES = ("gate", "up", "down")
 
+_ARGUMENTS = "str names, Tensor[] inputs, str activation, str packed"
+
 
 def _word_of(name: str, packed: str) -> str:
     """`packed` describes the gate and up. Down has their N and K exchanged."""
@@ -29,12 +31,15 @@ def _compute(names: str, inputs: Sequence[Tensor], activation: str, packed: str)
     operands: dict[str, Any] = {"gate": None}
     for name, tensor in zip(names.split(), inputs, strict=True):
         operands[name] = weights_of(tensor, _word_of(name, packed))
+    operands["tokens"] = inputs[0].contiguous()
     out = inputs[0].new_empty(inputs[0].shape)
     _ops.moe(**operands, out=out, activation=activation)
     return out
 
 
-_operator = torch.library.custom_op("tilejit::experts", _compute, mutates_args=())
+_operator = torch.library.custom_op(
+    "tilejit::experts", _compute, mutates_args=(), schema=f"({_ARGUMENTS}) -> Tensor"
+)
 
 
 @_operator.register_fake
@@ -54,7 +59,11 @@ def _one_expert(operands: Mapping[str, Tensor], activation: str) -> Tensor:
 
 
 # It is an operator because it reads the routing on the host, which no compiler can trace.
-@torch.library.custom_op("tilejit::experts_backward", mutates_args=())
+@torch.library.custom_op(
+    "tilejit::experts_backward",
+    mutates_args=(),
+    schema=f"({_ARGUMENTS}, str wanted, Tensor of_output) -> Tensor[]",
+)
 def _gradients(
     names: str,
     inputs: Sequence[Tensor],

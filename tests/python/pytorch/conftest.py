@@ -1,10 +1,14 @@
 """These tests need PyTorch and Accelerate. They use a GPU if there is one."""
 
-import machine  # noqa: F401
+import machine
 import pytest
 import torch
 
 import tilejit
+from tilejit.torch import _checks
+
+if machine.DEVICE == "cpu":
+    _checks.is_on_gpu = lambda tensor: tensor.is_cpu
 
 
 @pytest.fixture(autouse=True)

@@ -13,7 +13,6 @@ import torch
 
 import tilejit
 from tilejit import _native
-from tilejit.torch import _checks, _linear
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 
@@ -98,7 +97,6 @@ if DEVICE == "cpu":
     os.environ.update(MOCK_DRIVER_VERSION="13000", MOCK_QUIET="1")
     ctypes.CDLL(str(Path(__file__).parents[3] / "build/tests/mocks/libcuda.so.1"))
     torch._C._cuda_getCurrentRawStream = lambda device: 0
-    _native.Call = _linear.Call = Call
-    _checks.is_on_gpu = lambda tensor: tensor.is_cpu
+    _native.Call = Call
     for launcher in (tilejit.Runtime, tilejit.Plan):
         launcher._launch = computing(launcher._launch)

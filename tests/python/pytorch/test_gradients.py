@@ -36,7 +36,8 @@ def test_linear(leading, is_compiled):
 def test_a_frozen_layer_does_not_keep_its_input():
     x, weight = signs(3, 8), signs(16, 8).detach()
     assert_same_gradients(linear, functional.linear, (x, weight))
-    assert linear(x, weight).grad_fn.saved_tensors[0] is None
+    out = linear(x, weight)
+    assert out.grad_fn.saved_tensors[0] is None
 
 
 @pytest.mark.parametrize("is_compiled", [False, True])
@@ -58,12 +59,14 @@ def test_each_activation_has_its_derivative(name):
 
 
 @pytest.mark.parametrize("is_compiled", [False, True])
-def test_experts(is_compiled):
+def test_experts(is_compiled, monkeypatch):
+    """The backward pass needs nothing from the forward one, which the mock driver cannot run."""
+    monkeypatch.setattr("tilejit._ops.moe", lambda **operands: None)
     ids = torch.tensor([[0, 2], [2, 2], [1, 0]], device=DEVICE)
 
     def ours(x, weights, gate, up, down):
         routed = {"tokens": x, "expert_ids": ids, "router_weights": weights}
-        return moe(routed | {"gate": gate, "up": up, "down": down}, "relu(gate) * up", "")
+        return moe({**routed, "gate": gate, "up": up, "down": down}, "relu(gate) * up", "")
 
     def stock(x, weights, gate, up, down):
         column = x[:, None, :, None]
