@@ -109,7 +109,8 @@ ROWS = {
 
 
 def random_model(row: Row, layers: int | None) -> Any:
-    keys = row.config | {"num_hidden_layers": layers or row.config["num_hidden_layers"]}
+    keys = dict(row.config)
+    keys["num_hidden_layers"] = layers or keys["num_hidden_layers"]
     config = AutoConfig.for_model(**keys)
     if hasattr(config, "layer_types"):
         # The cache of a sliding window counts its tokens on the host, so it cannot be captured.

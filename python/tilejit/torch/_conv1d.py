@@ -1,5 +1,7 @@
 """GPT-2's linear layer. This is imported only for a model that has one."""
 
+from collections.abc import Callable
+
 from torch import Tensor
 from transformers import pytorch_utils
 
@@ -17,5 +19,5 @@ class Conv1D(pytorch_utils.Conv1D, Layer):
         weight = self.weight
         if multiplies(self, x, weight):
             return call("", "", x, weight.t(), self.bias, None, None)
-        out: Tensor = super().forward(x)
-        return out
+        stock: Callable[[Tensor], Tensor] = super().forward
+        return stock(x)

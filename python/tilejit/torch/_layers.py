@@ -59,13 +59,14 @@ def unfilled(
 class _Weightless(nn.Linear):
     """Is an `nn.Linear`, so that adapters can wrap it.
 
-    Models ask a layer's `weight` for its dtype and device. This one has those, and no elements.
+    Models ask a layer's `weight` for its dtype and device. This one has those, and no elements. It
+    is a matrix, which their initialisers need, that no input can be multiplied by.
     """
 
     def __init__(self, like: Tensor, n: int, k: int) -> None:
         nn.Module.__init__(self)
         self.out_features, self.in_features = n, k
-        self.register_buffer("weight", like.new_empty(0), persistent=False)
+        self.register_buffer("weight", like.new_empty(0, 1), persistent=False)
         self.register_buffer("bias", None, persistent=False)
 
 
@@ -135,7 +136,9 @@ class Part(_Weightless):
 
     def __init__(self, whole: SharedLinear, start: int, n: int) -> None:
         super().__init__(whole.weight, n, whole.in_features)
-        vars(self)["whole"] = whole  # As a submodule, it would have several names.
+        object.__setattr__(self, "whole", whole)  # As a submodule, it would have several names.
+        if whole.bias is not None:
+            self.register_buffer("bias", whole.bias.new_empty(0), persistent=False)
         self.start = start
 
     def forward(self, input: Tensor) -> Tensor:

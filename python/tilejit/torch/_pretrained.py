@@ -17,7 +17,7 @@ _OF_THE_HUB = ("cache_dir", "local_files_only", "revision", "subfolder", "token"
 
 def _take_quantisation(config: Any, name: Path, hub: dict[str, Any]) -> Any:
     """Removes it from the config. As for `warm --model`, ModelOpt's own file comes first."""
-    from transformers.utils import cached_file
+    from transformers.utils.hub import cached_file
 
     file = cached_file(
         name,

@@ -1,5 +1,6 @@
 """Tiny models with random weights, and how to judge what they compute."""
 
+import copy
 import json
 import re
 
@@ -48,6 +49,15 @@ FAMILIES = {
         | {"layers_block_type": ["attention", "moe"], "n_routed_experts": 4}
         | {"moe_shared_expert_intermediate_size": 256},
     ),
+    "gemma-vision": (
+        "Gemma3ForConditionalGeneration",
+        {
+            "text_config": DECODER,
+            "vision_config": ENCODER
+            | {"image_size": 16, "patch_size": 4, "vision_use_head": False},
+        }
+        | {"mm_tokens_per_image": 4, "image_token_index": 0},
+    ),
     "gpt2": ("GPT2LMHeadModel", TOKENS | {"n_embd": HIDDEN, "n_layer": 2, "n_head": 2}),
     "bert": ("BertForMaskedLM", ENCODER | TOKENS),
     "vit": (
@@ -68,9 +78,9 @@ def tiny(family, dtype=torch.bfloat16, device=DEVICE, **keys):
     name, sizes = FAMILIES[family]
     kind = getattr(transformers, name)
     torch.manual_seed(0)
-    model = kind(kind.config_class(**sizes | keys)).eval()
+    model = kind(kind.config_class(**copy.deepcopy(sizes) | keys)).eval()
     for name, parameter in model.named_parameters():
-        if name.endswith("bias"):
+        if name.endswith("bias") or not parameter.any():
             parameter.data.normal_(std=0.1)
         parameter.data = parameter.data.bfloat16().to(dtype)
     return model.to(device)
@@ -92,6 +102,10 @@ def inputs_of(model):
     if model.main_input_name == "input_features":
         features = normal(config.num_mel_bins, 2 * config.max_source_positions)
         return {"input_features": features, "decoder_input_ids": ids}
+    if hasattr(config, "vision_config"):
+        size = config.vision_config.image_size
+        ids[:, : config.mm_tokens_per_image] = config.image_token_index
+        return {"input_ids": ids, "pixel_values": normal(3, size, size)}
     return {"input_ids": ids}
 
 

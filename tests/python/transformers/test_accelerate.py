@@ -22,7 +22,16 @@ from tilejit.torch import accelerate, report, restore, warm
 from tilejit.torch._warm import manifest_of
 
 WITH_EXPERTS = ["qwen3-moe", "mixtral", "gpt-oss", "deepseek", "nemotron"]
-WITH_GATED_MLP = ["llama", "qwen2", "qwen3", "gemma", "phi", "qwen3-moe", "deepseek"]
+WITH_GATED_MLP = [
+    "llama",
+    "qwen2",
+    "qwen3",
+    "gemma",
+    "gemma-vision",
+    "phi",
+    "qwen3-moe",
+    "deepseek",
+]
 
 
 @pytest.mark.parametrize("family", FAMILIES)

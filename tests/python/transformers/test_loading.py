@@ -64,6 +64,7 @@ def complaints(monkeypatch):
         ("deepseek", "ct-int4"),
         ("nemotron", "ct-int4"),
         ("gpt2", "gptq-int4"),
+        ("gemma-vision", "ct-int4"),
         ("whisper", "ct-int4"),
     ],
 )

@@ -4,13 +4,14 @@ It has a name of its own, so Transformers' other ways to load the same formats a
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import torch
 from safetensors.torch import load_file
 from transformers.integrations.accelerate import get_device
-from transformers.quantizers import HfQuantizer, register_quantization_config, register_quantizer
+from transformers.quantizers.auto import register_quantization_config, register_quantizer
+from transformers.quantizers.base import HfQuantizer
 from transformers.utils.quantization_config import QuantizationConfigMixin
 
 from tilejit._native import Error
@@ -28,13 +29,15 @@ _CACHE_SCALES = r"\.[qkv]_scale$"
 class Config(QuantizationConfigMixin):
     """`stored` is the checkpoint's own `quantization_config`."""
 
-    def __init__(self, stored: Mapping[str, Any], quant_method: str = METHOD) -> None:
+    def __init__(self, stored: Mapping[str, Any], quant_method: Any = METHOD) -> None:
         self.stored, self.quant_method = stored, quant_method
 
 
 @register_quantizer(METHOD)
 class Quantizer(HfQuantizer):
     """Transformers loads the rest of the model, and places all of it."""
+
+    quantization_config: Config
 
     requires_calibration = True
     is_compileable = True
@@ -59,11 +62,9 @@ class Quantizer(HfQuantizer):
             if device == "disk" or (device == "cpu" and has_gpu):
                 raise Error(f"from_pretrained: {name} is quantised, so it cannot be offloaded")
 
-    def _process_model_before_weight_loading(
-        self, model: Any, checkpoint_files: Sequence[str], device_map: object, **_: object
-    ) -> None:
+    def _process_model_before_weight_loading(self, model: Any, **loading: Any) -> None:
         tensors: dict[str, torch.Tensor] = {}
-        for file in checkpoint_files:
+        for file in loading["checkpoint_files"]:
             if not str(file).endswith(".safetensors"):
                 raise Error(f"from_pretrained: {file} is quantised, so it must be safetensors")
             tensors |= load_file(file)  # This maps the file, and reads none of it.
@@ -71,7 +72,7 @@ class Quantizer(HfQuantizer):
         if not found:
             raise Error("from_pretrained: the config is of a quantised model, but no layer is")
         self._names = list(found)
-        self.validate_environment(device_map)
+        self.validate_environment(loading["device_map"])
         self._packings = swap_modules(model, found, self.quantization_config.stored)
 
         for name in found:

@@ -150,7 +150,7 @@ def _swap_experts(
             take_experts(module, activation, word)
         yield Packing(module, f"packed_{matrix}", down.dtype, format, layers, stack_layers)
     for parameter in names_of_matrices(module):
-        _hold_place(module, parameter, down.new_empty(0))
+        _hold_place(module, parameter, down.new_empty(0, 1, 1))
 
 
 def swap_modules(model: nn.Module, found: Found, config: Config) -> list[Packing]:
