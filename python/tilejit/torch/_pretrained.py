@@ -85,6 +85,7 @@ def from_pretrained(
     dtype = _dtype_of(dtype, config)
     if stored := _take_quantisation(config, name, hub):
         config.quantization_config = {"quant_method": METHOD, "stored": stored}
+    keywords.setdefault("use_kernels", False)  # The Hub's would replace modules that tilejit takes.
     model = (model_class or _class_of(config)).from_pretrained(
         name, config=config, dtype=dtype, device_map=device_map, **hub, **trust, **keywords
     )
