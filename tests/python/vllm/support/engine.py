@@ -14,11 +14,15 @@ from vllm.engine.arg_utils import EngineArgs
 from vllm.model_executor.layers.rotary_embedding import _ROPE_DICT
 from vllm.model_executor.model_loader import get_model
 from vllm.model_executor.model_loader.reload.inplace import reload_weights_from_iterator
+from vllm.model_executor.models.qwen3_moe import Qwen3MoeForCausalLM
 
 import tilejit
 import tilejit_vllm
 
 MAX_TOKENS = 128
+
+# vLLM adds this too late for its first model, whose dense MLP then cannot load GPTQ weights.
+Qwen3MoeForCausalLM.packed_modules_mapping["gate_up_proj"] = ["gate_proj", "up_proj"]
 
 gc.freeze()  # vLLM collects garbage at each load, which takes long among all that it has imported.
 
