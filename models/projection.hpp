@@ -34,6 +34,16 @@ struct Projection {
   std::optional<Routing> routing = std::nullopt;
 };
 
+inline Projection alone(const char* name, int64_t n, int64_t k, std::optional<Share> share,
+                        bool has_bias = false) {
+  return {name, {{name, n, share}}, k, has_bias};
+}
+
+/// A projection whose K is cut among the ranks.
+inline Projection row_parallel(const char* name, int64_t n, Share k, bool has_bias) {
+  return {name, {{name, n, k, true}}, k.size, has_bias};
+}
+
 /// How a projection is stored in one decoder block.
 struct Stored {
   Quantisations merged;  ///< Empty if its parts have no format in common.

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "models/rank.hpp"
+
+namespace tilejit::model {
+
+/// Adds the dense MLPs, the routers, and the routed and shared experts.
+void add_mlps(Rank& rank);
+
+}  // namespace tilejit::model
