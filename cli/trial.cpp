@@ -2,11 +2,13 @@
 
 #include "cli/problems.hpp"
 #include "cli/trials/trials.hpp"
+#include "codegen/ops/open.hpp"
 
 namespace tilejit::cli {
 
 Json trial(const Runtime& runtime, const Problem& problem, const LaunchOptions& options) {
   const Json stated = Json::parse(problem.json());
+  refuse_if_open(stated);
 #define TILEJIT_RUN(Typed)                \
   if (stated["op"] == Schema<Typed>::kOp) \
     return trial_of(runtime, read_statement<Typed>(stated), options);

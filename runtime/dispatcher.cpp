@@ -39,7 +39,9 @@ const Dispatcher::OnDevice& Dispatcher::on_device(CUdevice device) {
     const Card card = card_of(device);
     std::unique_ptr<KernelSet> set = engine_->tuning().kernels_of(*op_, card);
     std::vector<std::atomic<CUkernel>> kernels(set->size());
-    return OnDevice{device, card.target, std::move(set), std::move(kernels)};
+    std::vector<std::atomic<bool>> is_left_to_core(set->size());
+    return OnDevice{device, card.target, std::move(set), std::move(kernels),
+                    std::move(is_left_to_core)};
   });
   last_device_ = &on;
   return on;
@@ -50,6 +52,25 @@ void Dispatcher::fail_not_cached(Range sizes, const Target& target) const {
        "{}: a kernel is not in the cache, and compiling is off; add this entry to the manifest, "
        "and warm it with this release for --target {}\n{}",
        name_, target.name(), to_text(op_->entry_for(sizes)));
+}
+
+bool Dispatcher::can_use_core(const OnDevice& on) const {
+  return !engine_->may_compile() && llvm::all_of(on.set->core(), [&](int kernel) {
+    return on.kernels[kernel] != nullptr ||
+           engine_->find(on.set->emit(kernel), on.target) != nullptr;
+  });
+}
+
+bool Dispatcher::leave_to_core(const OnDevice& on, llvm::ArrayRef<int> missing) {
+  if (!can_use_core(on)) return false;
+  for (const int kernel : on.set->core()) {
+    const Binary* binary = engine_->find(on.set->emit(kernel), on.target);
+    const ExitGuard guard;
+    on.kernels[kernel] = engine_->load(*binary, on.device);
+  }
+  for (const int kernel : missing) on.is_left_to_core[kernel] = true;
+  engine_->warn_of_core(on.set->emit(missing.front()));
+  return true;
 }
 
 bool Dispatcher::load(Range sizes) {
@@ -66,11 +87,16 @@ bool Dispatcher::load(Range sizes) {
     had_all = false;
     if (engine_->may_compile()) binaries[i] = engine_->fetch(source, on.target).binary;
   });
-  const ExitGuard guard;
+  std::vector<int> missing;
   for (size_t i = 0; i < needed.size(); ++i) {
-    if (binaries[i] != nullptr) on.kernels[needed[i]] = engine_->load(*binaries[i], on.device);
+    if (binaries[i] == nullptr) {
+      missing.push_back(needed[i]);
+    } else {
+      const ExitGuard guard;
+      on.kernels[needed[i]] = engine_->load(*binaries[i], on.device);
+    }
   }
-  return had_all;
+  return had_all || (!missing.empty() && leave_to_core(on, missing));
 }
 
 void Dispatcher::prepare(Range sizes) {
@@ -87,11 +113,11 @@ bool Dispatcher::has_kernels_for(Operands operands, Stream stream, const LaunchO
   const OnDevice& on = on_device(context.device());
   bool has_all = true;
   on.set->bind(call, [&](const Launch& step) {
-    has_all = has_all && (on.kernels[step.kernel] != nullptr ||
-                          (where == Search::cached &&
+    has_all = has_all && (on.kernels[step.kernel] != nullptr || on.is_left_to_core[step.kernel] ||
+                          (where != Search::loaded &&
                            engine_->find(on.set->emit(step.kernel), on.target) != nullptr));
   });
-  return has_all;
+  return has_all || (where == Search::core && can_use_core(on));
 }
 
 void Dispatcher::run(Operands operands, Stream stream, const LaunchOptions& options) {
@@ -113,15 +139,18 @@ void Dispatcher::run(Operands operands, Stream stream, const LaunchOptions& opti
   });
   on.set->bind(call, [&](const Launch& step) {
     std::atomic<CUkernel>& kernel = on.kernels[step.kernel];
-    if (kernel == nullptr) {
+    if (kernel == nullptr && !on.is_left_to_core[step.kernel]) {
       const KernelSource source = on.set->emit(step.kernel);
       const Binary* binary = engine_->may_compile() ? engine_->fetch(source, on.target).binary
                                                     : engine_->find(source, on.target);
-      if (binary == nullptr) fail_not_cached({size, size}, on.target);
-      const ExitGuard guard;
-      kernel = engine_->load(*binary, on.device);
+      if (binary != nullptr) {
+        const ExitGuard guard;
+        kernel = engine_->load(*binary, on.device);
+      } else if (!leave_to_core(on, step.kernel)) {
+        fail_not_cached({size, size}, on.target);
+      }
     }
-    launch(kernel, step, on.target, stream);
+    kernel != nullptr ? launch(kernel, step, on.target, stream) : step.use_core();
   });
 }
 

@@ -18,7 +18,8 @@ class Dispatcher {
              std::shared_ptr<const Recorder> recorder = nullptr);
 
   /// Loads the kernels for these sizes into the current context, and returns whether the cache had
-  /// them all. The others are compiled, or left out if compiling is off.
+  /// them all. The others are compiled. If compiling is off they are left out, and then it is
+  /// enough that the cache has the set's core.
   bool load(Range sizes);
 
   /// The same, but a kernel that is left out is an error.
@@ -28,7 +29,8 @@ class Dispatcher {
     return op_->workspace_bytes({name_, operands});
   }
 
-  enum class Search { loaded, cached };
+  /// Each takes in the one before it.
+  enum class Search { loaded, cached, core };
 
   /// Whether the call could be made with no compile. It checks the call, but launches nothing.
   bool has_kernels_for(Operands operands, Stream stream, const LaunchOptions& options,
@@ -42,9 +44,18 @@ class Dispatcher {
     Target target;
     std::unique_ptr<KernelSet> set;
     mutable std::vector<std::atomic<CUkernel>> kernels;  ///< Null until loaded.
+    mutable std::vector<std::atomic<bool>> is_left_to_core;
   };
 
   const OnDevice& on_device(CUdevice device);
+
+  /// Whether compiling is off, and the cache has the set's whole core.
+  bool can_use_core(const OnDevice& on) const;
+
+  /// Loads the core, and leaves the calls of these kernels to it. Returns false if it cannot be
+  /// used.
+  bool leave_to_core(const OnDevice& on, llvm::ArrayRef<int> missing);
+
   [[noreturn]] void fail_not_cached(Range sizes, const Target& target) const;
 
   std::shared_ptr<Engine> engine_;

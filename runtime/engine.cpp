@@ -88,6 +88,15 @@ void Engine::check_obtainable(const KernelSource& source, const Target& target) 
 
 bool Engine::may_compile() const { return settings_.on_miss == OnMiss::compile; }
 
+void Engine::warn_of_core(const KernelSource& missing) {
+  warn_once(
+      has_warned_of_core_,
+      fmt::format("{} is not in the cache, and compiling is off, so calls that lack their "
+                  "best tile take one that was warmed for every size. They give the same bits, "
+                  "but may be slower; for full speed, record a manifest and warm that",
+                  missing.name));
+}
+
 const Binary* Engine::look_up(const std::string& input, const KernelSource& source,
                               const Target& target) {
   {

@@ -62,6 +62,9 @@ class Engine {
   /// Whether a call that misses may compile.
   bool may_compile() const;
 
+  /// Says that a core has taken the place of this kernel, unless that has been said of another.
+  void warn_of_core(const KernelSource& missing);
+
   /// Loads the kernel into the current context. The handle is valid in every context of the device.
   CUkernel load(const Binary& binary, CUdevice device);
 
@@ -103,6 +106,7 @@ class Engine {
   std::atomic<bool> has_warned_of_writes_ = false;
   std::atomic<bool> has_warned_of_limit_ = false;
   std::atomic<bool> has_warned_of_driver_ = false;
+  std::atomic<bool> has_warned_of_core_ = false;
   std::atomic<int64_t> compiles_ = 0;
   std::atomic<int64_t> hits_ = 0;
   std::atomic<int64_t> loads_ = 0;

@@ -15,7 +15,8 @@ Plan<GemmArgs> plan_one_shot(const Runtime& runtime, Gemm problem, GemmArgs& arg
   const gemm::Scalings scalings = gemm::settle_scaling(args);
   if (scalings.size() > 1) {
     // Looking in the cache is slow, so it waits until no scaling has been found loaded.
-    for (const auto where : {Dispatcher::Search::loaded, Dispatcher::Search::cached}) {
+    using enum Dispatcher::Search;
+    for (const auto where : {loaded, cached, core}) {
       for (const Scaling scaling : scalings) {
         problem.scaling = scaling;
         Plan<GemmArgs> plan = runtime.plan(problem);

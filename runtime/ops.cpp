@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "codegen/ops/gemm/problem/infer.hpp"
+#include "codegen/ops/open.hpp"
 #include "codegen/ops/table.hpp"
 #include "runtime/one_shot.hpp"
 #include "runtime/state.hpp"
@@ -33,7 +34,9 @@ int64_t Plan<Args>::workspace_bytes(const Args& args) const {
 template <class Typed>
 Plan<typename Typed::Args> Runtime::plan(const Typed& problem) const {
   if constexpr (std::is_same_v<Typed, Problem>) {
-    std::unique_ptr<Op> op = read_op(parse_json(problem.json()));
+    const Json stated = parse_json(problem.json());
+    refuse_if_open(stated);
+    std::unique_ptr<Op> op = read_op(stated);
     const Range sizes = op->sizes();
     return {state_->dispatcher(std::move(op)), sizes};
   } else if constexpr (std::is_same_v<Typed, Custom>) {

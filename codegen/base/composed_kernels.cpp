@@ -20,6 +20,14 @@ std::vector<int> ComposedKernels::needed_for(Range sizes) const {
   return {needed.begin(), needed.end()};
 }
 
+std::vector<int> ComposedKernels::core() const {
+  std::vector<int> core;
+  for (const Part& part : parts_) {
+    for (const int kernel : part.kernels->core()) core.push_back(part.first + kernel);
+  }
+  return core;
+}
+
 void ComposedKernels::visit_tunable(Range sizes, TunableVisitor visit) {
   for (const Share& share : shares_of(sizes)) {
     if (share.takes_records) parts_[share.part].kernels->visit_tunable(share.sizes, visit);

@@ -12,6 +12,7 @@ class ComposedKernels : public KernelSet {
  public:
   int size() const final { return size_; }
   std::vector<int> needed_for(Range sizes) const final;
+  std::vector<int> core() const final;
   KernelSource emit(int kernel) const final;
   void visit_tunable(Range sizes, TunableVisitor visit) final;
 

@@ -59,9 +59,16 @@ struct Launch {
   bool overlap = false;
   llvm::ArrayRef<TensorMapSpec> maps{};  ///< A map of rank 0 is a placeholder, and is not encoded.
   llvm::ArrayRef<const void*> arguments{};
+
+  /// If it is set, the launcher may call it in place of making this launch. It is then handed a
+  /// launch that gives the same bits with a kernel of the set's core.
+  llvm::function_ref<void()> use_core{};
 };
 
 using Launcher = llvm::function_ref<void(const Launch&)>;
+
+/// What `Plan::prepare` asks for when it is given no sizes and the problem states none.
+inline constexpr Range kEverySize = {0, std::numeric_limits<int64_t>::max()};
 
 class Tunable;
 using TunableVisitor = llvm::function_ref<void(Tunable&, Range sizes)>;
@@ -80,6 +87,10 @@ class KernelSet {
     return all;
   }
 
+  /// A few kernels that suffice for every call, by way of `Launch::use_core`. Problems that differ
+  /// only in their sizes have few cores between them, so those can be warmed without the sizes.
+  virtual std::vector<int> core() const { return needed_for(kEverySize); }
+
   virtual KernelSource emit(int kernel) const = 0;
 
   /// Picks the kernels for a call that passed `Op::check`, and hands over their launches in order.
@@ -94,9 +105,6 @@ class KernelSet {
   /// op is called with these sizes.
   virtual void visit_tunable(Range /*sizes*/, TunableVisitor /*visit*/) {}
 };
-
-/// What `Plan::prepare` asks for when it is given no sizes and the problem states none.
-inline constexpr Range kEverySize = {0, std::numeric_limits<int64_t>::max()};
 
 /// A user's file, as some path reaches it.
 struct SourceFile {

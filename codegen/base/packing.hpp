@@ -3,6 +3,7 @@
 // What the host derives from a format of packed weights. templates/packed/layout.cuh has the
 // layout.
 
+#include <array>
 #include <cstdint>
 #include <string>
 
@@ -24,6 +25,9 @@ std::string packing_source(const Packing& packing);
 /// How many equal parts a GEMM cuts K into. A row's bits depend on this, so it must not depend on
 /// M.
 int parts_of_k(int64_t n, int64_t k);
+
+/// Square matrices of these widths have every number of parts between them.
+inline constexpr std::array<int64_t, 3> kWidthsOfAllParts = {128, 512, 1024};
 
 /// Refuses a dtype, an N or a K that the format cannot be packed for.
 void check_packable(std::string_view op, const Format& format, DType dtype, int64_t n, int64_t k);

@@ -8,6 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include "codegen/base/refuse.hpp"
+#include "codegen/ops/open.hpp"
 #include "tilejit/problem.hpp"
 
 namespace tilejit {
@@ -34,7 +35,8 @@ std::unique_ptr<Op> read_op(const Json& problem) {
   const auto& name = problem["op"].get_ref<const std::string&>();
   std::string known;
   for (const OpReader& op : kOps) {
-    if (llvm::StringRef(name).trim().lower() == op.name) return op.read(problem);
+    if (llvm::StringRef(name).trim().lower() == op.name)
+      return is_open(problem) ? open_op_of(problem, op.read) : op.read(problem);
     known += fmt::format("{}{}", known.empty() ? "" : ", ", op.name);
   }
   refuse("unknown op {}; the ops are {}", quote(name), known);

@@ -23,7 +23,8 @@ class TILEJIT_API Problem {
   explicit Problem(const Typed& problem, Range sizes = {});
 
   /// From an object such as `{"op":"gemm","m":"1..8192","n":4096,"k":4096,"dtype":"bf16"}`.
-  /// Relative paths in it are taken from `folder`.
+  /// Relative paths in it are taken from `folder`. A GEMM with no `n` and `k`, or a MoE layer with
+  /// no `hidden` and `intermediate`, stands for every size, and can only be warmed or preloaded.
   static Problem from_json(std::string_view text, const std::filesystem::path& folder = {});
 
   /// From the command line's form of that object: `gemm`, `m=1..8192`, `n=4096`, ...

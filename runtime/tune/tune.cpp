@@ -10,6 +10,7 @@
 #include <nlohmann/json.hpp>
 
 #include "codegen/base/refuse.hpp"
+#include "codegen/ops/open.hpp"
 #include "runtime/context.hpp"
 #include "runtime/parallel.hpp"
 #include "runtime/state.hpp"
@@ -162,8 +163,13 @@ TuneReport Runtime::tune(const Manifest& manifest, const TuneOptions& options,
   };
 
   std::vector<Point> points;
-  for (const Problem& problem : manifest.problems)
-    attempt(problem, [&] { tuner.add_points(problem, points); });
+  for (const Problem& problem : manifest.problems) {
+    if (is_open(parse_json(problem.json()))) {
+      state_->engine->log().write(LogLevel::warning, problem.json() + " has no sizes to tune");
+    } else {
+      attempt(problem, [&] { tuner.add_points(problem, points); });
+    }
+  }
   std::ranges::sort(points, {}, urgency_of);
   // The time limit is checked after each bucket, so every run times at least one.
   for (int64_t done = 0; done < std::ssize(points);) {

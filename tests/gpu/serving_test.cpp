@@ -44,6 +44,21 @@ TEST_F(Serving, AfterARecordedWarmUpNoSizeCompilesOrLoads) {
   EXPECT_EQ(serving.counters().compiles, 0);
 }
 
+TEST_F(Serving, AnOpenProblemServesAnySize) {
+  const Manifest manifest = Manifest::from_json(R"({"op":"gemm","dtype":"bf16"})");
+  EXPECT_THAT(Runtime({.cache_dir = cache_}).warm(manifest).failures, testing::IsEmpty());
+  const Runtime serving({.cache_dir = cache_, .on_miss = OnMiss::fail});
+  EXPECT_TRUE(serving.preload(manifest).missing.empty());
+  const int64_t loads = serving.counters().loads;
+  Seeded random(3);
+  for (int i = 0; i < 30; ++i) {
+    const GemmCase c = operands(random.size(900), i % 2);
+    serving.gemm(c.args(), stream());
+    EXPECT_TRUE(c.is_right());
+  }
+  EXPECT_EQ(serving.counters().loads, loads);
+}
+
 TEST_F(Serving, AMissHoldsTheEntryThatMendsIt) {
   const Runtime serving({.cache_dir = cache_, .on_miss = OnMiss::fail});
   const Manifest manifest = {{Problem({.n = 768, .k = 256}, {5, 5})}};

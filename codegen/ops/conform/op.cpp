@@ -41,6 +41,12 @@ class ConformingKernels : public KernelSet {
     return needed;
   }
 
+  std::vector<int> core() const override {
+    std::vector<int> core = own_->core();
+    core.push_back(own_->size());
+    return core;
+  }
+
   KernelSource emit(int kernel) const override {
     if (kernel < own_->size()) return own_->emit(kernel);
     const std::string name = "tilejit_conform";

@@ -30,6 +30,8 @@ class HopperKernel : public FootprintKernel<Footprint, Constants> {
   bool is_meant_for(const Work& work) const override {
     return !footprint_.is_small_m || work.m <= tile().m;
   }
+
+  bool is_in_core() const override { return is_core_tile(tile()); }
 };
 
 class HopperPipeline : public Pipeline {

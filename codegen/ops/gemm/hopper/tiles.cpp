@@ -1,7 +1,23 @@
 #include "codegen/ops/gemm/hopper/tiles.hpp"
 
+#include <algorithm>
+#include <array>
+#include <utility>
+
 namespace tilejit::gemm::hopper {
 namespace {
+
+/// The heights and widths that come nearest to the best tile over the layers of published models.
+constexpr std::array<std::pair<int, int>, 10> kCore = {{{16, 64},
+                                                        {64, 16},
+                                                        {64, 32},
+                                                        {64, 64},
+                                                        {64, 128},
+                                                        {64, 256},
+                                                        {128, 64},
+                                                        {128, 128},
+                                                        {128, 192},
+                                                        {128, 256}}};
 
 /// Each stage costs a round trip through its barriers, so tiles of few rows take more of K at once.
 int stage_depth(int rows, const Format& format) {
@@ -54,6 +70,10 @@ std::vector<Tile> tiles_for(const Variant& variant) {
   add(kLargeM, 128, {32, 48, 64, 80, 96, 112, 128, 144, 160, 176, 192, 208, 224, 240, 256});
   add(kLargeM, 256, {96, 128, 160, 176, 192});
   return tiles;
+}
+
+bool is_core_tile(const Tile& tile) {
+  return std::ranges::count(kCore, std::pair(tile.m, tile.n)) > 0;
 }
 
 }  // namespace tilejit::gemm::hopper

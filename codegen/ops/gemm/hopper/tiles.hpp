@@ -46,4 +46,7 @@ bool suits(const Tile& tile, const Variant& variant);
 /// Those that suit the variant.
 std::vector<Tile> tiles_for(const Variant& variant);
 
+/// See `Kernel::is_in_core`.
+bool is_core_tile(const Tile& tile);
+
 }  // namespace tilejit::gemm::hopper

@@ -23,6 +23,8 @@ class PackedKernel : public FootprintKernel<Footprint, Constants> {
   bool is_meant_for(const Work& work) const override {
     return tile().m >= 32 || work.m <= tile().m;
   }
+
+  bool is_in_core() const override { return is_core_tile(tile(), footprint_.variant); }
 };
 
 class PackedPipeline : public Pipeline {

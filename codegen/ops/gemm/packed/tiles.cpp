@@ -15,6 +15,27 @@ constexpr std::array<Family, 6> kFamilies = {{{"mma_x1", false, 1},
                                               {"wgmma_x2", true, 2},
                                               {"wgmma_x4", true, 4}}};
 
+struct CoreTile {
+  Tile tile;
+  int most_parts = 4;  ///< With more parts of K, a tile that sums several at once does its job.
+};
+
+/// Those that come nearest to the best tile over the layers of published models.
+constexpr std::array<CoreTile, 14> kCore = {{{{"mma_x1", 16, 64, 256}, 1},
+                                             {{"mma_x1", 16, 128, 256}},
+                                             {{"mma_x1", 32, 64, 128}},
+                                             {{"mma_x1", 64, 64, 128}},
+                                             {{"mma_x1", 64, 128, 128}},
+                                             {{"mma_x2", 16, 32, 256}, 2},
+                                             {{"mma_x4", 16, 16, 1024}},
+                                             {{"mma_x4", 16, 32, 1024}},
+                                             {{"wgmma_x1", 64, 64, 128}, 1},
+                                             {{"wgmma_x1", 64, 128, 128}},
+                                             {{"wgmma_x1", 128, 64, 128}, 1},
+                                             {{"wgmma_x1", 128, 128, 128}},
+                                             {{"wgmma_x2", 32, 64, 256}},
+                                             {{"wgmma_x2", 64, 64, 256}}}};
+
 void add(std::vector<Tile>& tiles, const Family& family, std::initializer_list<int> heights,
          std::initializer_list<int> widths, std::initializer_list<int> depths) {
   for (const int m : heights) {
@@ -78,6 +99,12 @@ std::vector<Tile> tiles_for(const Variant& variant, const Target& target) {
   }
   std::erase_if(tiles, [&](const Tile& tile) { return !suits(tile, variant); });
   return tiles;
+}
+
+bool is_core_tile(const Tile& tile, const Variant& variant) {
+  return std::ranges::any_of(kCore, [&](const CoreTile& core) {
+    return core.tile == tile && variant.parts <= core.most_parts;
+  });
 }
 
 }  // namespace tilejit::gemm::packed

@@ -40,4 +40,7 @@ struct Shape {
 /// Those whose sums fit in registers. They may still be too large for shared memory.
 std::vector<Tile> tiles_for(const Variant& variant, const Target& target);
 
+/// See `Kernel::is_in_core`.
+bool is_core_tile(const Tile& tile, const Variant& variant);
+
 }  // namespace tilejit::gemm::packed

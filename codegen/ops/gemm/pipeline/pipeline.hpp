@@ -65,6 +65,10 @@ class Kernel {
   /// Whether the selector should consider it for the work. It must be able to do any.
   virtual bool is_meant_for(const Work& /*work*/) const { return true; }
 
+  /// Whether it is one of the few that are warmed when N and K are not known. For any work, one of
+  /// a pipeline's core kernels must be meant for it.
+  virtual bool is_in_core() const { return true; }
+
   /// The output of the work must not be empty.
   virtual Schedule schedule(Cluster cluster, const Work& work) const = 0;
 

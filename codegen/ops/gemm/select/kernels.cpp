@@ -35,6 +35,8 @@ class SelectedKernels : public SingleLaunch, private Tunable {
     return needed;
   }
 
+  std::vector<int> core() const override { return selector_.core(); }
+
   int explain(Json& report) const override {
     const Work work = stated_work();
     const int64_t m = statement_.sizes.first;

@@ -83,9 +83,12 @@ Selector::Selector(const Gemm& problem, const Variant& variant, const Target& ta
     if (!llvm::is_contained(pipelines_, &kernel->pipeline()))
       pipelines_.push_back(&kernel->pipeline());
   }
+  for (const int index : all_of(kernels_)) {
+    if (kernels_[index]->is_in_core()) core_.push_back(index);
+  }
   // With a K of 0 the inputs are empty, and only the last pipeline is ever asked to take those.
   if (k_ == 0) pipelines_ = {pipelines_.back()};
-  finalists_ = std::vector<std::atomic<Finalists>>(pipelines_.size() * kBuckets);
+  finalists_ = std::vector<std::atomic<Finalists>>(2 * pipelines_.size() * kBuckets);
 }
 
 const Pipeline& Selector::pipeline_for(llvm::ArrayRef<Matrices> inputs) const {
@@ -110,8 +113,9 @@ Work Selector::work(int64_t batch, int64_t m, int sm_budget, int64_t expected_ro
                        sm_budget);
 }
 
-Selector::Finalists Selector::finalists(int bucket, const Pipeline& pipeline) const {
-  const auto position = std::ranges::find(pipelines_, &pipeline) - pipelines_.begin();
+Selector::Finalists Selector::finalists(int bucket, const Pipeline& pipeline, Among among) const {
+  const auto position = (among == Among::core ? std::ssize(pipelines_) : 0) +
+                        (std::ranges::find(pipelines_, &pipeline) - pipelines_.begin());
   std::atomic<Finalists>& memo = finalists_[position * kBuckets + bucket];
   Finalists found = memo.load(std::memory_order_relaxed);
   if (found.cluster_rows != 0) return found;
@@ -119,6 +123,7 @@ Selector::Finalists Selector::finalists(int bucket, const Pipeline& pipeline) co
   const auto best_for = [&](int64_t batch) {
     Work work = work_of_shape(batch, most_rows_in(bucket));
     work.rates = target_.rates_of_architecture();
+    if (among == Among::core) return fastest(kernels_, core_, work, pipeline).kernel;
     return fastest(kernels_, all_of(kernels_), work, pipeline).kernel;
   };
   const std::array both = {best_for(usual_batch_), best_for(kPlentifulBatch)};
@@ -132,8 +137,8 @@ Selector::Finalists Selector::finalists(int bucket, const Pipeline& pipeline) co
   return found;
 }
 
-Choice Selector::select(const Work& work, const Pipeline& pipeline) const {
-  const Finalists best = finalists(bucket_of(work.m), pipeline);
+Choice Selector::select(const Work& work, const Pipeline& pipeline, Among among) const {
+  const Finalists best = finalists(bucket_of(work.m), pipeline, among);
   if (work.batch == usual_batch_ && work.sms == sms_)
     return choice_of(best.usual, {best.cluster_rows, best.cluster_columns}, work);
   return fastest(kernels_, std::array<int, 2>{best.usual, best.other}, work, pipeline);
@@ -175,7 +180,7 @@ std::vector<int> Selector::needed_for(Range m) const {
   std::set<int> needed;
   for (int bucket = bucket_of(fewest); bucket <= bucket_of(work(1, m.last).m); ++bucket) {
     for (const Pipeline* pipeline : pipelines_) {
-      const Finalists best = finalists(bucket, *pipeline);
+      const Finalists best = finalists(bucket, *pipeline, Among::all);
       needed.insert({best.usual, best.other});
     }
   }

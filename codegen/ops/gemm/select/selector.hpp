@@ -21,6 +21,9 @@ struct Candidate {
   Estimate estimate;
 };
 
+/// Which of the catalog's kernels a choice is made from.
+enum class Among { all, core };
+
 /// Picks kernels for one problem on one target.
 ///
 /// Each bucket has two finalists in each pipeline: the best kernel for one matrix on all SMs, and
@@ -49,7 +52,7 @@ class Selector {
   Work work(int64_t batch, int64_t m, int sm_budget = 0, int64_t expected_rows = 0) const;
 
   /// It allocates nothing. For usual work it consults the cost model only once for each bucket.
-  Choice select(const Work& work, const Pipeline& pipeline) const;
+  Choice select(const Work& work, const Pipeline& pipeline, Among among = Among::all) const;
 
   /// It drops the cluster if the work does not suit it.
   Choice choice_of(int kernel, Cluster cluster, const Work& work) const;
@@ -70,6 +73,9 @@ class Selector {
   /// Every kernel that `select` can return for these values of M, in ascending order.
   std::vector<int> needed_for(Range m) const;
 
+  /// Every kernel that `select` can return from among the core. No size has a bearing on them.
+  const std::vector<int>& core() const { return core_; }
+
   /// Every legal way to do the work, fastest first.
   std::vector<Candidate> rank(const Work& work, const Pipeline& pipeline) const;
 
@@ -83,10 +89,11 @@ class Selector {
 
   bool has_batch() const { return grouping_ == Grouping::none || grouping_ == Grouping::indexed; }
   Work work_of_shape(int64_t batch, int64_t m, int sm_budget = 0) const;
-  Finalists finalists(int bucket, const Pipeline& pipeline) const;
+  Finalists finalists(int bucket, const Pipeline& pipeline, Among among) const;
 
   const Catalog& kernels_;
   llvm::SmallVector<const Pipeline*, 2> pipelines_;
+  std::vector<int> core_;
   Target target_;
   int64_t n_;
   int64_t k_;
@@ -94,7 +101,9 @@ class Selector {
   Grouping grouping_;
   int64_t groups_;
   int64_t usual_batch_;  ///< With groups, it is the few that a token or two go to.
-  mutable std::vector<std::atomic<Finalists>> finalists_;  ///< By pipeline, and then by bucket.
+
+  /// By `Among`, then by pipeline, and then by bucket.
+  mutable std::vector<std::atomic<Finalists>> finalists_;
 };
 
 }  // namespace tilejit::gemm

@@ -16,24 +16,7 @@ class SingleLaunch : public KernelSet {
 
   KernelSource emit(int kernel) const final { return kernel_at(kernel).emit(variant_.formula); }
 
-  void bind(const Call& call, Launcher launch) const final {
-    Arguments arguments(operands_, call);
-    const Matrices& out = arguments[Side::out];
-    const int64_t expected_rows = is_masked() ? call.integer("expected_rows", 0) : 0;
-    Work work = selector_.work(out.batch, out.lines, call.options.sm_budget, expected_rows);
-    work.constant_weights = call.options.constant_weights && call.options.overlap;
-    work.knows_tiles_early = !variant_.is_routed() || call.routing_is_settled;
-    const auto [kernel, schedule] =
-        choose(out.lines, work, selector_.pipeline_for(arguments.inputs()));
-    kernel_at(kernel).bind(arguments, schedule,
-                           {.kernel = kernel,
-                            .blocks = schedule.blocks,
-                            .threads = schedule.threads,
-                            .cluster = schedule.cluster.size(),
-                            .shared_bytes = schedule.shared_bytes,
-                            .overlap = call.options.overlap},
-                           launch);
-  }
+  void bind(const Call& call, Launcher launch) const final { bind_among(Among::all, call, launch); }
 
  protected:
   virtual const Kernel& kernel_at(int index) const = 0;
@@ -46,6 +29,29 @@ class SingleLaunch : public KernelSet {
   Variant variant_;
   OperandTable operands_;
   Selector selector_;
+
+ private:
+  void bind_among(Among among, const Call& call, Launcher launch) const {
+    Arguments arguments(operands_, call);
+    const Matrices& out = arguments[Side::out];
+    const int64_t expected_rows = is_masked() ? call.integer("expected_rows", 0) : 0;
+    Work work = selector_.work(out.batch, out.lines, call.options.sm_budget, expected_rows);
+    work.constant_weights = call.options.constant_weights && call.options.overlap;
+    work.knows_tiles_early = !variant_.is_routed() || call.routing_is_settled;
+    const Pipeline& pipeline = selector_.pipeline_for(arguments.inputs());
+    const auto [kernel, schedule] = among == Among::all ? choose(out.lines, work, pipeline)
+                                                        : selector_.select(work, pipeline, among);
+    const auto use_core = [&] { bind_among(Among::core, call, launch); };
+    kernel_at(kernel).bind(arguments, schedule,
+                           {.kernel = kernel,
+                            .blocks = schedule.blocks,
+                            .threads = schedule.threads,
+                            .cluster = schedule.cluster.size(),
+                            .shared_bytes = schedule.shared_bytes,
+                            .overlap = call.options.overlap,
+                            .use_core = use_core},
+                           launch);
+  }
 };
 
 }  // namespace tilejit::gemm
