@@ -70,6 +70,8 @@ void add_kernel_commands(CLI::App& app, Call& call) {
     sub->add_flag("--weight-only", arguments.serving.weight_only,
                   "Pack FP8 weights, and multiply them by 16-bit inputs")
         ->needs(model);
+    sub->add_option("--dtype", arguments.model_dtype, "bf16 or f16 (default: the config's)")
+        ->needs(model);
     return sub;
   };
   with_manifest("warm", warm,

@@ -22,6 +22,7 @@ struct Arguments {
   std::string model;
   ModelOptions serving;
   std::string layout = "engine";
+  std::optional<std::string> model_dtype;
   TuneOptions tuning;
 
   std::string input;  ///< The file or the spec that a command reads.

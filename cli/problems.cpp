@@ -9,6 +9,7 @@ Manifest manifest_of(const Arguments& arguments) {
   if (!arguments.model.empty()) {
     ModelOptions serving = arguments.serving;
     serving.layout = model::layout_named(arguments.layout);
+    if (arguments.model_dtype) serving.dtype = parse_dtype(*arguments.model_dtype);
     return Manifest::from_model(arguments.model, serving);
   }
   if (arguments.words.empty()) throw WrongCall("give a problem, a manifest or --model");

@@ -28,6 +28,14 @@ int report_failures(const std::vector<std::string>& failures) {
   return failures.empty() ? 0 : 1;
 }
 
+/// The notes come first, since the work may take minutes.
+Manifest announced_manifest(const Arguments& arguments) {
+  Manifest wanted = manifest_of(arguments);
+  for (const std::string& note : wanted.notes)
+    fmt::print(stderr, "tilejit: note: {}\n", printable(note));
+  return wanted;
+}
+
 template <class Report>
 int summarise(const Manifest& wanted, const Report& report, bool as_json) {
   if (isatty(STDERR_FILENO) != 0) fmt::print(stderr, "\r\033[K");
@@ -35,6 +43,7 @@ int summarise(const Manifest& wanted, const Report& report, bool as_json) {
                   {"failed", report.failures.size()}};
   summary.update(to_json(report));
   summary.erase("failures");
+  if (as_json && !wanted.notes.empty()) summary["notes"] = wanted.notes;
   const int status = report_failures(report.failures);
   verify::print_report(summary, as_json);
   return status;
@@ -43,18 +52,18 @@ int summarise(const Manifest& wanted, const Report& report, bool as_json) {
 }  // namespace
 
 int warm(const Arguments& arguments) {
-  const Manifest wanted = manifest_of(arguments);
+  const Manifest wanted = announced_manifest(arguments);
   return summarise(wanted, make_runtime(arguments).warm(wanted, bar_of("kernels")), arguments.json);
 }
 
 int tune(const Arguments& arguments) {
-  const Manifest wanted = manifest_of(arguments);
+  const Manifest wanted = announced_manifest(arguments);
   return summarise(wanted, make_runtime(arguments).tune(wanted, arguments.tuning, bar_of("sizes")),
                    arguments.json);
 }
 
 int manifest(const Arguments& arguments) {
-  const Manifest wanted = manifest_of(arguments);
+  const Manifest wanted = announced_manifest(arguments);
   fmt::print("{}", wanted.json());
   return report_failures(wanted.refused);
 }

@@ -63,6 +63,16 @@ bool Config::is_text(std::string_view key) const {
   return has(key) && object_->at(std::string(key)).is_string();
 }
 
+bool Config::is_object(std::string_view key) const {
+  return has(key) && object_->at(std::string(key)).is_object();
+}
+
+bool Config::is_positive(std::string_view key) const {
+  if (!has(key)) return false;
+  const Json& value = object_->at(std::string(key));
+  return value == true || (value.is_number() && value > 0);
+}
+
 void Config::reject(std::string_view key, std::string_view rule) const {
   Fields(alone(key), name_, {key}).reject(key, rule);
 }
@@ -131,7 +141,7 @@ std::vector<std::string> Config::nested_texts(std::string_view key) const {
 }
 
 Config Config::object(std::string_view key) const {
-  if (!has(key) || !object_->at(std::string(key)).is_object()) reject(key, "an object");
+  if (!is_object(key)) reject(key, "an object");
   return {object_->at(std::string(key)), fmt::format("{}[{}]", name_, quote(key))};
 }
 

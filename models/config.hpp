@@ -27,6 +27,10 @@ class Config {
   bool is_null(std::string_view key) const;
 
   bool is_text(std::string_view key) const;
+  bool is_object(std::string_view key) const;
+
+  /// Whether the value is true or a number above zero. It refuses nothing.
+  bool is_positive(std::string_view key) const;
 
   /// A whole number from `least` to `most`.
   int64_t integer(std::string_view key, int64_t least, int64_t most,

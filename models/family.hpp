@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "models/config.hpp"
@@ -9,19 +10,23 @@ namespace tilejit::model {
 
 enum class Attention { llama, mistral, qwen2, qwen3, latent, nemotron };
 enum class FeedForward { llama, dense, mixtral, qwen3_moe, deepseek, gpt_oss, nemotron };
+enum class Tower { none, qwen3, unknown };
 
 struct Family {
   std::string_view architecture;
   std::string_view model_type;
   Attention attention;
   FeedForward feed_forward;
-  bool has_text_config = false;
+  Tower tower = Tower::none;  ///< With one, the language model is under `text_config`.
   std::string_view blocks = "model.layers";  ///< The full name of the list of decoder blocks.
   std::string_view head = "lm_head";
   std::optional<DType> dtype = std::nullopt;  ///< For a config that states none.
 };
 
+/// The config's architecture, or else its `model_type`.
+std::string name_of_model(const Config& root);
+
 /// The architecture decides, since one `model_type` also serves classifiers and other heads.
-Family family_of(const Config& root);
+std::optional<Family> family_of(const Config& root);
 
 }  // namespace tilejit::model

@@ -17,7 +17,9 @@ std::optional<DType> stated_dtype(const Config& config) {
     if (!config.has(key)) continue;
     const DType dtype = config.dtype(key);
     if (dtype != DType::bf16 && dtype != DType::f16) {
-      config.reject(key, "bfloat16 or float16; set it to the one that the model is served in");
+      config.reject(key,
+                    "bfloat16 or float16; give the one that the model is served in with --dtype, "
+                    "or the option dtype");
     }
     if (stated && dtype != *stated) config.reject(key, "the same as dtype");
     stated = dtype;
@@ -63,8 +65,7 @@ ScaleFormat scale_format_of(const Config& quantisation) {
 }
 
 Quantisations packed_formats_of(const Scheme& scheme, std::string_view module) {
-  Quantisations formats;
-  for (const Scheme::Group& group : scheme.groups) formats.insert(group.format);
+  Quantisations formats = scheme.formats();
   formats.erase(Quantisation{});
   if (formats.size() < 2 || module.empty()) return formats;
   formats = scheme.of(module);
@@ -79,7 +80,8 @@ DType read_dtype(const Config& text, const Config& root, std::optional<DType> us
   if (const auto dtype = stated_dtype(root)) return *dtype;
   if (usual) return *usual;
   refuse(
-      R"(config: neither dtype nor torch_dtype is stated; add "dtype": "bfloat16" or "float16")");
+      "config: neither dtype nor torch_dtype is stated; give bf16 or f16 with --dtype, or the "
+      "option dtype");
 }
 
 Scheme read_scheme(const Config& text, const Config& root) {

@@ -9,8 +9,7 @@
 namespace tilejit::model {
 
 // The next two functions take the language model's section of a config (`text`) and the whole
-// config
-// (`root`), which for most families are the same object. If both have a key, `text` wins.
+// config (`root`), which for most families are the same object. If both have a key, `text` wins.
 
 /// bf16 or f16. `usual` is that of a family whose configs need not state it.
 DType read_dtype(const Config& text, const Config& root, std::optional<DType> usual);

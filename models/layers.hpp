@@ -7,24 +7,12 @@
 #include <vector>
 
 #include "codegen/base/format.hpp"
+#include "models/activation.hpp"
 #include "tilejit/manifest.hpp"
 #include "tilejit/pack.hpp"
 #include "tilejit/tensor.hpp"
 
 namespace tilejit::model {
-
-/// What follows an MLP's first projection.
-struct Activation {
-  enum Kind { silu, gelu, gelu_tanh, relu, clamped_swiglu, squared_relu };
-
-  Kind kind = silu;
-  double limit = 0;  ///< Of `clamped_swiglu`.
-
-  /// If so, the projection's N is the gate's rows and up's together.
-  bool is_gated() const { return kind != squared_relu; }
-
-  friend bool operator==(const Activation&, const Activation&) = default;
-};
 
 struct Routing {
   int64_t experts = 0;
@@ -63,6 +51,7 @@ struct Layer {
   std::optional<Routing> routing = std::nullopt;
   Quantisation format{};
   Quantisation next_format{};  ///< With an activation, of the projection that reads its output.
+  int64_t rows_per_token = 1;  ///< A vision tower has several patches for each token.
 
   friend bool operator==(const Layer&, const Layer&) = default;
 };
@@ -71,12 +60,20 @@ struct Model {
   DType dtype = DType::bf16;    ///< Of activations, and of plain weights.
   std::vector<Layer> layers{};  ///< Each once for each format that some decoder block has it in.
   ModelLayout layout = ModelLayout::engine;
+
+  /// The first projections of more sets of experts, which only ever run as a whole MoE layer.
+  std::vector<Layer> moe_layers{};
+
+  /// Kinds of layer that the model may have, in any size. Their own sizes mean nothing.
+  std::vector<Layer> open_layers{};
+
+  std::vector<std::string> notes{};
 };
 
 ModelLayout layout_named(std::string_view name);
 
 /// The linear layers that one rank holds, from the text of a Hugging Face `config.json`, and of the
-/// `hf_quant_config.json` beside it if there is one. Refuses whatever it would have to guess.
+/// `hf_quant_config.json` beside it if there is one. It guesses no size.
 Model read_model(std::string_view text, const ModelOptions& options,
                  std::optional<std::string_view> hf_quant_config = std::nullopt);
 

@@ -19,7 +19,10 @@ std::vector<Mixer> mixers_of(const Config& config, int64_t most) {
   const bool is_list = config.has("layers_block_type");
   const std::string_view key = is_list ? "layers_block_type" : "hybrid_override_pattern";
   const MixerNames& known = is_list ? kMixerWords : kMixerLetters;
-  const std::vector<std::string> words = config.texts("layers_block_type");
+  std::vector<std::string> words = config.texts("layers_block_type");
+  // Newer releases of Transformers save the names that other families have for these.
+  std::ranges::replace(words, "linear_attention", "mamba");
+  std::ranges::replace(words, "full_attention", "attention");
   const std::string letters = is_list ? "" : config.word(key);
   const int64_t blocks = std::ssize(words) + std::ssize(letters);
   if (blocks < 1 || blocks > most) config.reject(key, fmt::format("of 1 to {} blocks", most));

@@ -2,30 +2,18 @@
 
 #include <algorithm>
 
+#include <llvm/ADT/STLExtras.h>
+#include <nlohmann/json.hpp>
+
 #include "codegen/base/refuse.hpp"
 #include "codegen/ops/gemm/problem/problem.hpp"
+#include "codegen/ops/open.hpp"
 #include "tilejit/moe.hpp"
 #include "tilejit/pack.hpp"
 #include "tilejit/quantize.hpp"
 
 namespace tilejit::model {
 namespace {
-
-/// The activation of two expressions, each of which is a name or is in brackets.
-std::string expression_of(Activation activation, std::string_view gate, std::string_view up) {
-  const auto bare = [](std::string_view sum) {
-    return sum.starts_with('(') ? sum.substr(1, sum.size() - 2) : sum;
-  };
-  if (activation.kind == Activation::squared_relu)
-    return fmt::format("relu({0}) * relu({0})", bare(up));
-  if (activation.kind == Activation::clamped_swiglu) {
-    return fmt::format(
-        "(clamp({1}, -{2}, {2}) + 1) * min({0}, {2}) * sigmoid(1.702 * min({0}, {2}))", bare(gate),
-        bare(up), activation.limit);
-  }
-  constexpr std::array kFunctions = {"silu", "gelu", "gelu_tanh", "relu"};
-  return fmt::format("{}({}) * {}", kFunctions.at(activation.kind), bare(gate), up);
-}
 
 /// The GEMM uses row scaling if either of its inputs has a scale for each row.
 Scaling scaling_of(const Quantisation& format) {
@@ -107,10 +95,46 @@ std::vector<Problem> problems_of(const Model& model, const Layer& layer, int64_t
   if (layer.format.has_fp8_inputs() && !layer.format.has_tensor_inputs)
     problems.emplace_back(Quantize{model.dtype, scaling_of(layer.format), layer.format.scale_fmt});
   if (const auto moe = moe_of(model, layer)) problems.emplace_back(*moe, Range{1, max_tokens});
-  const Range m = {1, max_tokens * (layer.routing ? layer.routing->top_k : 1)};
+  const Range m = {1, max_tokens * (layer.routing ? layer.routing->top_k : layer.rows_per_token)};
   if (model.layout == ModelLayout::engine) problems.emplace_back(plain_gemm(model, layer), m);
   problems.emplace_back(fused_gemm(model, layer), m);
   return problems;
+}
+
+std::vector<Problem> moe_problems_of(const Model& model, const Layer& layer, int64_t max_tokens) {
+  const auto moe = moe_of(model, layer);
+  return moe ? std::vector{Problem(*moe, {1, max_tokens})} : std::vector<Problem>();
+}
+
+std::vector<Problem> open_problems_of(const Model& model, const Layer& layer,
+                                      int64_t /*max_tokens*/) {
+  std::vector<Problem> problems = (layer.routing ? moe_problems_of : problems_of)(model, layer, 1);
+  // GPT-2's `Conv1D` holds its weights transposed.
+  if (model.layout == ModelLayout::transformers && layer.has_bias && !layer.activation &&
+      layer.format.weights == nullptr) {
+    Gemm transposed = fused_gemm(model, layer);
+    transposed.b_major = Major::column;
+    problems.emplace_back(transposed);
+  }
+  for (Problem& problem : problems)
+    problem = Problem::from_json(to_text(without_sizes(parse_json(problem.json()))));
+  return problems;
+}
+
+/// One kernel packs every format, so one layer stands for all. Transformers' routers and embeddings
+/// read their own weights, which are unpacked for them.
+std::vector<Problem> packing_problems_of(const Model& model) {
+  for (const Layer& layer :
+       llvm::concat<const Layer>(model.layers, model.moe_layers, model.open_layers)) {
+    if (!layer.format.is_packed()) continue;
+    const std::string format(layer.format.weights->name);
+    std::vector problems = {
+        Problem(Pack{layer.n, layer.k, format, model.dtype, layer.format.checkpoint})};
+    if (model.layout == ModelLayout::transformers)
+      problems.emplace_back(Unpack{layer.n, layer.k, format, model.dtype});
+    return problems;
+  }
+  return {};
 }
 
 }  // namespace
@@ -119,21 +143,21 @@ Manifest manifest_of(const Model& model, int64_t max_tokens) {
   if (max_tokens < 1 || max_tokens > gemm::kMaxExtent) {
     refuse("max_tokens is {}, but must be from 1 to 2^30", max_tokens);
   }
-  Manifest manifest;
-  for (const Layer& layer : model.layers) {
-    for (Problem& problem :
-         with_context(layer.name, [&] { return problems_of(model, layer, max_tokens); })) {
+  Manifest manifest = {.notes = model.notes};
+  const auto add = [&](std::vector<Problem> problems) {
+    for (Problem& problem : problems) {
       if (std::ranges::count(manifest.problems, problem.json(), &Problem::json) == 0)
         manifest.problems.push_back(std::move(problem));
     }
-  }
-  // One kernel packs every format, so one layer stands for all.
-  const auto packed = std::ranges::find_if(model.layers, &Quantisation::is_packed, &Layer::format);
-  if (packed != model.layers.end()) {
-    manifest.problems.emplace_back(Pack{packed->n, packed->k,
-                                        std::string(packed->format.weights->name), model.dtype,
-                                        packed->format.checkpoint});
-  }
+  };
+  const auto add_each = [&](const std::vector<Layer>& layers, auto derive) {
+    for (const Layer& layer : layers)
+      add(with_context(layer.name, [&] { return derive(model, layer, max_tokens); }));
+  };
+  add_each(model.layers, problems_of);
+  add_each(model.moe_layers, moe_problems_of);
+  add_each(model.open_layers, open_problems_of);
+  add(packing_problems_of(model));
   return manifest;
 }
 

@@ -26,6 +26,13 @@ void check_whole_blocks(const Part& part, const Quantisations& formats, int64_t 
 
 }  // namespace
 
+void add_in_formats(std::vector<Layer>& layers, Layer layer, const Quantisations& formats) {
+  for (const Quantisation& format : formats) {
+    layer.format = format;
+    if (std::ranges::find(layers, layer) == layers.end()) layers.push_back(layer);
+  }
+}
+
 int64_t Rank::split(std::string_view what, int64_t size) const {
   if (size % tp != 0) refuse("tp is {}, but must divide {}, which is {}", tp, what, size);
   return size / tp;
@@ -51,13 +58,6 @@ Blocks Rank::blocks_of(Mixer kind) const {
   return blocks;
 }
 
-void Rank::add(Layer layer, const Quantisations& formats) {
-  for (const Quantisation& format : formats) {
-    layer.format = format;
-    if (std::ranges::find(layers, layer) == layers.end()) layers.push_back(layer);
-  }
-}
-
 Layer Rank::add_parts(const std::string& prefix, const Projection& projection,
                       const Stored& stored) {
   const auto layer = [&](const std::string& name, int64_t n) {
@@ -80,7 +80,10 @@ void Rank::add_to(const Blocks& blocks, std::string_view parent, const Projectio
   for (const std::string& block : blocks) {
     const Stored stored = stored_as(scheme, fmt::format("{}.{}", block, parent), projection);
     const Layer merged = add_parts("", projection, stored);
-    if (is_merged || projection.parts.size() == 1) add(merged, stored.merged);
+    Quantisations formats = stored.merged;
+    // In Transformers, only packed layers are ever merged.
+    if (!is_merged && projection.parts.size() > 1) formats.erase(Quantisation{});
+    add(merged, formats);
   }
 }
 

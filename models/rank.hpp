@@ -19,6 +19,9 @@ inline constexpr int64_t kMaxCount = 1 << 12;
 /// The full names of some decoder blocks.
 using Blocks = std::vector<std::string>;
 
+/// Adds the layer in each of these formats that it is not yet in.
+void add_in_formats(std::vector<Layer>& layers, Layer layer, const Quantisations& formats);
+
 /// Collects the layers of one rank.
 struct Rank {
   const Config& config;  ///< The language model's section.
@@ -28,6 +31,8 @@ struct Rank {
   bool is_merged;
   int64_t hidden = width("hidden_size");
   std::vector<Layer> layers{};
+  std::vector<Layer> moe_layers{};  ///< As in `Model`.
+  std::vector<std::string> notes{};
 
   int64_t width(std::string_view key) const { return config.integer(key, 1, kMaxWidth); }
   int64_t count(std::string_view key) const { return config.integer(key, 1, kMaxCount); }
@@ -42,8 +47,9 @@ struct Rank {
   Blocks every_block() const;
   Blocks blocks_of(Mixer kind) const;
 
-  /// Adds the layer in each of these formats that it is not yet in.
-  void add(Layer layer, const Quantisations& formats);
+  void add(const Layer& layer, const Quantisations& formats) {
+    add_in_formats(layers, layer, formats);
+  }
 
   /// Adds the parts of a projection that are run separately, and returns its merged layer.
   Layer add_parts(const std::string& prefix, const Projection& projection, const Stored& stored);

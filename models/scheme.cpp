@@ -39,6 +39,12 @@ Quantisations Scheme::of_head_or_router(std::string_view name, bool is_optional)
   return formats;
 }
 
+Quantisations Scheme::formats() const {
+  Quantisations all;
+  for (const Group& group : groups) all.insert(group.format);
+  return all;
+}
+
 bool Scheme::excludes(std::string_view name) const {
   return best_match(exclusions, name) > Match::for_some_readers;
 }

@@ -38,6 +38,9 @@ struct Scheme {
   /// The same for the head or a router. Engines may keep it in 16 bits anyway if `is_optional`.
   Quantisations of_head_or_router(std::string_view name, bool is_optional) const;
 
+  /// Those of all the groups.
+  Quantisations formats() const;
+
   bool excludes(std::string_view name) const;
 
   /// How a block's whole set of experts, such as `model.layers.0.mlp.experts`, is excluded.

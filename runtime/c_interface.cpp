@@ -95,11 +95,12 @@ RuntimeOptions runtime_options(const Json& object) {
 }
 
 ModelOptions model_options(const Json& object) {
-  const Fields fields(object, "options", {"tp", "max_tokens", "layout", "weight_only"});
+  const Fields fields(object, "options", {"tp", "max_tokens", "layout", "weight_only", "dtype"});
   const ModelOptions defaults;
   return {fields.small_integer("tp", defaults.tp),
           fields.integer("max_tokens", defaults.max_tokens),
-          model::layout_named(fields.text("layout", "engine")), fields.flag("weight_only")};
+          model::layout_named(fields.text("layout", "engine")), fields.flag("weight_only"),
+          fields.has("dtype") ? std::optional(fields.dtype("dtype")) : std::nullopt};
 }
 
 TuneOptions tune_options(const Json& object) {

@@ -1,5 +1,7 @@
 #include "runtime/manifest.hpp"
 
+#include <algorithm>
+
 #include <nlohmann/json.hpp>
 
 #include "codegen/base/fields.hpp"
@@ -10,14 +12,15 @@
 namespace tilejit {
 namespace {
 
-constexpr int kManifestVersion = 1;
+/// Version 2 adds notes. A manifest with none is written as version 1, for older releases to read.
+constexpr int kManifestVersion = 2;
 constexpr size_t kMostProblems = 10000;
 
 }  // namespace
 
-Json entries_of(std::string_view manifest) {
+ManifestFile read_manifest(std::string_view manifest) {
   const Json whole = parse_json(manifest);
-  if (whole.contains("op")) return Json::array({whole});
+  if (whole.contains("op")) return {Json::array({whole})};
   // The version is checked before the other keys, since a newer version may have different ones.
   if (whole.contains("version") && integer_of(whole["version"]).value_or(0) > kManifestVersion) {
     refuse("manifest: version is {}, but this tilejit reads up to version {}; upgrade it",
@@ -25,27 +28,34 @@ Json entries_of(std::string_view manifest) {
   }
   if (whole.contains("model_type"))
     refuse("this is a model's config, not a manifest; pass it with --model");
-  const Fields fields(whole, "manifest", {"version", "problems"});
-  if (fields.integer("version") != kManifestVersion) fields.reject("version", "1");
+  const Fields fields(whole, "manifest", {"version", "notes", "problems"});
+  if (fields.integer("version") < 1) fields.reject("version", "1 or 2");
   if (!fields.at("problems").is_array()) fields.reject("problems", "a list");
   if (whole["problems"].size() > kMostProblems) {
     refuse("manifest: it has {} problems, but the limit is {}", whole["problems"].size(),
            kMostProblems);
   }
-  return whole["problems"];
+  const Json notes = fields.list("notes");
+  if (!std::ranges::all_of(notes, [](const Json& note) { return note.is_string(); }))
+    fields.reject("notes", "a list of strings");
+  return {whole["problems"], notes.get<std::vector<std::string>>()};
 }
 
-std::string manifest_of(const std::vector<std::string>& entries) {
-  std::string text = fmt::format(R"({{"version":{},"problems":[)", kManifestVersion);
+std::string manifest_of(const std::vector<std::string>& entries,
+                        const std::vector<std::string>& notes) {
+  std::string text = notes.empty() ? R"({"version":1,)"
+                                   : fmt::format("{{\"version\":{},\"notes\":{},\n",
+                                                 kManifestVersion, to_text(notes));
+  text += R"("problems":[)";
   for (const std::string& entry : entries)
     text += (&entry == entries.data() ? "\n  " : ",\n  ") + entry;
   return text + "\n]}\n";
 }
 
 Manifest Manifest::from_json(std::string_view text, const std::filesystem::path& folder) {
-  const Json entries = entries_of(text);
+  const auto [entries, notes] = read_manifest(text);
   const std::vector<int> lines = lines_of_items(text, "problems");
-  Manifest manifest;
+  Manifest manifest = {.notes = notes};
   for (size_t i = 0; i < entries.size(); ++i) {
     try {
       manifest.problems.push_back(Problem::from_json(to_text(entries[i]), folder));
@@ -70,7 +80,7 @@ std::string Manifest::json() const {
   std::vector<std::string> entries;
   entries.reserve(problems.size());
   for (const Problem& problem : problems) entries.push_back(problem.json());
-  return manifest_of(entries);
+  return manifest_of(entries, notes);
 }
 
 }  // namespace tilejit

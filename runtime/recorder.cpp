@@ -31,15 +31,16 @@ std::optional<std::string> with_problem(const std::string& manifest, const Op& o
   const Json identity = op.entry_for({});
   std::vector<std::string> entries;
   bool is_new = true;
-  for (const Json& entry : manifest.empty() ? Json::array() : entries_of(manifest)) {
+  const ManifestFile file = manifest.empty() ? ManifestFile() : read_manifest(manifest);
+  for (const Json& entry : file.entries) {
     const std::optional<Range> known = is_new ? sizes_if_same(entry, identity) : std::nullopt;
     if (known && op.entry_for(hull(*known, sizes)) == op.entry_for(*known)) return std::nullopt;
     entries.push_back(to_text(known ? op.entry_for(hull(*known, sizes)) : entry));
     is_new = is_new && !known;
   }
   if (is_new) entries.push_back(to_text(op.entry_for(sizes)));
-  std::string text = manifest_of(entries);
-  with_context("it is full, and could not be read if it grew", [&] { entries_of(text); });
+  std::string text = manifest_of(entries, file.notes);
+  with_context("it is full, and could not be read if it grew", [&] { read_manifest(text); });
   return text;
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -25,6 +26,9 @@ struct ModelOptions {
 
   /// Whether FP8 weights are packed and multiplied by 16-bit inputs, as narrower ones always are.
   bool weight_only = false;
+
+  /// bf16 or f16, in place of the config's. It is needed if that states none, or float32.
+  std::optional<DType> dtype = std::nullopt;
 };
 
 /// Problems to warm or preload.
@@ -33,6 +37,9 @@ struct TILEJIT_API Manifest {
 
   /// What was stated but is not among them, each with its place and the reason.
   std::vector<std::string> refused{};
+
+  /// For people to read, such as that a model's sizes are not known and every size is covered.
+  std::vector<std::string> notes{};
 
   /// From `{"version":1,"problems":[...]}`, or from one problem alone. Throws if the whole cannot
   /// be read. Relative paths in it are taken from its own folder, or from `folder`.

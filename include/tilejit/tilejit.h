@@ -69,7 +69,8 @@ TILEJIT_API tilejit_status tilejit_counter(const tilejit_runtime* runtime, const
 // ---- Warm-up ----
 
 /// The manifest of a Hugging Face `config.json` or its folder. `options` is null, or an object such
-/// as `{"tp":2,"max_tokens":16384,"layout":"engine","weight_only":false}`.
+/// as `{"tp":2,"max_tokens":16384,"layout":"engine","weight_only":false,"dtype":"bf16"}`. If the
+/// model's sizes are not known, the manifest covers every size, and says so in its `notes`.
 TILEJIT_API tilejit_status tilejit_model_manifest(const char* path, const char* options,
                                                   char** manifest);
 

@@ -113,15 +113,19 @@ void bind_problems(nb::module_& module) {
   nb::class_<Manifest>(module, "Manifest")
       .def_static("from_json", [](std::string_view text) { return Manifest::from_json(text); })
       .def_static("from_file", &Manifest::from_file)
-      .def_static("from_model",
-                  [](const fs::path& path, int tp, int64_t max_tokens, std::string_view layout,
-                     bool weight_only) {
-                    return Manifest::from_model(
-                        path, {tp, max_tokens, model::layout_named(layout), weight_only});
-                  })
+      .def_static(
+          "from_model",
+          [](const fs::path& path, int tp, int64_t max_tokens, std::string_view layout,
+             bool weight_only, std::optional<std::string_view> dtype) {
+            return Manifest::from_model(
+                path, {tp, max_tokens, model::layout_named(layout), weight_only,
+                       dtype ? std::optional(parse_dtype(*dtype)) : std::nullopt});
+          },
+          nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none())
       .def("json", &Manifest::json)
       .def_ro("problems", &Manifest::problems)
-      .def_ro("refused", &Manifest::refused);
+      .def_ro("refused", &Manifest::refused)
+      .def_ro("notes", &Manifest::notes);
 }
 
 void bind_calls(nb::module_& module) {

@@ -76,13 +76,18 @@ class Manifest:
         max_tokens: int = 8192,
         layout: Literal["engine", "transformers"] = "engine",
         weight_only: bool = False,
+        dtype: object = None,
     ) -> Manifest:
         """The layers of a Hugging Face model, from its `config.json` or the folder that holds it.
 
         The `transformers` layout is what `tilejit.torch.accelerate` calls. With `weight_only`,
-        FP8 weights are those that `pack` gives, and are multiplied by 16-bit inputs.
+        FP8 weights are those that `pack` gives, and are multiplied by 16-bit inputs. `dtype`,
+        such as "bf16" or `torch.float16`, replaces the config's. For an architecture that is not
+        known, the problems cover every size, and `notes` says so.
         """
-        return cls(_native.Manifest.from_model(path, tp, max_tokens, layout, weight_only).json())
+        name = None if dtype is None else str(dtype)
+        model = _native.Manifest.from_model(path, tp, max_tokens, layout, weight_only, name)
+        return cls(model.json())
 
     @property
     def problems(self) -> list[dict[str, Any]]:
@@ -93,6 +98,11 @@ class Manifest:
     def refused(self) -> list[str]:
         """What was stated but is not among the problems, each with its place and the reason."""
         return self._native.refused
+
+    @property
+    def notes(self) -> list[str]:
+        """For people to read, such as that a model's sizes are not known."""
+        return self._native.notes
 
     def json(self) -> str:
         """The text of a manifest file."""

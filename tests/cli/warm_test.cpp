@@ -58,7 +58,8 @@ TEST_F(Warm, AManifestThatCannotBeReadGetsItsNameAndThePlace) {
   std::string many = R"({"version":1,"problems":[0)";
   for (int i = 0; i < 10000; ++i) many += ",0";
   for (const auto& [text, message] : std::vector<std::pair<std::string, std::string>>{
-           {R"({"version":2,"kernels":[]})", "version is 2"},
+           {R"({"version":3,"kernels":[]})", "version is 3"},
+           {R"({"version":2,"notes":[1],"problems":[]})", "a list of strings"},
            {R"({"problems":[]})", "version is missing"},
            {R"({"version":1,"problem":[]})", R"(did you mean "problems")"},
            {"{\"version\":1,\n\"problems\":[{},]}", "line 2, column 16"},
@@ -109,6 +110,31 @@ TEST_F(Warm, AnFp8ModelWithExpertsWarmsItsMoeLayer) {
   const Outcome older = tilejit(model + " --target a100");
   EXPECT_EQ(older.status, 1);
   EXPECT_THAT(older.err, HasSubstr("e4m3, which needs a Hopper GPU"));
+}
+
+TEST_F(Warm, AnUnknownModelSaysThatItCoversEverySize) {
+  save("config.json", R"({"model_type":"novel","hidden_act":"silu"})");
+  EXPECT_THAT(tilejit("manifest --model .").err, HasSubstr("--dtype"));
+  const Outcome made = tilejit("manifest --model . --dtype float16");
+  EXPECT_THAT(made.err, AllOf(HasSubstr("note: "), HasSubstr("every size")));
+  EXPECT_EQ(made.json()["version"], 2);
+  EXPECT_EQ(made.json()["problems"][0].dump(), R"({"dtype":"f16","op":"gemm"})");
+  save("m.json", made.out);
+  EXPECT_EQ(tilejit("manifest m.json").out, made.out);
+  const Outcome warmed =
+      tilejit("warm m.json --json --target a100",
+              "MOCK_NVRTC_VERSION=13000 TILEJIT_NVRTC=" TILEJIT_MOCKS "/libmock_nvrtc.so");
+  EXPECT_EQ(warmed.status, 0) << warmed.err;
+  EXPECT_THAT(warmed.out, AllOf(HasSubstr(R"("compiled":12)"), HasSubstr(R"("notes":[)")));
+}
+
+TEST_F(Warm, AProblemWithNoSizesCanOnlyBeWarmed) {
+  for (const std::string command : {"run", "explain", "emit"}) {
+    const Outcome outcome = tilejit(command + " gemm m=1 dtype=bf16");
+    EXPECT_EQ(outcome.status, 1);
+    EXPECT_THAT(outcome.err, AllOf(HasSubstr("n and k are missing"), HasSubstr("only be warmed")));
+  }
+  EXPECT_THAT(tilejit("explain moe dtype=bf16").err, HasSubstr("hidden and intermediate are"));
 }
 
 TEST_F(Warm, FailsIfTheKernelsCannotBeKept) {

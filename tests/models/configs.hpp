@@ -95,7 +95,7 @@ inline Lines layers(const Keys& keys, int tp = 1) {
   const Lines activations = {" silu", " gelu", " gelu_tanh", " relu", " clamped", " relu2"};
   const Lines formats = {" tensor", " channel", " block"};
   Lines lines;
-  for (const auto& [name, n, k, has_bias, activation, routing, format, next] :
+  for (const auto& [name, n, k, has_bias, activation, routing, format, next, rows] :
        model_of(keys, tp).layers) {
     const Format* weights = format.weights;
     const std::string stored = weights == nullptr ? ""

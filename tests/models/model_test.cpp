@@ -88,8 +88,7 @@ TEST(Model, Qwen3Moe) {
 
 TEST(Model, Qwen3VlIsItsTextModel) {
   const Keys dense = {{"architectures", R"(["Qwen3VLForConditionalGeneration"])"},
-                      {"text_config", text_of(qwen3({{"architectures", ""}}))},
-                      {"vision_config", R"({"hidden_size": 1152})"}};
+                      {"text_config", text_of(qwen3({{"architectures", ""}}))}};
   const Keys moe = {{"architectures", R"(["Qwen3VLMoeForConditionalGeneration"])"},
                     {"text_config", text_of(qwen3_moe({{"torch_dtype", ""}}))},
                     {"dtype", R"("float16")"},
@@ -100,6 +99,28 @@ TEST(Model, Qwen3VlIsItsTextModel) {
   }
   EXPECT_EQ(model_of(moe).dtype, DType::f16);
   EXPECT_THAT(reading(with(dense, {{"text_config", ""}})), is_refused("text_config is missing"));
+}
+
+TEST(Model, Qwen3VlsTower) {
+  Keys keys = {{"architectures", R"(["Qwen3VLForConditionalGeneration"])"},
+               {"text_config", text_of(qwen3())},
+               {"vision_config",
+                R"({"hidden_size": 1152, "intermediate_size": 4304, "out_hidden_size": 5120})"}};
+  const Lines split = {
+      "visual.attn.qkv 1728x1152 bias",          "visual.attn.proj 1152x576 bias",
+      "visual.mlp.linear_fc1 2152x1152 bias",    "visual.mlp.linear_fc2 1152x2152 bias",
+      "visual.merger.linear_fc1 2304x4608 bias", "visual.merger.linear_fc2 5120x2304 bias"};
+  EXPECT_THAT(layers(keys, 2), testing::IsSupersetOf(split));
+  EXPECT_THAT(layers(keys, 32), Contains("visual.attn.qkv 3456x1152 bias"));
+  EXPECT_THAT(problems(keys), Contains(entry(3456, 1152, "bf16", 4 * 300)));
+
+  const std::string quantised_qkv = "visual.attn.qkv 3456x1152 bias int4_g128_zp";
+  const std::string awq = R"({"quant_method": "awq", "bits": 4, "group_size": 128)";
+  keys["quantization_config"] = awq + "}";
+  EXPECT_THAT(layers(keys), Contains(quantised_qkv));
+  EXPECT_THAT(layers(keys), Contains(testing::StartsWith("visual.mlp.linear_fc2")).Times(1));
+  keys["quantization_config"] = awq + R"(, "modules_to_not_convert": ["visual"]})";
+  EXPECT_THAT(layers(keys), testing::Not(Contains(quantised_qkv)));
 }
 
 TEST(Model, DeepSeekV3) {
@@ -173,13 +194,12 @@ TEST(Model, Fp8Scales) {
   EXPECT_THAT(reading(compressed(fp8 + R"("group")")), is_refused(R"(strategy is "group")"));
 }
 
-TEST(Model, RefusesOtherArchitectures) {
-  EXPECT_THAT(reading({{"architectures", R"(["JambaForCausalLM"])"}, {"x", "[0, Infinity]"}}),
-              is_refused(R"("JambaForCausalLM" is not covered)", "LlamaForCausalLM"));
-  EXPECT_THAT(
-      reading(llama({{"architectures", R"(["LlamaModel"])"}, {"model_type", R"("llama")"}})),
-      is_refused(R"("LlamaModel" is not covered)"));
-  EXPECT_THAT(reading({{"model_type", R"("jamba")"}}), is_refused(R"(model_type "jamba")"));
+TEST(Model, TheArchitectureDecidesTheFamily) {
+  EXPECT_EQ(layers(llama({{"architectures", R"(["LlamaModel"])"}, {"model_type", R"("llama")"}})),
+            Lines());
+}
+
+TEST(Model, RefusesWhatIsNoConfig) {
   EXPECT_THAT(reading({}), is_refused("architectures and model_type are missing"));
   EXPECT_THAT(reading(llama({{"hidden_act", R"("relu2")"}})), is_refused("hidden_act", "relu2"));
   EXPECT_THAT([] { read_model("[]", {}); }, is_refused("JSON object"));
@@ -222,7 +242,10 @@ TEST(Model, RefusesATpThatDoesNotSplitIt) {
               is_refused("tp is 2", "intermediate_size, which is 14337"));
   EXPECT_THAT(reading(sized("LlamaForCausalLM", 576, 9, 3, 1536, 32000), 3),
               is_refused("tp is 3", "vocab_size"));
-  EXPECT_THAT(reading(qwen3_moe({{"quantization_config", kBlockFp8}}), 4),
+  EXPECT_THAT(reading(qwen3_moe({{"quantization_config", kBlockFp8},
+                                 {"num_experts", "2"},
+                                 {"num_experts_per_tok", "1"}}),
+                      4),
               is_refused("tp is 4", "192 of moe_intermediate_size", "multiple of 128"));
 }
 

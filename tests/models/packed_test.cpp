@@ -104,7 +104,7 @@ TEST(PackedModel, WeightOnlyPacksFp8InEitherLayout) {
     const Lines lines = problems(
         read_model(text_of(quantised(kBlockFp8)), {.layout = layout, .weight_only = true}));
     EXPECT_THAT(lines, Contains(entry(4096, 14336, "bf16,b_format:e4m3_block")));
-    EXPECT_THAT(lines, Not(Contains(testing::StartsWith("op:quantize"))));
+    EXPECT_THAT(lines, testing::Not(Contains(testing::StartsWith("op:quantize"))));
   }
 }
 
@@ -155,7 +155,7 @@ TEST(PackedModel, ModelOptsLongListsOfPrefixesAreWithinTheBudget) {
   const Lines lines =
       problems(read_model(text_of(deepseek({{"n_routed_experts", "384"}})), {}, file));
   EXPECT_THAT(lines, Contains(entry(7168, 16384, "bf16")));
-  EXPECT_THAT(lines, Not(Contains(entry(7168, 16384, "bf16,b_format:nvfp4"))));
+  EXPECT_THAT(lines, testing::Not(Contains(entry(7168, 16384, "bf16,b_format:nvfp4"))));
   EXPECT_THAT(lines, Contains(testing::EndsWith("weight_format:nvfp4")));
 }
 
@@ -204,8 +204,9 @@ TEST(PackedModel, NemotronHasMambaAndExpertsWithNoGate) {
               IsSupersetOf(Lines{entry(1000, 4096, "bf16,epilogue:relu(acc) * relu(acc)"),
                                  "op:moe,tokens:1..300,hidden:1024,intermediate:2688,experts:512,"
                                  "top_k:22,dtype:bf16,activation:relu(up) * relu(up)"}));
-  EXPECT_EQ(layers(with(keys, {{"layers_block_type", R"(["mamba", "attention", "mlp", "moe"])"}})),
-            layers(keys));
+  for (const char* blocks : {R"(["mamba", "attention", "mlp", "moe"])",
+                             R"(["linear_attention", "full_attention", "mlp", "moe"])"})
+    EXPECT_EQ(layers(with(keys, {{"layers_block_type", blocks}})), layers(keys));
   EXPECT_THAT(reading(with(keys, {{"hybrid_override_pattern", R"("MX")"}})),
               is_refused(R"(hybrid_override_pattern is "MX")"));
 }

@@ -37,8 +37,37 @@ TEST(ModelManifest, TheTransformersLayoutMergesAndPadsNothing) {
                    "28672x4096", "4096x14336", "32001x4096"}));
   EXPECT_THAT(layers(deepseek()), testing::IsSupersetOf({"1536x7168", "576x7168", "2048x7168"}));
   EXPECT_THAT([&] { layers(llama(), 2); }, is_refused("tp is 2", "transformers"));
-  EXPECT_THAT([&] { layers(quantised(kBlockFp8)); }, is_refused("FP8", "16-bit"));
   EXPECT_THAT([] { layout_named("vllm"); }, is_refused("\"vllm\"", "engine or transformers"));
+}
+
+TEST(ModelManifest, TheTransformersLayoutHasTheMoeLayerAndPacksFp8) {
+  const auto in_layout = [](const Keys& keys) {
+    return problems(read_model(text_of(keys), {.layout = ModelLayout::transformers}));
+  };
+  const std::string layer =
+      "op:moe,tokens:1..300,hidden:2048,intermediate:768,experts:128,top_k:8,dtype:bf16";
+  EXPECT_THAT(in_layout(qwen3_moe()), testing::IsSupersetOf({layer, entry(2048, 768, "bf16")}));
+  const std::string packed = "bf16,b_format:e4m3_block";
+  EXPECT_THAT(in_layout(qwen3_moe({{"quantization_config", kBlockFp8}})),
+              testing::ElementsAre(
+                  entry(4096, 2048, packed), entry(512, 2048, packed), entry(5120, 2048, packed),
+                  entry(2048, 4096, packed), entry(128, 2048, "bf16"), entry(151936, 2048, "bf16"),
+                  layer + ",weight_format:e4m3_block", testing::StartsWith("op:pack"),
+                  testing::StartsWith("op:unpack")));
+}
+
+TEST(ModelManifest, RanksMayHoldWholeExperts) {
+  const auto whole = [](int experts) {
+    return fmt::format(
+        "op:moe,tokens:1..300,hidden:2048,intermediate:768,experts:{},top_k:8,dtype:bf16", experts);
+  };
+  EXPECT_THAT(problems(qwen3_moe({{"num_experts", "10"}}), 4),
+              testing::IsSupersetOf({whole(3), whole(2)}));
+  const Keys uncuttable = qwen3_moe({{"quantization_config", kBlockFp8}});
+  EXPECT_THAT(problems(uncuttable, 4), Contains(whole(32) + ",weight_dtype:e4m3"));
+  EXPECT_THAT(problems(uncuttable, 4), testing::Not(Contains(testing::HasSubstr("groups"))));
+  EXPECT_THAT(model_of(uncuttable, 4).notes,
+              testing::ElementsAre(testing::ContainsRegex("only expert parallelism.*192 of")));
 }
 
 TEST(ModelManifest, BlockScalesAreMadeByQuantizeAndByTheGatedGemm) {
@@ -127,11 +156,13 @@ TEST(ModelManifest, ExpertsAreALayerAndItsGroupedGemms) {
   const auto grouped = [](int n, int k, const std::string& rest) {
     return entry(n, k, rest + ",grouping:sorted,groups:128", 2400);
   };
-  EXPECT_EQ(problems(qwen3_moe(), 2),
-            (Lines{entry(2560, 2048, "bf16"), entry(2048, 2048, "bf16"), entry(128, 2048, "bf16"),
-                   layer + ",dtype:bf16", grouped(768, 2048, "bf16"),
-                   grouped(384, 2048, "bf16,epilogue:silu(gate) * up"), grouped(2048, 384, "bf16"),
-                   entry(75968, 2048, "bf16")}));
+  EXPECT_EQ(
+      problems(qwen3_moe(), 2),
+      (Lines{entry(2560, 2048, "bf16"), entry(2048, 2048, "bf16"), entry(128, 2048, "bf16"),
+             layer + ",dtype:bf16", grouped(768, 2048, "bf16"),
+             grouped(384, 2048, "bf16,epilogue:silu(gate) * up"), grouped(2048, 384, "bf16"),
+             entry(75968, 2048, "bf16"),
+             "op:moe,tokens:1..300,hidden:2048,intermediate:768,experts:64,top_k:8,dtype:bf16"}));
   EXPECT_THAT(
       problems(qwen3_moe({{"quantization_config", kBlockFp8}, {"hidden_act", R"("relu")"}}), 2),
       testing::IsSupersetOf(

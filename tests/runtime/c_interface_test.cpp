@@ -147,6 +147,14 @@ TEST_F(CInterface, ReadsAModel) {
   EXPECT_THAT(text_, HasSubstr(R"({"op":"gemm","m":"1..7","n":99,"k":64,"dtype":"f16"})"));
 }
 
+TEST_F(CInterface, AnUnknownModelTakesADtypeAndHasANote) {
+  std::ofstream(folder_.path() / "config.json") << R"({"model_type":"novel"})";
+  ASSERT_EQ(tilejit_model_manifest(folder_.path().c_str(), R"({"dtype":"f16"})", &text_),
+            TILEJIT_OK);
+  EXPECT_THAT(text_, HasSubstr(R"("notes":["tilejit has no table)"));
+  EXPECT_THAT(text_, HasSubstr(R"({"op":"gemm","dtype":"f16"})"));
+}
+
 TEST_F(CInterface, SizesAWorkspace) {
   ASSERT_EQ(tilejit_plan_create(runtime_, R"({"op":"sort","dtype":"u32"})", &plan_), TILEJIT_OK);
   const int64_t length = 1 << 20;

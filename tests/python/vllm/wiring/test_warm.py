@@ -37,6 +37,34 @@ def test_start_up_compiles_nothing(make, format, tp, is_invariant, tmp_path, mon
     assert set(report.left.values()) <= (set() if is_invariant else {"it is too narrow to gain"})
 
 
+@pytest.mark.parametrize("name", ["bf16", "fp8-block"])
+def test_ranks_may_hold_whole_experts(name, tmp_path):
+    checkpoint = checkpoints.qwen3(tmp_path / "model", FORMATS[name])
+    warm_and_forbid_compiling(checkpoint, tmp_path / "warmed", 2)
+    experts = load(checkpoint, 1, 2, shares_experts=True).model.model.layers[1].mlp.experts
+    assert experts.routed_experts.quant_method.tilejit.intermediate == checkpoints.EXPERT_SIZE
+
+
+@pytest.mark.parametrize("name", ["fp8-block", "awq"])
+def test_an_unknown_architecture_is_served_from_its_open_problems(name, tmp_path):
+    checkpoint = checkpoints.qwen3(tmp_path / "model", FORMATS[name])
+    config = tmp_path / "model/config.json"
+    known = config.read_text()
+    config.write_text(known.replace("Qwen3Moe", "Novel"))
+    assert tilejit.Manifest.from_model(config).notes
+    warm_and_forbid_compiling(checkpoint, tmp_path / "warmed")
+    config.write_text(known)
+    with load(checkpoint).running() as model:
+        at_start = tilejit.default_runtime().counters()
+        dense, sparse = model.model.layers
+        for tokens in (1, 33, MAX_TOKENS):
+            x = torch.randn(tokens, HIDDEN, dtype=model.model.norm.weight.dtype)
+            dense.mlp(x)
+            shares, ids = torch.rand(tokens, checkpoints.EXPERTS).topk(checkpoints.TOP_K)
+            sparse.mlp.experts.routed_experts.forward_modular(x, shares, ids.int())
+    assert tilejit.default_runtime().counters() == at_start
+
+
 def test_scales_in_powers_of_two(tmp_path, launches):
     format = FORMATS["fp8-block"]
     quantization = format.quantization | {"scale_fmt": "ue8m0"}

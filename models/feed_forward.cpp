@@ -1,10 +1,11 @@
-#include "models/mlps.hpp"
+#include "models/feed_forward.hpp"
 
 #include <algorithm>
 #include <set>
 
 #include "codegen/base/arithmetic.hpp"
 #include "codegen/base/refuse.hpp"
+#include "models/mlp.hpp"
 #include "models/weights.hpp"
 
 namespace tilejit::model {
@@ -15,83 +16,22 @@ constexpr int64_t kMaxSharedExperts = 1 << 8;
 /// In all the decoder blocks together, if each expert's name must be matched.
 constexpr int64_t kMaxMatchedExperts = 1 << 17;
 
-Activation activation_of(const Config& config, FeedForward kind) {
-  if (kind == FeedForward::gpt_oss)
-    return {Activation::clamped_swiglu, config.positive("swiglu_limit", 7)};
-  if (kind == FeedForward::nemotron) {
-    if (config.word("mlp_hidden_act", "relu2") != "relu2") config.reject("mlp_hidden_act", "relu2");
-    return {Activation::squared_relu};
-  }
-  const std::string name = config.word("hidden_act", "silu");
-  if (name == "silu" || name == "swish") return {Activation::silu};
-  if (name == "gelu") return {Activation::gelu};
-  if (name == "gelu_pytorch_tanh" || name == "gelu_new") return {Activation::gelu_tanh};
-  if (name == "relu") return {Activation::relu};
-  config.reject("hidden_act", "silu, swish, gelu, gelu_pytorch_tanh, gelu_new or relu");
-}
-
-/// What a checkpoint calls the modules of an MLP.
-struct MlpNames {
-  std::string_view parent = "mlp";
-  std::string_view router = "gate";
-  const char* gate = "gate_proj";
-  const char* up = "up_proj";
-  const char* down = "down_proj";
-};
-
-constexpr MlpNames kMixtralNames = {"block_sparse_moe", "gate", "w1", "w3", "w2"};
-constexpr MlpNames kGptOssNames = {"mlp", "router"};
-constexpr MlpNames kNemotronNames = {"mixer"};
-
 /// Nemotron's routed experts may work in a space that is narrower than the model.
 bool has_latent_experts(const Rank& rank) {
   return rank.family.feed_forward == FeedForward::nemotron && rank.config.has("moe_latent_size");
 }
+
 int64_t width_of_experts(const Rank& rank) {
   return has_latent_experts(rank) ? rank.width("moe_latent_size") : rank.hidden;
 }
 
-MlpNames mlp_names(const Rank& rank) {
-  if (rank.family.feed_forward == FeedForward::gpt_oss) return kGptOssNames;
-  if (rank.family.feed_forward == FeedForward::nemotron) return kNemotronNames;
-  return rank.family.feed_forward == FeedForward::mixtral ? kMixtralNames : MlpNames{};
-}
-
-/// `child` is the module inside a block's MLP that holds the projections, if there is one.
-void add_mlp(Rank& rank, const Blocks& blocks, const std::string& child, Share share,
-             bool has_bias = false, std::optional<Routing> routing = std::nullopt) {
-  const int64_t outer = routing ? width_of_experts(rank) : rank.hidden;
-  // Each expert is a module of its own, except in gpt-oss.
-  if (!rank.is_merged && rank.family.feed_forward != FeedForward::gpt_oss) routing.reset();
-  const MlpNames names = mlp_names(rank);
-  const Activation activation = activation_of(rank.config, rank.family.feed_forward);
-  const Part gate = {names.gate, share.size, share};
-  const Part up = {names.up, share.size, share};
-  const Projection gate_up = activation.is_gated()
-                                 ? Projection{"gate_up_proj", {gate, up}, outer, has_bias, routing}
-                                 : Projection{"up_proj", {up}, outer, has_bias, routing};
-  const Projection down = {
-      "down_proj", {{names.down, outer, share, true}}, share.size, has_bias, routing};
-  const std::string prefix = child.empty() ? "" : child + '.';
-  for (const std::string& block : blocks) {
-    const std::string parent =
-        fmt::format("{}.{}{}{}", block, names.parent, child.empty() ? "" : ".", child);
-    const Stored first = stored_as(rank.scheme, parent, gate_up);
-    const Stored second = stored_as(rank.scheme, parent, down);
-    // In the transformers layout too, an MLP is fused wherever it can be.
-    Layer activated = rank.add_parts(prefix, gate_up, first);
-    activated.activation = activation;
-    for (const Quantisation& next : second.merged) {
-      activated.next_format = next;
-      rank.add(activated, first.merged);
-    }
-    rank.add(rank.add_parts(prefix, down, second), second.merged);
-  }
-}
-
 void add_dense(Rank& rank, const Blocks& blocks, bool has_bias = false) {
-  add_mlp(rank, blocks, "", rank.share_of("intermediate_size", rank.width("intermediate_size")),
-          has_bias);
+  const Share inner = rank.share_of("intermediate_size", rank.width("intermediate_size"));
+  add_mlp(rank, blocks, {"", rank.hidden, inner, has_bias});
+}
+
+void add_shared_experts(Rank& rank, const Blocks& blocks, Share inner, bool has_bias = false) {
+  add_mlp(rank, blocks, {"shared_experts", rank.hidden, inner, has_bias});
 }
 
 Routing add_router(Rank& rank, const Blocks& blocks, std::string_view count_key) {
@@ -106,7 +46,7 @@ Routing add_router(Rank& rank, const Blocks& blocks, std::string_view count_key)
   // Other families' routers are not linear modules, and so are never quantised.
   const FeedForward kind = rank.family.feed_forward;
   const bool is_linear = kind == FeedForward::mixtral || kind == FeedForward::qwen3_moe;
-  const MlpNames names = mlp_names(rank);
+  const MlpNames names = mlp_names(kind);
   for (const std::string& block : blocks) {
     const std::string router = fmt::format("{}.{}.{}", block, names.parent, names.router);
     rank.add(
@@ -116,11 +56,52 @@ Routing add_router(Rank& rank, const Blocks& blocks, std::string_view count_key)
   return routing;
 }
 
+/// Gives each rank a slice of every expert. gpt-oss's MXFP4 groups may not divide among the ranks.
+/// Each then gets the same whole number of them, and the last either has fewer or is padded.
+void add_slices(Rank& rank, const Blocks& blocks, Mlp experts) {
+  const auto [what, size] = experts.inner;
+  const bool is_in_groups =
+      rank.family.feed_forward == FeedForward::gpt_oss && !rank.scheme.groups.empty();
+  const int64_t most =
+      is_in_groups
+          ? std::min(size, round_up(ceil_div(size, rank.tp), mxfp4_weights()->block.columns))
+          : rank.split(what, size);
+  for (const int64_t share : {most, size % most}) {
+    experts.inner.size = share;
+    if (share > 0) add_mlp(rank, blocks, experts);
+  }
+}
+
+/// Ranks may hold slices of the experts, or whole experts. It is enough that one of those works.
+void add_engines_experts(Rank& rank, const Blocks& blocks, const Mlp& experts, int64_t count) {
+  if (rank.tp == 1 || rank.tp > count) {
+    add_slices(rank, blocks, experts);
+    return;
+  }
+  add_moe_layers(rank, blocks, experts, rank.tp);
+  const std::vector<Layer> before = rank.layers;
+  try {
+    add_slices(rank, blocks, experts);
+  } catch (const Error& error) {
+    rank.layers = before;
+    rank.notes.push_back(fmt::format("only expert parallelism is covered, since {}", error.what()));
+  }
+}
+
 void add_experts(Rank& rank, const Blocks& blocks, std::string_view count_key,
                  std::string_view size_key, bool has_bias = false) {
   const Routing routing = add_router(rank, blocks, count_key);
-  add_mlp(rank, blocks, "experts", rank.share_of(size_key, rank.width(size_key)), has_bias,
-          routing);
+  Mlp experts = {
+      "experts", width_of_experts(rank), {size_key, rank.width(size_key)}, has_bias, routing};
+  if (rank.is_merged) {
+    add_engines_experts(rank, blocks, experts, routing.experts);
+    return;
+  }
+  add_moe_layers(rank, blocks, experts, 1);
+  // Before Transformers 5, each expert is a module of its own, except in gpt-oss.
+  experts.routing.reset();
+  if (rank.scheme.groups.empty() && rank.family.feed_forward != FeedForward::gpt_oss)
+    add_mlp(rank, blocks, experts);
 }
 
 /// Adds the MLP of the dense decoder blocks, and returns the blocks that have experts.
@@ -157,24 +138,9 @@ void add_deepseek_moe(Rank& rank) {
   add_experts(rank, sparse, "n_routed_experts", "moe_intermediate_size");
   if (rank.config.is_null("n_shared_experts")) return;
   if (const int64_t shared = rank.config.integer("n_shared_experts", 0, kMaxSharedExperts)) {
-    add_mlp(
-        rank, sparse, "shared_experts",
+    add_shared_experts(
+        rank, sparse,
         rank.share_of("the shared experts' size", shared * rank.width("moe_intermediate_size")));
-  }
-}
-
-/// Its MXFP4 groups may not divide among the ranks. Each then gets the same whole number of them,
-/// and the last either has fewer or is padded.
-void add_gpt_oss_moe(Rank& rank) {
-  const Blocks blocks = rank.every_block();
-  const Routing routing = add_router(rank, blocks, "num_local_experts");
-  const int64_t size = rank.width("intermediate_size");
-  const int64_t most =
-      rank.scheme.groups.empty()
-          ? rank.split("intermediate_size", size)
-          : std::min(size, round_up(ceil_div(size, rank.tp), mxfp4_weights()->block.columns));
-  for (const int64_t share : {most, size % most}) {
-    if (share > 0) add_mlp(rank, blocks, "experts", {"intermediate_size", share}, true, routing);
   }
 }
 
@@ -186,7 +152,7 @@ void add_nemotron_mlps(Rank& rank) {
   if (sparse.empty()) return;
   add_experts(rank, sparse, "n_routed_experts", "moe_intermediate_size", has_bias);
   constexpr std::string_view kShared = "moe_shared_expert_intermediate_size";
-  add_mlp(rank, sparse, "shared_experts", rank.share_of(kShared, rank.width(kShared)), has_bias);
+  add_shared_experts(rank, sparse, rank.share_of(kShared, rank.width(kShared)), has_bias);
   if (!has_latent_experts(rank)) return;
   const int64_t latent = width_of_experts(rank);
   rank.add_to(sparse, "mixer",
@@ -197,7 +163,7 @@ void add_nemotron_mlps(Rank& rank) {
 
 }  // namespace
 
-void add_mlps(Rank& rank) {
+void add_feed_forward(Rank& rank) {
   switch (rank.family.feed_forward) {
     case FeedForward::llama:
       add_dense(rank, rank.every_block(), rank.config.flag("mlp_bias"));
@@ -215,7 +181,7 @@ void add_mlps(Rank& rank) {
       add_deepseek_moe(rank);
       break;
     case FeedForward::gpt_oss:
-      add_gpt_oss_moe(rank);
+      add_experts(rank, rank.every_block(), "num_local_experts", "intermediate_size", true);
       break;
     case FeedForward::nemotron:
       add_nemotron_mlps(rank);

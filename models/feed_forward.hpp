@@ -5,6 +5,6 @@
 namespace tilejit::model {
 
 /// Adds the dense MLPs, the routers, and the routed and shared experts.
-void add_mlps(Rank& rank);
+void add_feed_forward(Rank& rank);
 
 }  // namespace tilejit::model
