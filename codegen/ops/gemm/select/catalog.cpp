@@ -49,9 +49,9 @@ std::span<const Pipeline* const> pipelines() {
 
 bool needs_aligned_inputs(const Variant& variant) {
   const Tensor odd(nullptr, DType::u8, {2, 1});
-  // Another launch may make the output, so its format is no reason to find no pipeline.
+  // With packed weights another launch quantises the output, so no pipeline need write it.
   Variant reading = variant;
-  reading.out = format_of(Format::output, DType::f32);
+  if (variant.b.is_packed()) reading.out = format_of(Format::output, DType::f32);
   return !most_tolerant_for(reading).can_read(matrices_of(odd, Major::row));
 }
 
