@@ -21,15 +21,19 @@ std::string expression_of(Activation activation, std::string_view gate, std::str
   const auto bare = [](std::string_view sum) {
     return sum.starts_with('(') ? sum.substr(1, sum.size() - 2) : sum;
   };
-  if (activation.kind == Activation::squared_relu)
-    return fmt::format("relu({0}) * relu({0})", bare(up));
-  if (activation.kind == Activation::clamped_swiglu) {
-    return fmt::format(
-        "(clamp({1}, -{2}, {2}) + 1) * min({0}, {2}) * sigmoid(1.702 * min({0}, {2}))", bare(gate),
-        bare(up), activation.limit);
-  }
-  constexpr std::array kFunctions = {"silu", "gelu", "gelu_tanh", "relu"};
-  return fmt::format("{}({}) * {}", kFunctions.at(activation.kind), bare(gate), up);
+  // One for each kind. They take the bare gate, the bare up, up as it is, and the limit.
+  constexpr std::array kFormulas = {
+      "silu({0}) * {2}",
+      "gelu({0}) * {2}",
+      "gelu_tanh({0}) * {2}",
+      "relu({0}) * {2}",
+      "(clamp({1}, -{3}, {3}) + 1) * min({0}, {3}) * sigmoid(1.702 * min({0}, {3}))",
+      "relu({1}) * relu({1})",
+      "silu(min({0}, {3})) * clamp({1}, -{3}, {3})",
+      "min(silu({0}), {3}) * clamp({1}, -{3}, {3})",
+  };
+  return fmt::format(fmt::runtime(kFormulas.at(activation.kind)), bare(gate), bare(up), up,
+                     activation.limit);
 }
 
 }  // namespace tilejit::model

@@ -10,10 +10,19 @@ namespace tilejit::model {
 
 /// What follows an MLP's first projection.
 struct Activation {
-  enum Kind { silu, gelu, gelu_tanh, relu, clamped_swiglu, squared_relu };
+  enum Kind {
+    silu,
+    gelu,
+    gelu_tanh,
+    relu,
+    clamped_swiglu,  ///< gpt-oss's.
+    squared_relu,
+    clamp_then_silu,  ///< DeepSeek-V4's.
+    silu_then_clamp,  ///< Step-3.5's.
+  };
 
   Kind kind = silu;
-  double limit = 0;  ///< Of `clamped_swiglu`.
+  double limit = 0;  ///< Of a kind that clamps.
 
   /// If so, the projection's N is the gate's rows and up's together.
   bool is_gated() const { return kind != squared_relu; }

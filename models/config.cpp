@@ -102,6 +102,16 @@ double Config::positive(std::string_view key, double fallback) const {
   return value.get<double>();
 }
 
+std::set<double> Config::positives(std::string_view key) const {
+  std::set<double> numbers;
+  if (!has(key)) return numbers;
+  // A value that is no container is a range of itself.
+  for (const Json& item : object_->at(std::string(key))) {
+    if (item.is_number() && item > 0) numbers.insert(item.get<double>());
+  }
+  return numbers;
+}
+
 std::string Config::word(std::string_view key, std::optional<std::string_view> fallback) const {
   return llvm::StringRef(Fields(alone(key), name_, {key}).text(key, fallback)).trim().lower();
 }

@@ -4,6 +4,7 @@
 #include <initializer_list>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -40,6 +41,9 @@ class Config {
 
   /// A finite number above zero.
   double positive(std::string_view key, double fallback) const;
+
+  /// The numbers above zero in a list, or in a value that is no list. It refuses nothing.
+  std::set<double> positives(std::string_view key) const;
 
   /// In lower case.
   std::string word(std::string_view key,

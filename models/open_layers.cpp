@@ -12,6 +12,7 @@ namespace tilejit::model {
 namespace {
 
 constexpr size_t kMostSections = 64;
+constexpr size_t kMostActivations = 16;
 
 /// A size that every format can have.
 constexpr int64_t kAnyWidth = 256;
@@ -29,6 +30,9 @@ struct Mlps {
 
   void add(Activation activation) {
     if (!llvm::is_contained(activations, activation)) activations.push_back(activation);
+    if (activations.size() > kMostActivations)
+      refuse("config: it has over {} activations, counting each limit of a clamp",
+             kMostActivations);
   }
 };
 
@@ -40,6 +44,20 @@ bool counts_experts(const Config& section, const std::string& key) {
 /// Whether it is the section of an encoder of images or sound.
 bool is_tower(const Config& section) {
   return section.has("patch_size") || section.has("num_mel_bins");
+}
+
+/// Models that list a limit for each block differ on where the gate is clamped.
+void read_limits(const Config& section, Mlps& mlps) {
+  if (!section.is_text("hidden_act") || section.word("hidden_act") != "swigluoai") {
+    for (const double limit : section.positives("swiglu_limit"))
+      mlps.add({Activation::clamp_then_silu, limit});
+  }
+  for (const char* key : {"swiglu_limits", "expert_swiglu_limit_list"}) {
+    for (const double limit : section.positives(key)) {
+      mlps.add({Activation::clamp_then_silu, limit});
+      mlps.add({Activation::silu_then_clamp, limit});
+    }
+  }
 }
 
 void read_section(const Config& section, Mlps& mlps, std::vector<std::string>& notes) {
@@ -56,6 +74,7 @@ void read_section(const Config& section, Mlps& mlps, std::vector<std::string>& n
                       key, quote(name)));
     }
   }
+  read_limits(section, mlps);
   for (const std::string& key : section.keys()) mlps.has_experts |= counts_experts(section, key);
   mlps.has_biases |= section.is_positive("mlp_bias") || section.is_positive("use_bias");
 }
@@ -105,9 +124,8 @@ void add_open_layers(Model& model, const std::vector<Config>& sections, Quantisa
                      std::string_view subject) {
   model.notes.push_back(fmt::format(
       "tilejit has no table of the layers of {}, so it covers every size, with a few tiles for "
-      "each "
-      "kind of layer that the config calls for. A runtime that may not compile runs on those; for "
-      "the best tiles, record a manifest",
+      "each kind of layer that the config calls for. A runtime that may not compile runs on those; "
+      "for the best tiles, record a manifest",
       subject));
   Mlps language;
   Mlps towers;

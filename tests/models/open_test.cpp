@@ -76,6 +76,14 @@ TEST(OpenModel, ExpertsHaveTheActivationsThatItMayMean) {
   EXPECT_EQ(experts({{"num_experts", "8"}, {"mlp_hidden_act", R"("relu2")"}, {"mlp_bias", "true"}}),
             (Lines{moe + ",activation:relu(up) * relu(up)",
                    moe + ",activation:relu(up) * relu(up),has_biases:true"}));
+  const std::string clamp_first = moe + ",activation:silu(min(gate, 7.5)) * clamp(up, -7.5, 7.5)";
+  const Keys silu = {{"num_experts", "8"}, {"hidden_act", R"("silu")"}};
+  EXPECT_EQ(experts(with(silu, {{"swiglu_limit", "7.5"}})), (Lines{moe, clamp_first}));
+  EXPECT_EQ(
+      experts(with(silu, {{"swiglu_limits", "[0, null, 7.5, 7.5]"}})),
+      (Lines{moe, clamp_first, moe + ",activation:min(silu(gate), 7.5) * clamp(up, -7.5, 7.5)"}));
+  EXPECT_THAT(reading(unknown({{"swiglu_limits", "[1, 2, 3, 4, 5, 6, 7, 8, 9]"}})),
+              is_refused("over 16 activations"));
   const Keys kimi_k3 = {{"num_experts", "896"}, {"hidden_act", R"("situ")"}};
   EXPECT_EQ(experts(kimi_k3), Lines());
   EXPECT_THAT(model_of(unknown(kimi_k3)).notes, Contains(HasSubstr(R"(hidden_act is "situ")")));
