@@ -2,12 +2,13 @@
 
 import copy
 import dataclasses
+import math
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from tilejit.torch._activations import OF_EXPERTS
+from tilejit.torch._activations import functions_of_experts
 from tilejit.torch._checks import is_ours
 from tilejit.torch._moe import MATRICES, moe
 
@@ -33,6 +34,12 @@ def _split(module: Any, first: Tensor) -> dict[str, Tensor]:
     return {"gate": gate, "up": up}
 
 
+def _limit_of(module: Any) -> float | None:
+    """The bound of its clamps, under either name that models have for it."""
+    limit = getattr(module, "limit", getattr(module, "swiglu_limit", None))
+    return limit if isinstance(limit, int | float) and 0 < limit < math.inf else None
+
+
 def activation_of_experts(module: Any) -> str | None:
     """Models have code of their own for it, so this compares its values with each known one's."""
     steps = torch.logspace(-1, 3, 16, dtype=torch.float32, device="cpu")
@@ -42,7 +49,8 @@ def activation_of_experts(module: Any) -> str | None:
         stock = (module._apply_gate if module.has_gate else module.act_fn)(products.clone())
     except RuntimeError:  # It has weights of its own, or a size that it counts on.
         return None
-    for text, function in OF_EXPERTS.items():
+    known = functions_of_experts(_limit_of(module)) | functions_of_experts(None)
+    for text, function in known.items():
         if ("gate" in text) == module.has_gate:
             values = function(**_split(module, products))
             if values.shape == stock.shape and values.allclose(stock, rtol=1e-5, atol=1e-6):

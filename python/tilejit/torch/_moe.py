@@ -10,7 +10,7 @@ from torch.nn import functional
 from tilejit import _ops
 from tilejit._packed import weights_of
 from tilejit._watching import is_watched
-from tilejit.torch._activations import OF_EXPERTS
+from tilejit.torch._activations import function_of_experts
 from tilejit.torch._checks import check_one_device
 from tilejit.torch._gradients import plain
 
@@ -54,7 +54,7 @@ def _one_expert(operands: Mapping[str, Tensor], activation: str) -> Tensor:
 
     tokens = operands["tokens"]
     first = {name: product(tokens, name) for name in ("gate", "up") if name in operands}
-    out = product(OF_EXPERTS[activation](**first), "down")
+    out = product(function_of_experts(activation)(**first), "down")
     return (out * operands["router_weights"][:, None]).to(tokens.dtype)
 
 

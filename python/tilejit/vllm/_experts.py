@@ -1,13 +1,20 @@
 """Routed experts. vLLM keeps the routing, the shared experts and the all-reduce."""
 
 import json
+import math
 from typing import Any
 
 import torch
 from torch import Tensor
 from vllm.utils.math_utils import round_up
 
-from tilejit.torch._activations import CLAMPED_SWIGLU, SQUARED_RELU
+from tilejit.torch._activations import (
+    CLAMP_THEN_SILU,
+    CLAMPED_SWIGLU,
+    SILU_THEN_CLAMP,
+    SQUARED_RELU,
+    with_limit,
+)
 from tilejit.vllm._formats import BLOCK, DTYPES, dtype_of, format_of
 from tilejit.vllm._method import Settings, check_supported, override_method
 from tilejit.vllm._operator import call
@@ -19,12 +26,17 @@ _ACTIVATIONS = {
     "silu": "silu(gate) * up",
     "gelu": "gelu(gate) * up",
     "gelu_tanh": "gelu_tanh(gate) * up",
-    "swigluoai": CLAMPED_SWIGLU,
+    "swigluoai": with_limit(CLAMPED_SWIGLU, 7),
+    "swiglustep": with_limit(SILU_THEN_CLAMP, 7),
     "silu_no_mul": "silu(up)",
     "gelu_no_mul": "gelu(up)",
     "gelu_tanh_no_mul": "gelu_tanh(up)",
     "relu2_no_mul": SQUARED_RELU,
 }
+
+# What some of them become in a layer that states a limit. vLLM's kernels differ on whether
+# swigluoai heeds one.
+_LIMITED = {"silu": CLAMP_THEN_SILU, "swiglustep": SILU_THEN_CLAMP}
 
 _MXFP4_GROUP = 32
 
@@ -32,9 +44,11 @@ _MXFP4_GROUP = 32
 def _activation_of(layer: Any) -> str:
     name = layer.activation.value
     usual = (7.0, 1.702, 1.0) if name == "swigluoai" else (None, None, None)
-    stated = (layer.swiglu_limit, layer.swiglu_alpha, layer.swiglu_beta)
+    stated = limit, *factors = layer.swiglu_limit, layer.swiglu_alpha, layer.swiglu_beta
     if name not in _ACTIVATIONS:
         raise LeftToVllm(f"its activation is {name}")
+    if name in _LIMITED and 0 < (limit or 0) < math.inf and factors == [None, None]:
+        return with_limit(_LIMITED[name], limit)
     if any(it not in (None, default) for it, default in zip(stated, usual, strict=True)):
         raise LeftToVllm(f"its activation is {name} with a limit or factors of its own")
     return _ACTIVATIONS[name]

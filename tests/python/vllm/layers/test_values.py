@@ -1,5 +1,7 @@
 """Layers that vLLM has built and loaded, against the float matrices of their checkpoints."""
 
+import functools
+
 import checkpoints
 import pytest
 import torch
@@ -8,6 +10,8 @@ from engine import load
 from formats import FORMATS, GPT_OSS
 from hopper import DEVICE
 from torch.nn import functional
+from vllm.model_executor.layers.activation import SiluAndMulWithClamp, SwigluStepAndMul
+from vllm.model_executor.layers.fused_moe import FusedMoEFactory
 
 import tilejit.vllm
 
@@ -159,6 +163,24 @@ def test_experts_that_vllm_has_padded(tmp_path):
     rank = load_all_taken(case, moe_backend="marlin")
     assert rank.model.get_submodule(case.experts).routed_experts.hidden_size > case.x.shape[1]
     case.check(case.outputs_of(rank), case.expected())
+
+
+@pytest.mark.parametrize("activation", ["silu", "swiglustep"])
+def test_experts_with_a_limit(activation, tmp_path, monkeypatch):
+    limit, case = 0.5, Case("qwen3-bf16", tmp_path)
+    limited = functools.partial(FusedMoEFactory, activation=activation, swiglu_limit=limit)
+    monkeypatch.setattr("vllm.model_executor.models.qwen3_moe.FusedMoEFactory", limited)
+
+    def mlp(module):
+        gate, up = (case.product(case.x, f"{module}.{name}_proj") for name in ("gate", "up"))
+        both = torch.cat([gate, up], 1)
+        with rank.running():
+            stock = SiluAndMulWithClamp if activation == "silu" else SwigluStepAndMul
+            return case.product(stock(limit).forward_native(both), f"{module}.down_proj")
+
+    rank, expected = load_all_taken(case), case.expected()
+    monkeypatch.setattr(case, "mlp", mlp)
+    case.check(case.outputs_of(rank), expected | {"experts": case.expected()["experts"]})
 
 
 def tensors_of(model):
