@@ -57,8 +57,7 @@ def accelerate(model: Model, *, strict: bool = False) -> Model:
             doubtful.append(name)
         if _is_taken(module):
             setattr(module, STRICT, strict)
-    made = report(model)
-    if not made.taken:
+    if not any(map(_is_taken, model.modules())):
         raise Error("the model has no nn.Linear of bf16 or f16; convert it first, with .to(dtype)")
     for name, module in model.named_modules():
         if isinstance(module, Mlp) or not any(map(_is_taken, module.children())):
@@ -71,6 +70,7 @@ def accelerate(model: Model, *, strict: bool = False) -> Model:
             "may not call tilejit; call accelerate before whatever replaces it",
             stacklevel=2,
         )
+    made = report(model)
     _LOG.log(logging.INFO if made.share >= _FAIR_SHARE else logging.WARNING, "%s", made)
     return model
 

@@ -55,7 +55,9 @@ class Mlp(nn.Module):
                 return None
         return Fused(activation, *matrices, layers)
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor | None = None, **named: Tensor) -> Tensor:
+        """It takes one tensor, for which each model has a name of its own."""
+        (x,) = named.values() if x is None else (x, *named.values())
         fused = self.fused(x.device)
         if fused and (fused.gate.packed or multiplies(fused.layers[0], x, fused.gate.weight)):
             activation, gate, up, _ = fused

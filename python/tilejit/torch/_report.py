@@ -84,18 +84,27 @@ def _taken_matrices(module: nn.Module) -> Iterator[Matrix]:
 def _format_of(matrix: Matrix) -> str:
     if matrix.packed:
         return str(weights_of(matrix.weight, matrix.packed).format)
-    return DTYPES.get(matrix.weight.dtype, str(matrix.weight.dtype))
+    return DTYPES[matrix.weight.dtype]
+
+
+def _why_idle(matrix: Matrix) -> str | None:
+    """A layer may have been converted since it was taken."""
+    if matrix.packed or matrix.weight.dtype in DTYPES:
+        return None
+    return f"it is in {matrix.weight.dtype}, so only calls under autocast reach tilejit"
 
 
 def report(model: nn.Module) -> Report:
     """Describes the model as it is now."""
     taken, left, weights_taken, weights_left = {}, {}, 0, 0
     for name, module in model.named_modules():
-        if matrices := list(_taken_matrices(module)):
+        matrices = list(_taken_matrices(module))
+        idle = _why_idle(matrices[0]) if matrices else None
+        if matrices and not idle:
             taken[name] = _format_of(matrices[0])
             shapes = (weights_of(each.weight, each.packed).shape for each in matrices)
             weights_taken += sum(map(math.prod, shapes))
         elif _own_matrices(module) and not isinstance(module, nn.Embedding | nn.EmbeddingBag):
-            left[name] = why_left(module) or "it has not been accelerated"
+            left[name] = idle or why_left(module) or "it has not been accelerated"
             weights_left += sum(each.numel() for each in _own_matrices(module))
     return Report(weights_taken / max(weights_taken + weights_left, 1), taken, left)

@@ -10,6 +10,7 @@ import transformers
 from families import (
     DEVICE,
     FAMILIES,
+    HIDDEN,
     assert_as_accurate,
     logits_of,
     tiny,
@@ -89,12 +90,18 @@ def test_the_report_says_what_was_left_and_why(caplog):
     assert "left 1 (it is in torch.float32): lm_head" in str(made)
 
 
-def test_experts_with_another_clamp_are_left():
+def test_experts_with_another_formula_are_left():
     model = tiny("gpt-oss")
-    model.model.layers[0].mlp.experts.limit = 100.0
+    model.model.layers[0].mlp.experts.alpha = 1.5
     made = report(accelerate(model))
     assert "model.layers.0.mlp.experts" in made.left
     assert "model.layers.1.mlp.experts" in made.taken
+
+
+def test_an_mlp_takes_its_input_by_the_models_own_name():
+    mlp = accelerate(tiny("phi")).model.layers[0].mlp
+    x = torch.randn(3, HIDDEN, device=DEVICE).bfloat16()
+    assert torch.equal(mlp(hidden_states=x), mlp(x))
 
 
 @pytest.mark.parametrize("family", ["gpt-oss", "qwen3-moe", "phi", "gpt2"])
@@ -137,6 +144,8 @@ def test_calls_in_f32_go_to_pytorch_unless_they_are_strict(family, launches):
     fast = accelerate(tiny(family)).float()
     torch.testing.assert_close(logits_of(fast), logits_of(tiny(family, torch.float32)))
     assert launches == []
+    assert (report(fast).share, report(fast).taken) == (0, {})
+    assert "autocast" in report(fast).left["lm_head"]
     accelerate(fast, strict=True)
     with pytest.raises(tilejit.Error, match=r"in torch\.float32, and is strict"):
         logits_of(fast)
