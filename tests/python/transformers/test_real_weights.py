@@ -86,6 +86,8 @@ def test_smollm_in_int4_generates_what_pytorch_would():
     ],
 )
 def test_a_published_model_is_as_accurate(name):
+    """The logits are centred. Most of Whisper's rounding error shifts a whole row, which changes no
+    probability, and the size of that shift varies threefold from one input to the next."""
     folder = downloaded(name)
     fast = from_pretrained(folder, device_map=DEVICE, strict=True)
     stock, exact = (
@@ -93,4 +95,5 @@ def test_a_published_model_is_as_accurate(name):
         for dtype in (torch.bfloat16, torch.float32)
     )
     assert report(fast).share >= 0.95
-    assert_as_accurate(logits_of(fast), stock, exact)
+    logits = (each.float() for each in (logits_of(fast), stock, exact))
+    assert_as_accurate(*(each - each.mean(-1, keepdim=True) for each in logits))
