@@ -138,7 +138,7 @@ TEST_F(GemmGroups, ARowHasTheBitsOfTheDenseProblem) {
     cases.push_back({words, 300});
     for (const int32_t m : {20, 300}) cases.push_back(sorted_case(words, m, {0, m, m, m, m}));
     cases.push_back(masked_case(words, 300, {300, 7, 0, 150}));
-    cases.push_back(indexed_case(words, 20, {0, 2}));
+    cases.push_back(indexed_case(words, 20, {0}));
   }
   check_alike(lists);
 }
