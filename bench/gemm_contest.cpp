@@ -82,22 +82,17 @@ Json run_contest(const Runtime& runtime, const Runtime* tuned, const SizedGemm& 
 Json ratios_to(const std::string& peer, const Json& rows, double power) {
   Json summary = Json::array();
   for (const Mode& mode : kModes) {
-    double log_sum = 0;
-    double slowest = 0;
-    int count = 0;
+    std::vector<double> ratios;
     for (const Json& row : rows) {
       if (!row.contains(peer + "_us")) continue;
-      const double ratio =
-          row[mode.name + std::string("_us")].get<double>() / row[peer + "_us"].get<double>();
-      log_sum += std::log(ratio);
-      slowest = std::max(slowest, ratio);
-      ++count;
+      ratios.push_back(row[mode.name + std::string("_us")].get<double>() /
+                       row[peer + "_us"].get<double>());
     }
-    if (count == 0) break;
+    if (ratios.empty()) break;
     summary.push_back({{"mode", mode.name},
-                       {"geomean", verify::rounded(std::exp(power * log_sum / count))},
-                       {"worst", verify::rounded(std::pow(slowest, power))},
-                       {"shapes", count}});
+                       {"geomean", verify::rounded(std::pow(geometric_mean(ratios), power))},
+                       {"worst", verify::rounded(std::pow(std::ranges::max(ratios), power))},
+                       {"shapes", ratios.size()}});
   }
   return summary;
 }

@@ -37,6 +37,8 @@ Json int4_wide_suite(const Settings& settings);
 Json formats_suite(const Settings& settings);
 Json pack_suite(const Settings& settings);
 Json moe_suite(const Settings& settings);
+Json layer_suite(const Settings& settings);
+Json attention_suite(const Settings& settings);
 Json copy_suite(const Settings& settings);
 Json scan_suite(const Settings& settings);
 Json sort_suite(const Settings& settings);

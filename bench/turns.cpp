@@ -40,4 +40,10 @@ Json time_in_turn(const std::vector<Timed>& entries, int64_t bytes, const Settin
   return medians;
 }
 
+double geometric_mean(const std::vector<double>& ratios) {
+  double log_sum = 0;
+  for (const double ratio : ratios) log_sum += std::log(ratio);
+  return std::exp(log_sum / double(ratios.size()));
+}
+
 }  // namespace tilejit::bench

@@ -19,4 +19,6 @@ struct Timed {
 /// refused.
 Json time_in_turn(const std::vector<Timed>& entries, int64_t bytes, const Settings& settings);
 
+double geometric_mean(const std::vector<double>& ratios);
+
 }  // namespace tilejit::bench

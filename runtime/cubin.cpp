@@ -27,7 +27,9 @@ std::string text_of(const Compiler& compiler) {
 }  // namespace
 
 std::string input_key(const KernelSource& source, const Target& target) {
-  return cache::Key::of(target.architecture() + "\n" + source.with_headers(), "").input;
+  std::string architecture = target.architecture();
+  if (target.stand_in_sm != 0) architecture += " on sm_" + std::to_string(target.stand_in_sm);
+  return cache::Key::of(architecture + "\n" + source.with_headers(), "").input;
 }
 
 std::string tool_key(const Compiler& compiler, std::string_view kernel) {

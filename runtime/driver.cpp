@@ -3,6 +3,7 @@
 #include <array>
 
 #include "codegen/base/refuse.hpp"
+#include "runtime/environment.hpp"
 #include "runtime/shared_library.hpp"
 
 namespace tilejit {
@@ -105,7 +106,8 @@ Target target_of(CUdevice device) {
     fail(ErrorCode::unavailable, "{} is {}, but tilejit needs sm_{} or newer", device_name(device),
          target.architecture(), kOldestSm);
   }
-  return target;
+  const std::string card = environment("TILEJIT_STAND_IN");
+  return card.empty() ? target : standing_in_for(card, target);
 }
 
 Card card_of(CUdevice device) { return {target_of(device), device_name(device)}; }

@@ -128,7 +128,8 @@ Nvrtc::Nvrtc(SharedLibrary library)
 }
 
 std::vector<std::string> Nvrtc::options(const Target& target) const {
-  std::vector<std::string> options = {"-arch=" + target.architecture(),
+  const Target runs_on = {target.stand_in_sm != 0 ? target.stand_in_sm : target.sm};
+  std::vector<std::string> options = {"-arch=" + runs_on.architecture(),
                                       "-std=c++20",
                                       "--minimal",
                                       "--device-int128",
@@ -172,8 +173,14 @@ Compiled Nvrtc::compile(const KernelSource& source, const Target& target) const 
     names.push_back(header.name.c_str());
     texts.push_back(header.text.c_str());
   }
+  // No option can change this macro, by which templates choose their instructions.
+  const std::string text =
+      target.stand_in_sm == 0
+          ? source.text
+          : fmt::format("#undef __CUDA_ARCH__\n#define __CUDA_ARCH__ {}0\n#line 1\n{}", target.sm,
+                        source.text);
   nvrtcProgram program = nullptr;
-  check(TILEJIT_NVRTC(nvrtcCreateProgram)(&program, source.text.c_str(), "source.cu",
+  check(TILEJIT_NVRTC(nvrtcCreateProgram)(&program, text.c_str(), "source.cu",
                                           static_cast<int>(texts.size()), texts.data(),
                                           names.data()));
   const auto destroy = TILEJIT_NVRTC(nvrtcDestroyProgram);

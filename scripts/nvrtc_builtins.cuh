@@ -18,6 +18,13 @@ __device__ T __shfl_up_sync(unsigned mask, T value, unsigned lanes);
 template <class T>
 __device__ T __shfl_xor_sync(unsigned mask, T value, int lanes);
 __device__ unsigned __ballot_sync(unsigned mask, bool vote);
+__device__ bool __any_sync(unsigned mask, bool vote);
+template <class T>
+__device__ T __reduce_add_sync(unsigned mask, T value);
+template <class T>
+__device__ T __reduce_min_sync(unsigned mask, T value);
+template <class T>
+__device__ T __reduce_max_sync(unsigned mask, T value);
 __device__ void __syncwarp();
 __device__ unsigned long __cvta_generic_to_shared(const void* pointer);
 __device__ unsigned __isGlobal(const void* pointer);
@@ -25,6 +32,7 @@ __device__ void* memcpy(void* to, const void* from, unsigned long bytes);
 __device__ unsigned atomicAdd(unsigned* sum, unsigned value);
 __device__ unsigned long long atomicAdd(unsigned long long* sum, unsigned long long value);
 
+__device__ int __ffs(unsigned bits);
 __device__ int __popc(unsigned bits);
 __device__ unsigned __umulhi(unsigned a, unsigned b);
 __device__ unsigned long long __umul64hi(unsigned long long a, unsigned long long b);
@@ -51,6 +59,8 @@ template <class Real>
 __device__ Real cospi(Real x);
 
 __device__ float fabsf(float x);
+__device__ float expf(float x);
+__device__ float rsqrtf(float x);
 __device__ float tanhf(float x);
 __device__ float erff(float x);
 __device__ float __frcp_rn(float x);

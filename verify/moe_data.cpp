@@ -12,6 +12,7 @@
 #include "codegen/base/views.hpp"
 #include "codegen/ops/gemm/epilogue/formula.hpp"
 #include "tilejit/pack.hpp"
+#include "verify/host_copy.hpp"
 #include "verify/numbers.hpp"
 #include "verify/quantize_check.hpp"
 

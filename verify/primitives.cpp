@@ -8,6 +8,7 @@
 #include "codegen/base/refuse.hpp"
 #include "codegen/base/views.hpp"
 #include "codegen/ops/scan/specs.hpp"
+#include "verify/data.hpp"
 #include "verify/numbers.hpp"
 
 namespace tilejit::verify {
@@ -73,6 +74,15 @@ Tensor Rotation::at(int copy) const {
 }
 
 Tensor Rotation::all() const { return {buffer_.data(), dtype_, {copies_ * shape_.product()}}; }
+
+void spoil(const Tensor& tensor) {
+  const int64_t bytes = tensor.extents()[0] * size_of(tensor.dtype());
+  fill(Tensor(tensor.data(), DType::u8, {bytes}), Constant{0xa5});
+}
+
+Tensor bytes_of(const Buffer& buffer) {
+  return {buffer.data(), DType::u8, {static_cast<int64_t>(buffer.size())}};
+}
 
 Bytes download(const Tensor& tensor) {
   const int size = size_of(tensor.dtype());

@@ -26,6 +26,11 @@ class Rotation {
   int copies_;
 };
 
+/// Overwrites a tensor of rank 1, so that a result that is not written is wrong.
+void spoil(const Tensor& tensor);
+
+Tensor bytes_of(const Buffer& buffer);
+
 /// The bytes of a tensor whose rows are contiguous, packed.
 std::vector<std::byte> download(const Tensor& tensor);
 

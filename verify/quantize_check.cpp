@@ -5,29 +5,10 @@
 
 #include "codegen/base/arithmetic.hpp"
 #include "codegen/base/views.hpp"
-#include "verify/gpu.hpp"
+#include "verify/host_copy.hpp"
 #include "verify/numbers.hpp"
 
 namespace tilejit::verify {
-
-HostCopy::HostCopy(const Tensor& tensor) : tensor_(tensor) {
-  if (is_empty(tensor)) return;
-  int64_t last = 0;
-  for (int i = 0; i < tensor.rank(); ++i) last += (extent_at(tensor, i) - 1) * stride_at(tensor, i);
-  bytes_.resize((last + 1) * size_of(tensor.dtype()));
-  Buffer::copy(bytes_.data(), tensor.data(), bytes_.size());
-}
-
-const std::byte* HostCopy::element(int64_t row, int64_t column) const {
-  const int64_t rows = extent_at(tensor_, 1);
-  const int64_t offset = row / rows * stride_at(tensor_, 2) + row % rows * stride_at(tensor_, 1) +
-                         column * stride_at(tensor_, 0);
-  return &bytes_[offset * size_of(tensor_.dtype())];
-}
-
-float HostCopy::value(int64_t row, int64_t column) const {
-  return static_cast<float>(value_of(element(row, column), tensor_.dtype()).real());
-}
 
 float scale_of(std::span<const float> values, ScaleFormat format) {
   float largest = 0;

@@ -18,15 +18,6 @@ namespace {
 /// The host checks this much of a fill, whose every element is made alike.
 constexpr int64_t kMostChecked = 1 << 22;
 
-void spoil(const Tensor& tensor) {
-  const int64_t bytes = tensor.extents()[0] * size_of(tensor.dtype());
-  fill(Tensor(tensor.data(), DType::u8, {bytes}), Constant{0xa5});
-}
-
-Tensor bytes_of(const Buffer& buffer) {
-  return {buffer.data(), DType::u8, {static_cast<int64_t>(buffer.size())}};
-}
-
 /// As a router's top k do, a token's choices differ from each other if there are enough experts.
 /// The experts that are chosen at all are then numbered from 0.
 std::vector<int64_t> routing_without_repeats(const Moe& problem, int64_t tokens) {

@@ -4,6 +4,8 @@
 
 #include <functional>
 
+#include "codegen/ops/attention/op.hpp"
+#include "codegen/ops/rope/op.hpp"
 #include "verify/primitives.hpp"
 
 namespace tilejit::verify {
@@ -36,6 +38,17 @@ Trial<UnpackArgs> unpack_trial(const Unpack& problem);
 
 /// For one token or more, each routed at random. Every copy reads as many experts.
 Trial<MoeArgs> moe_trial(const Runtime& runtime, const Moe& problem, int64_t tokens);
+
+Trial<NormArgs> norm_trial(const Norm& problem, const Coord& shape, bool has_residual);
+Trial<RouteArgs> route_trial(const Route& problem, int64_t tokens, int64_t experts, int64_t top_k);
+
+/// The heads are the columns of one matrix, as a merged projection writes them. The tokens are a
+/// prompt, and go to shuffled pages of 16 slots.
+Trial<RopeArgs> rope_trial(const Rope& problem, const Schema<Rope>::Example& sizes);
+
+/// Causal, over shuffled pages of 16 slots.
+Trial<AttentionArgs> attention_trial(const Runtime& runtime, const Attention& problem,
+                                     const Schema<Attention>::Example& sizes);
 
 /// A packed tensor, seen in another order unless that is empty, and a packed one to copy it to.
 Trial<CopyArgs> copy_trial(const Copy& problem, const Coord& shape, const Coord& order);

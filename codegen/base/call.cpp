@@ -1,6 +1,8 @@
 #include "codegen/base/call.hpp"
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
 
 #include <fmt/ranges.h>
 
@@ -78,13 +80,27 @@ int64_t Call::integer(std::string_view name, std::optional<int64_t> fallback) co
   return static_cast<int64_t>(element(name, DType::i64, fallback)[0]);
 }
 
-void Call::check_outputs(std::initializer_list<std::string_view> names) const {
+bool Call::flag(std::string_view name, bool fallback) const {
+  return element(name, DType::boolean, int{fallback})[0] != 0;
+}
+
+float Call::magnitude(std::string_view name, double fallback) const {
+  const auto value =
+      std::bit_cast<float>(static_cast<uint32_t>(element(name, DType::f32, fallback)[0]));
+  if (!std::isfinite(value) || value < 0)
+    refuse("{}: {} is {}, but must be finite and not negative", op, name, value);
+  return value;
+}
+
+void Call::check_outputs(std::initializer_list<std::string_view> names,
+                         std::string_view may_coincide) const {
   for (const std::string_view name : names) {
     if (!has(name)) continue;
     for (const Operand& other : operands) {
       const auto* given = std::get_if<Tensor>(&other.value);
       if (given == nullptr || other.name == name || is_left_out(other)) continue;
       check_view(op, other.name, *given);
+      if (other.name == may_coincide && coincide(tensor(name), *given)) continue;
       check_apart(op, name, tensor(name), other.name, *given);
     }
   }

@@ -53,9 +53,15 @@ struct Call {
   Element element(std::string_view name, DType dtype,
                   std::optional<Scalar> fallback = std::nullopt) const;
   int64_t integer(std::string_view name, std::optional<int64_t> fallback = std::nullopt) const;
+  bool flag(std::string_view name, bool fallback) const;
 
-  /// Refuses any of these tensors that overlaps another operand.
-  void check_outputs(std::initializer_list<std::string_view> names) const;
+  /// Refuses a number that is negative or not finite.
+  float magnitude(std::string_view name, double fallback) const;
+
+  /// Refuses any of these tensors that overlaps another operand, unless that one is named
+  /// `may_coincide` and is the very same.
+  void check_outputs(std::initializer_list<std::string_view> names,
+                     std::string_view may_coincide = {}) const;
 
   /// Refuses a "workspace" that is given but cannot serve for this many bytes.
   void check_workspace(int64_t bytes) const;

@@ -75,6 +75,14 @@ Target identify_target(int sm, int sm_count, std::string_view driver_name) {
   return target;
 }
 
+Target standing_in_for(std::string_view name, const Target& present) {
+  const Target card = parse_target(name);
+  if (card.sm > present.sm || card.shared_bytes() > present.shared_bytes())
+    refuse("a GPU of {} cannot stand in for one of {}", present.architecture(),
+           card.architecture());
+  return {card.sm, present.sm_count, present.rates, card.sm == present.sm ? 0 : present.sm};
+}
+
 int Target::shared_bytes() const {
   if (sm >= 90 && sm < 120) return 227 * 1024;
   return sm == 80 || sm == 87 ? 163 * 1024 : 99 * 1024;

@@ -17,6 +17,10 @@ struct Target {
   int sm_count = 0;
   Rates rates{};
 
+  /// Unless it is 0, the compute capability of a GPU that stands in for this one. The kernels keep
+  /// to this one's instructions and shared memory, and are compiled for that.
+  int stand_in_sm = 0;
+
   /// Whether it has wgmma, which no later GPU does.
   bool is_hopper() const { return sm == 90; }
 
@@ -39,7 +43,7 @@ struct Target {
 
   /// Equal targets have the same kernels and share a cache, whatever their rates are.
   friend bool operator==(const Target& x, const Target& y) {
-    return x.sm == y.sm && x.sm_count == y.sm_count;
+    return x.sm == y.sm && x.sm_count == y.sm_count && x.stand_in_sm == y.stand_in_sm;
   }
 };
 
@@ -49,6 +53,9 @@ inline constexpr Target kDefaultTarget = {.sm = 90, .sm_count = 132, .rates = {1
 /// Reads a card ("h100") or an architecture ("sm_90a"). Either may end in ":SMS" to give the number
 /// of SMs, as in "sm_90a:114".
 Target parse_target(std::string_view name);
+
+/// The target with which a GPU runs the kernels of an older or smaller card, on all its own SMs.
+Target standing_in_for(std::string_view name, const Target& present);
 
 /// The target of a GPU that the driver describes so. A card that is not in the table gets the rates
 /// of its architecture.

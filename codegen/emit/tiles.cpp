@@ -30,6 +30,8 @@ std::vector<std::string> numbered_lines(std::string_view pattern, int count, int
   return lines;
 }
 
+int is_transposed(const SharedTile& tile) { return tma_box(tile).major == Major::column ? 1 : 0; }
+
 void emit_members(SourceWriter& out, MatrixCoord runs, llvm::ArrayRef<std::string> members) {
   out.line("  static constexpr int run_down = {}, run_across = {};", runs.row(), runs.column());
   for (const std::string& member : members) out.line("  {}", member);
@@ -114,9 +116,6 @@ void emit_wgmma(SourceWriter& out, std::string_view name, const SharedTile& a, c
                 int shares) {
   const auto n = static_cast<int>(b.extents().row()) / shares;
   const int slots = n / 2;
-  const auto is_transposed = [](const SharedTile& tile) {
-    return tma_box(tile).major == Major::column ? 1 : 0;
-  };
   // Only 16-bit operands may be transposed, and the instruction for others has no place to say so.
   const std::string transposes =
       size_of(a.dtype()) == 2 ? fmt::format(", {}, {}", is_transposed(a), is_transposed(b)) : "";
@@ -146,27 +145,34 @@ void emit_wgmma(SourceWriter& out, std::string_view name, const SharedTile& a, c
       fmt::arg("transposes", transposes));
 }
 
-void emit_register_wgmma(SourceWriter& out, std::string_view name, const SharedTile& b) {
-  const auto n = static_cast<int>(b.extents().row());
+void emit_register_wgmma(SourceWriter& out, std::string_view name, const SharedTile& b,
+                         int shares) {
+  const auto n = static_cast<int>(b.extents().row()) / shares;
   const int slots = n / 2;
   out.include("ptx/base.cuh");
   out.gap();
   out.line(
       R"(struct {name} {{
-  static TJ_DEVICE void issue(f32* d, const u32* a, u64 b) {{
+  static constexpr int slots = {slots};
+  static TJ_DEVICE void issue(f32* d, const u32* a, u64 b, bool accumulate = true) {{
     asm volatile(
-        "wgmma.mma_async.sync.aligned.m64n{n}k16.f32.{type}.{type} {{"
+        "{{\n"
+        "  .reg .pred accumulate;\n"
+        "  setp.ne.b32 accumulate, %{accumulate}, 0;\n"
+        "  wgmma.mma_async.sync.aligned.m64n{n}k16.f32.{type}.{type} {{"
         "    {registers}"
-        "}}, {{%{a}}}, %{b}, 1, 1, 1, 0;"
+        "  }}, {{%{a}}}, %{b}, accumulate, 1, 1, {transposed};\n"
+        "}}"
         : {outputs}
-        : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b));
+        : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b), "r"(accumulate ? 1 : 0));
   }}
 }};)",
       fmt::arg("name", name), fmt::arg("n", n), fmt::arg("type", name_of(b.dtype())),
       fmt::arg("registers", fmt::join(numbered_lines("%{}", slots, 14), ",\"\n        \"    ")),
       fmt::arg("outputs", fmt::join(numbered_lines("\"+f\"(d[{}])", slots, 6), ",\n          ")),
       fmt::arg("a", fmt::format("{}, %{}, %{}, %{}", slots, slots + 1, slots + 2, slots + 3)),
-      fmt::arg("b", slots + 4));
+      fmt::arg("b", slots + 4), fmt::arg("accumulate", slots + 5), fmt::arg("slots", slots),
+      fmt::arg("transposed", is_transposed(b)));
 }
 
 }  // namespace tilejit

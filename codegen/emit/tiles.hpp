@@ -43,8 +43,8 @@ void emit_index_map(SourceWriter& out, std::string_view name, const IndexMap& ma
 void emit_wgmma(SourceWriter& out, std::string_view name, const SharedTile& a, const SharedTile& b,
                 int shares = 1);
 
-/// Emits a struct with `issue(accumulator, a, b)`, which adds the same product for a 16-bit `a`
-/// that is in four registers.
-void emit_register_wgmma(SourceWriter& out, std::string_view name, const SharedTile& b);
+/// The same for a 16-bit `a` that is in four registers.
+void emit_register_wgmma(SourceWriter& out, std::string_view name, const SharedTile& b,
+                         int shares = 1);
 
 }  // namespace tilejit

@@ -4,13 +4,17 @@
 
 #include <memory>
 
+#include "codegen/ops/attention/op.hpp"
 #include "codegen/ops/copy/op.hpp"
 #include "codegen/ops/custom/op.hpp"
 #include "codegen/ops/fill/op.hpp"
 #include "codegen/ops/gemm/op.hpp"
 #include "codegen/ops/moe/op.hpp"
+#include "codegen/ops/norm/op.hpp"
 #include "codegen/ops/pack/op.hpp"
 #include "codegen/ops/quantize/op.hpp"
+#include "codegen/ops/rope/op.hpp"
+#include "codegen/ops/route/op.hpp"
 #include "codegen/ops/scan/op.hpp"
 #include "codegen/ops/sort/op.hpp"
 
@@ -25,7 +29,11 @@
   EACH(Moe)                       \
   EACH(Quantize)                  \
   EACH(Pack)                      \
-  EACH(Unpack)
+  EACH(Unpack)                    \
+  EACH(Norm)                      \
+  EACH(Rope)                      \
+  EACH(Attention)                 \
+  EACH(Route)
 
 namespace tilejit {
 

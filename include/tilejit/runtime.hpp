@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "tilejit/attention.hpp"
 #include "tilejit/copy.hpp"
 #include "tilejit/export.h"
 #include "tilejit/fill.hpp"
@@ -18,9 +19,12 @@
 #include "tilejit/launch.hpp"
 #include "tilejit/manifest.hpp"
 #include "tilejit/moe.hpp"
+#include "tilejit/norm.hpp"
 #include "tilejit/pack.hpp"
 #include "tilejit/problem.hpp"
 #include "tilejit/quantize.hpp"
+#include "tilejit/rope.hpp"
+#include "tilejit/route.hpp"
 #include "tilejit/scan.hpp"
 #include "tilejit/sort.hpp"
 

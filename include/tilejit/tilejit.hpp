@@ -1,5 +1,6 @@
 #pragma once
 
+#include "tilejit/attention.hpp"
 #include "tilejit/coord.hpp"
 #include "tilejit/copy.hpp"
 #include "tilejit/custom.hpp"
@@ -11,10 +12,13 @@
 #include "tilejit/layout.hpp"
 #include "tilejit/manifest.hpp"
 #include "tilejit/moe.hpp"
+#include "tilejit/norm.hpp"
 #include "tilejit/operand.hpp"
 #include "tilejit/pack.hpp"
 #include "tilejit/problem.hpp"
 #include "tilejit/quantize.hpp"
+#include "tilejit/rope.hpp"
+#include "tilejit/route.hpp"
 #include "tilejit/runtime.hpp"
 #include "tilejit/scan.hpp"
 #include "tilejit/shared_tile.hpp"

@@ -3,7 +3,7 @@
 // The operations that an epilogue can use. Every rounding is explicit, so that the compiler cannot
 // fuse multiplies and adds differently in different kernels.
 
-#include "ptx/base.cuh"
+#include "number/approximate.cuh"
 
 namespace fn {
 
@@ -31,7 +31,6 @@ TJ_DEVICE f32 clamp(f32 x, f32 low, f32 high) { return min(max(x, low), high); }
 TJ_DEVICE f32 relu(f32 x) { return max(x, 0); }
 
 TJ_DEVICE f32 sigmoid(f32 x) {
-  constexpr f32 kLog2OfE = 1.44269504F;
   f32 y = multiply(x, -kLog2OfE);
   asm("ex2.approx.ftz.f32 %0, %0; add.rn.f32 %0, %0, 1.0; rcp.approx.ftz.f32 %0, %0;" : "+f"(y));
   return y;

@@ -4,6 +4,7 @@
 // counts.
 
 #include "gemm/routing.cuh"
+#include "ptx/warp.cuh"
 
 // Iterates over the output tiles of one persistent block in a grouped GEMM, where only the device
 // knows the groups' sizes. A whole warp iterates together, and examines 32 groups at a time.
@@ -41,15 +42,6 @@ class TileWalk {
   TJ_DEVICE u32 unit_rows_in(Rows rows) const {
     const u32 log_rows = p_.grid.cluster.log_rows;
     return u32(rows.end - rows.first + (kTileM << log_rows) - 1) / kTileM >> log_rows;
-  }
-
-  static TJ_DEVICE u32 sum_up_to_lane(u32 value) {
-#pragma unroll
-    for (u32 distance = 1; distance < 32; distance *= 2) {
-      const u32 before = __shfl_up_sync(~0U, value, distance);
-      if (lane_index() >= distance) value += before;
-    }
-    return value;
   }
 
   template <bool MayBeEarly>

@@ -14,11 +14,22 @@ TJ_DEVICE void wait_for_previous_kernel() {
 #endif
 }
 
-// Call only after the wait, so that at most two kernels of a stream are ever in flight.
+// Call it after the wait, so that only two kernels of a stream are in flight, or use `take_turn`.
 TJ_DEVICE void let_next_kernel_start() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
 #endif
+}
+
+// How a short kernel between two GEMMs starts. If it releases the next kernel early, that one can
+// fetch its weights while the previous one is still running. That is safe only if no kernel in
+// flight writes weights, which is what a call promises with `constant_weights`. All else stays in
+// order, because the next kernel waits for this one, and this one does not end before it has
+// waited.
+TJ_DEVICE void take_turn(bool releases_early) {
+  if (releases_early) let_next_kernel_start();
+  wait_for_previous_kernel();
+  let_next_kernel_start();
 }
 
 TJ_DEVICE void prefetch_into_l2(const void* address) {

@@ -29,6 +29,18 @@ TJ_DEVICE void copy_async(u32 to, const void* from, u32 bytes) {
                : "memory");
 }
 
+// Starts to copy 16 bytes, or else to write zeros.
+TJ_DEVICE void copy_or_clear_async(u32 to, const void* from, bool is_there) {
+  asm volatile(
+      "{\n"
+      "  .reg .pred is_absent;\n"
+      "  setp.eq.b32 is_absent, %2, 0;\n"
+      "  cp.async.cg.shared.global [%0], [%1], 16, is_absent;\n"
+      "}" ::"r"(to),
+      "l"(from), "r"(is_there ? 1 : 0)
+      : "memory");
+}
+
 // Starts to copy 4 bytes through L1, or else to write a zero.
 TJ_DEVICE void copy_word_async(u32 to, const void* from, bool is_there) {
   asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;" ::"r"(to), "l"(from),

@@ -3,7 +3,8 @@
 // A quantising kernel's arguments. The host includes this file too.
 
 constexpr int kScaledColumns = 128;  // The columns that share one block scale.
-constexpr int kSegmentColumns = 16;  // The columns that a thread handles at a time.
+[[maybe_unused]] constexpr int kSegmentColumns =
+    16;  // The columns that a thread handles at a time.
 
 // With row scales, a thread keeps this many segments in registers while the row's scale is found.
 [[maybe_unused]] constexpr int kHeldSegments = 2;

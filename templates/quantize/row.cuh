@@ -3,16 +3,7 @@
 // Quantises a row with one scale.
 
 #include "quantize/segments.cuh"
-
-TJ_DEVICE f32 largest_of_all_threads(f32 value) {
-  __shared__ f32 of_warp[32];
-  value = largest_among<32>(value);
-  if (lane_index() == 0) of_warp[threadIdx.x / 32] = value;
-  __syncthreads();
-  value = lane_index() < blockDim.x / 32 ? of_warp[lane_index()] : 0;
-  __syncthreads();
-  return largest_among<32>(value);
-}
+#include "tile/over_block.cuh"
 
 // The whole block calls it. Only the columns that do not fit in its registers are read twice.
 template <class From>
@@ -36,7 +27,7 @@ TJ_DEVICE void quantize_row(const From* from, e4m3* to, f32* row_scale, i64 colu
 #pragma unroll
   for (const auto& segment : held) largest = fmaxf(largest, largest_in(segment));
 
-  const GroupScale scale(largest_of_all_threads(largest), scale_is_power_of_two);
+  const GroupScale scale(over_block(largest, largest_among<32>), scale_is_power_of_two);
   const auto store_at = [&](i64 column, const Segment<From, kSegmentColumns>& segment) {
     quantized(segment, scale).store(to + column, columns - column);
   };

@@ -2,16 +2,7 @@
 
 // The one formula by which a group of values becomes e4m3, wherever that is done.
 
-#include "ptx/base.cuh"
-
-// The maximum over each group of `Lanes` neighbouring lanes. The whole warp calls it.
-template <int Lanes>
-TJ_DEVICE f32 largest_among(f32 value) {
-#pragma unroll
-  for (int distance = Lanes / 2; distance > 0; distance /= 2)
-    value = fmaxf(value, __shfl_xor_sync(~0U, value, distance));
-  return value;
-}
+#include "ptx/warp.cuh"
 
 class GroupScale {
  public:

@@ -6,21 +6,21 @@
 #include "quantize/scale.cuh"
 #include "tile/segment.cuh"
 
-template <class T>
-TJ_DEVICE f32 largest_in(const Segment<T, kSegmentColumns>& segment) {
+template <class T, int Length, bool IsAligned>
+TJ_DEVICE f32 largest_in(const Segment<T, Length, IsAligned>& segment) {
   f32 largest = 0;
 #pragma unroll
-  for (int i = 0; i < kSegmentColumns; ++i) largest = fmaxf(largest, fabsf(segment[i]));
+  for (int i = 0; i < Length; ++i) largest = fmaxf(largest, fabsf(segment[i]));
   return largest;
 }
 
-template <class T>
-TJ_DEVICE Segment<e4m3, kSegmentColumns> quantized(const Segment<T, kSegmentColumns>& segment,
-                                                   const GroupScale& scale) {
-  f32 values[kSegmentColumns];
+template <class T, int Length, bool IsAligned>
+TJ_DEVICE Segment<e4m3, Length, IsAligned> quantized(const Segment<T, Length, IsAligned>& segment,
+                                                     const GroupScale& scale) {
+  f32 values[Length];
 #pragma unroll
-  for (int i = 0; i < kSegmentColumns; ++i) values[i] = scale.applied_to(segment[i]);
-  return Segment<e4m3, kSegmentColumns>::rounded(values);
+  for (int i = 0; i < Length; ++i) values[i] = scale.applied_to(segment[i]);
+  return Segment<e4m3, Length, IsAligned>::rounded(values);
 }
 
 // The position of a thread's segment. Each row is treated as padded to a whole number of scale

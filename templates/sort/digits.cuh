@@ -6,6 +6,7 @@
 // keys compare as such integers; kClamps and kDescends.
 
 #include "ptx/overlap.cuh"
+#include "ptx/warp.cuh"
 #include "sort/params.cuh"
 
 TJ_DEVICE Key rank_of(const SortParams& p, Key key) {
@@ -30,12 +31,7 @@ TJ_DEVICE void set_start(const SortParams& p, u64 rank, i64 start) {
 template <class Count>
 TJ_DEVICE Count sum_before(Count value) {
   __shared__ Count of_warp[kDigits / 32];
-  Count inclusive = value;
-#pragma unroll
-  for (u32 distance = 1; distance < 32; distance *= 2) {
-    const Count left = __shfl_up_sync(~0U, inclusive, distance);
-    if (lane_index() >= distance) inclusive += left;
-  }
+  Count inclusive = sum_up_to_lane(value);
   if (lane_index() == 31) of_warp[threadIdx.x / 32] = inclusive;
   asm volatile("bar.sync 1, %0;" ::"n"(kDigits) : "memory");
 #pragma unroll

@@ -3,9 +3,12 @@
 #include "tile/run.cuh"
 
 // A segment is the `Length` consecutive elements of a row that one thread handles at a time. It may
-// start at any address, and the row may end inside it. If it is whole and aligned, it is moved 16
-// bytes at a time. `left` is the number of elements from its start to the end of the row.
-template <class T, int Length>
+// start at any address, and the row may end inside it. If it is whole and aligned, it is moved up
+// to 16 bytes at a time. `left` is the number of elements from its start to the end of the row.
+//
+// With `IsAligned`, the host has made sure that every segment is aligned, and is whole or else lies
+// past the row's end. That saves most of the code.
+template <class T, int Length, bool IsAligned = false>
 class Segment {
  public:
   // Elements past the end of the row are read as zero.
@@ -16,7 +19,7 @@ class Segment {
     }
     Elements<T, Length> elements;
 #pragma unroll
-    for (int i = 0; i < Length; ++i) elements.at[i] = i < left ? from[i] : T{};
+    for (int i = 0; i < Length; ++i) elements.at[i] = !IsAligned && i < left ? from[i] : T{};
     runs_ = bit_cast<Runs>(elements);
   }
 
@@ -28,7 +31,7 @@ class Segment {
     const auto elements = bit_cast<Elements<T, Length>>(runs_);
 #pragma unroll
     for (int i = 0; i < Length; ++i) {
-      if (i < left) to[i] = elements.at[i];
+      if (!IsAligned && i < left) to[i] = elements.at[i];
     }
   }
 
@@ -45,11 +48,11 @@ class Segment {
   }
 
  private:
-  static constexpr int kRun = 16 / sizeof(T);
+  static constexpr int kRun = run_length<T, Length>;
   using Runs = Elements<Run<T, kRun>, Length / kRun>;
 
   TJ_DEVICE static bool is_whole(const T* start, i64 left) {
-    return left >= Length && reinterpret_cast<u64>(start) % 16 == 0;
+    return left >= Length && (IsAligned || reinterpret_cast<u64>(start) % (kRun * sizeof(T)) == 0);
   }
 
   Runs runs_;

@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "tests/gpu/moe_test.hpp"
-#include "verify/quantize_check.hpp"
+#include "verify/host_copy.hpp"
 
 namespace tilejit {
 namespace {

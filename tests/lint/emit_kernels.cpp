@@ -26,8 +26,10 @@ void emit_kernels(const Manifest& manifest, const std::filesystem::path& folder)
   if (!manifest.refused.empty()) throw std::runtime_error(manifest.refused.front());
   for (const Problem& problem : manifest.problems) {
     emit_kernels(problem, "h100", folder);
-    // Packed weights are loaded by a template of their own on other GPUs.
-    if (problem.json().find("b_format") != std::string::npos) emit_kernels(problem, "a100", folder);
+    // These have templates of their own on other GPUs.
+    const std::string json = problem.json();
+    if (json.find("b_format") != std::string::npos || json.find("attention") != std::string::npos)
+      emit_kernels(problem, "a100", folder);
   }
 }
 

@@ -1,13 +1,9 @@
 #include "codegen/ops/moe/operands.hpp"
 
-#include <algorithm>
-#include <ranges>
-
-#include <fmt/ranges.h>
-
 #include "codegen/base/arithmetic.hpp"
 #include "codegen/base/codec.hpp"
 #include "codegen/base/packing.hpp"
+#include "codegen/base/shapes.hpp"
 #include "codegen/base/views.hpp"
 #include "codegen/ops/moe/activation.hpp"
 #include "codegen/ops/moe/problem.hpp"
@@ -15,54 +11,28 @@
 namespace tilejit::moe {
 namespace {
 
-using Shape = std::initializer_list<Width>;
-
-const Tensor& shaped(const Call& call, std::string_view name, DType dtype, Shape shape) {
-  const Tensor& tensor = call.tensor(name, dtype);
-  if (!std::ranges::equal(tensor.extents(), shape, {}, {}, &Width::size)) {
-    refuse("moe: {} is [{}], but must be [{}] = [{}]", name, fmt::join(tensor.extents(), ", "),
-           fmt::join(std::views::transform(std::span(shape), &Width::key), ", "),
-           fmt::join(std::views::transform(std::span(shape), &Width::size), ", "));
-  }
-  return tensor;
-}
-
-void check_row_major(std::string_view name, const Tensor& tensor) {
-  if (!has_major(tensor, Major::row)) {
-    refuse("moe: {} is {}, but must have a stride of 1 along each row", name, describe(tensor));
-  }
-}
-
 const Tensor& token_rows(const Moe& problem, const Call& call, std::string_view name) {
-  const Tensor& tensor = shaped(call, name, problem.dtype,
-                                {{"T", tokens_of(problem, call)}, {"hidden", problem.hidden}});
-  check_row_major(name, tensor);
-  return tensor;
+  return shaped_rows(call, name, {problem.dtype},
+                     {{"T", tokens_of(problem, call)}, {"hidden", problem.hidden}});
 }
 
 void check_routing(const Moe& problem, const Call& call) {
-  const Shape shape = {{"T", tokens_of(problem, call)}, {"top_k", problem.top_k}};
-  const DType dtype = call.tensor("expert_ids").dtype();
-  if (dtype != DType::i32 && dtype != DType::i64)
-    refuse("moe: expert_ids is {}, but must be i32 or i64", name_of(dtype));
-  shaped(call, "expert_ids", dtype, shape);
-  shaped(call, "router_weights", DType::f32, shape);
-}
-
-void check_absent(const Call& call, std::string_view name, std::string_view why) {
-  if (call.has(name)) refuse("moe: {} is given, but {}", name, why);
+  const Dimension tokens = {"T", tokens_of(problem, call)};
+  const Dimension top_k = {"top_k", problem.top_k};
+  shaped(call, "expert_ids", {DType::i32, DType::i64}, {tokens, top_k});
+  shaped(call, "router_weights", {DType::f32}, {tokens, top_k});
 }
 
 void check_weights(const Moe& problem, const Call& call, const Projection& projection) {
   const auto& [name, scales, bias, n, k] = projection;
-  const Width experts = {"experts", problem.experts};
+  const Dimension experts = {"experts", problem.experts};
   const Format& format = weight_format_of(problem);
   if (format.is_packed()) {
-    const int64_t bytes = packed_shape(packing_of(format, problem.dtype), n.size, k.size).bytes;
-    check_packed("moe", name, shaped(call, name, DType::u8, {experts, {"packed_bytes", bytes}}),
+    const int64_t bytes = packed_shape(packing_of(format, problem.dtype), n.extent, k.extent).bytes;
+    check_packed("moe", name, shaped(call, name, {DType::u8}, {experts, {"packed_bytes", bytes}}),
                  bytes);
   } else {
-    check_row_major(name, shaped(call, name, format.dtype(), {experts, n, k}));
+    shaped_rows(call, name, {format.dtype()}, {experts, n, k});
   }
 }
 
@@ -70,35 +40,35 @@ void check_weights(const Moe& problem, const Call& call, const Projection& proje
 void check_scales(const Moe& problem, const Call& call, const Projection& projection) {
   const auto& [weights, name, bias, n, k] = projection;
   if (!row_format_of(problem).is_scaled()) {
-    check_absent(call, name, "only a weight_dtype of e4m3 has scales as operands");
+    check_left_out(call, {name}, "only a weight_dtype of e4m3 has scales as operands");
     return;
   }
-  const Width experts = {"experts", problem.experts};
+  const Dimension experts = {"experts", problem.experts};
   if (problem.scaling == Scaling::block) {
     const auto [rows, columns] = weight_format_of(problem).block;
-    shaped(call, name, DType::f32,
+    shaped(call, name, {DType::f32},
            {experts,
-            {"blocks down", ceil_div(n.size, rows)},
-            {"blocks across", ceil_div(k.size, columns)}});
+            {"blocks down", ceil_div(n.extent, rows)},
+            {"blocks across", ceil_div(k.extent, columns)}});
     return;
   }
-  const Width one = {"1", 1};
-  const Width rows = problem.scaling == Scaling::row ? n : one;
+  const Dimension one = {"one", 1};
+  const Dimension rows = problem.scaling == Scaling::row ? n : one;
   const int rank = call.tensor(name).rank();
   if (rank > 2) {
-    shaped(call, name, DType::f32, {experts, rows, one});
+    shaped(call, name, {DType::f32}, {experts, rows, one});
   } else if (rank == 2 || problem.scaling == Scaling::row) {
-    shaped(call, name, DType::f32, {experts, rows});
+    shaped(call, name, {DType::f32}, {experts, rows});
   } else {
-    shaped(call, name, DType::f32, {experts});
+    shaped(call, name, {DType::f32}, {experts});
   }
 }
 
 void check_bias(const Moe& problem, const Call& call, const Projection& projection) {
   if (problem.has_biases) {
-    shaped(call, projection.bias, problem.dtype, {{"experts", problem.experts}, projection.n});
+    shaped(call, projection.bias, {problem.dtype}, {{"experts", problem.experts}, projection.n});
   } else {
-    check_absent(call, projection.bias, "has_biases is false");
+    check_left_out(call, {projection.bias}, "has_biases is false");
   }
 }
 
@@ -120,8 +90,7 @@ void check_operands(const Moe& problem, const Call& call) {
   const Tensor& out = token_rows(problem, call, "out");
   check_routing(problem, call);
   if (!has_gate(problem)) {
-    for (const std::string_view name : {"gate", "gate_scales", "gate_bias"})
-      check_absent(call, name, "the activation does not use gate");
+    check_left_out(call, {"gate", "gate_scales", "gate_bias"}, "the activation does not use gate");
   }
   for (const Projection& projection : projections_of(problem)) {
     check_weights(problem, call, projection);

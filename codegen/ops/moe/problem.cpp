@@ -37,16 +37,17 @@ void check_no_scales(const Moe& problem) {
 
 void check_packed_weights(const Moe& problem) {
   for (const Projection& projection : projections_of(problem)) {
-    check_packable(fmt::format("moe: {}, as k of {}", projection.k.key, projection.weights),
-                   weight_format_of(problem), problem.dtype, projection.n.size, projection.k.size);
+    check_packable(fmt::format("moe: {}, as k of {}", projection.k.name, projection.weights),
+                   weight_format_of(problem), problem.dtype, projection.n.extent,
+                   projection.k.extent);
   }
 }
 
 }  // namespace
 
 llvm::SmallVector<Projection, 3> projections_of(const Moe& problem) {
-  const Width hidden = {"hidden", problem.hidden};
-  const Width intermediate = {"intermediate", problem.intermediate};
+  const Dimension hidden = {"hidden", problem.hidden};
+  const Dimension intermediate = {"intermediate", problem.intermediate};
   llvm::SmallVector<Projection, 3> all;
   if (has_gate(problem)) all.push_back({"gate", "gate_scales", "gate_bias", intermediate, hidden});
   all.push_back({"up", "up_scales", "up_bias", intermediate, hidden});

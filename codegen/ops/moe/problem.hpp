@@ -7,24 +7,19 @@
 #include <llvm/ADT/SmallVector.h>
 
 #include "codegen/base/format.hpp"
+#include "codegen/base/shapes.hpp"
 #include "tilejit/launch.hpp"
 #include "tilejit/moe.hpp"
 
 namespace tilejit::moe {
-
-/// One of a layer's widths, and its key.
-struct Width {
-  std::string_view key;
-  int64_t size;
-};
 
 /// One of the matrices that each expert has, and the names of its operands.
 struct Projection {
   std::string_view weights;
   std::string_view scales;
   std::string_view bias;
-  Width n;
-  Width k;
+  Dimension n;
+  Dimension k;
 };
 
 /// The gate, if there is one, then up and down. It allocates nothing.

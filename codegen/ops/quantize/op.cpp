@@ -2,13 +2,12 @@
 
 #include <algorithm>
 
-#include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
 #include "codegen/base/arithmetic.hpp"
 #include "codegen/base/views.hpp"
 #include "codegen/emit/source_writer.hpp"
-#include "templates/quantize/params.cuh"
+#include "codegen/ops/quantize/rows.hpp"
 
 namespace tilejit::quantize {
 namespace {
@@ -22,36 +21,6 @@ void check_problem(const Quantize& problem) {
   }
   if (problem.scaling == Scaling::tensor)
     refuse("quantize: scaling is tensor, but must be row or block");
-}
-
-void check_rows(std::string_view name, const Tensor& tensor) {
-  check_extents("quantize", name, tensor);
-  if (tensor.rank() != 2 && tensor.rank() != 3) {
-    refuse("quantize: {} has rank {}, but must be a matrix or a batch of them (rank 2 or 3)", name,
-           tensor.rank());
-  }
-  if (!has_major(tensor, Major::row)) {
-    refuse("quantize: {} is {}, but must have a stride of 1 along each row; copy it first", name,
-           describe(tensor));
-  }
-}
-
-void check_scales(Scaling scaling, const Tensor& in, const Tensor& scales) {
-  std::array<int64_t, 3> extents{};
-  const std::span wanted = std::span(extents).first(in.rank());
-  std::ranges::copy(in.extents(), wanted.begin());
-  const bool is_by_row = scaling == Scaling::row;
-  wanted.back() = is_by_row ? 1 : ceil_div(wanted.back(), kScaledColumns);
-  if (std::ranges::equal(scales.extents(), wanted)) return;
-  if (is_by_row && std::ranges::equal(scales.extents(), wanted.first(in.rank() - 1))) return;
-  refuse("quantize: scales is [{}], but must be [{}], with one for each {}",
-         fmt::join(scales.extents(), ", "), fmt::join(wanted, ", "),
-         is_by_row ? "row" : "128 columns of a row");
-}
-
-/// `inner` counts the dimensions inside a row: scales for rows may have none.
-BatchedRows rows_of(const Tensor& tensor, int inner = 1) {
-  return {tensor.data(), stride_at(tensor, inner + 1), stride_at(tensor, inner)};
 }
 
 class QuantizeKernels : public KernelSet {
@@ -78,7 +47,7 @@ class QuantizeKernels : public KernelSet {
     const QuantizeParams params = {
         .in = rows_of(in),
         .out = rows_of(call.tensor("out")),
-        .scales = rows_of(scales, scales.rank() - in.rank() + 1),
+        .scales = scale_rows_of(scales, in),
         .scale_stride = stride_at(scales, 0),
         .batch = extent_at(in, 2),
         .rows = extent_at(in, 1),
@@ -119,7 +88,7 @@ class QuantizeOp : public StatedOp<Quantize> {
   explicit QuantizeOp(const Statement<Quantize>& statement) : StatedOp(statement) {
     check_problem(problem());
     if (const auto& shape = example().shape)
-      check_rows("shape", Tensor(nullptr, DType::u8, *shape));
+      check_rows("quantize", "shape", Tensor(nullptr, DType::u8, *shape));
   }
 
   int64_t check(const Call& call) const override {
@@ -127,15 +96,9 @@ class QuantizeOp : public StatedOp<Quantize> {
     const Tensor& in = call.tensor("in", problem().dtype);
     const Tensor& out = call.tensor("out", DType::e4m3);
     const Tensor& scales = call.tensor("scales", DType::f32);
-    check_rows("in", in);
-    check_rows("out", out);
-    if (!std::ranges::equal(in.extents(), out.extents())) {
-      refuse("quantize: out is [{}], but must have the shape of in, [{}]",
-             fmt::join(out.extents(), ", "), fmt::join(in.extents(), ", "));
-    }
-    check_scales(problem().scaling, in, scales);
-    check_distinct("quantize", "out", out);
-    check_distinct("quantize", "scales", scales);
+    check_rows("quantize", "in", in);
+    check_output("quantize", "out", out, in);
+    check_scales("quantize", problem().scaling, scales, in);
     call.check_outputs({"out", "scales"});
     return element_count(scales);
   }
