@@ -8,6 +8,7 @@ The ops take any CUDA tensor that has `__dlpack__`, and write to outputs that th
 """
 
 from tilejit import layout
+from tilejit._layer_ops import attention, norm, rope, route
 from tilejit._native import Error
 from tilejit._native import version as __version__
 from tilejit._operands import View
@@ -40,15 +41,19 @@ __all__ = [
     "View",
     "WarmReport",
     "__version__",
+    "attention",
     "copy",
     "default_runtime",
     "fill",
     "gemm",
     "layout",
     "moe",
+    "norm",
     "pack",
     "pack_interleaved",
     "quantize",
+    "rope",
+    "route",
     "scan",
     "set_default_runtime",
     "sort",

@@ -29,6 +29,10 @@ OUTPUTS: dict[str, tuple[str, ...]] = {
     "sort": ("out_keys", "out_values", "starts", "workspace"),
     "quantize": ("out", "scales"),
     "moe": ("out", "workspace"),
+    "norm": ("out", "residual", "residual_out", "scales"),
+    "rope": ("q", "k", "k_cache", "v_cache"),
+    "attention": ("out", "workspace"),
+    "route": ("expert_ids", "router_weights"),
     "pack": ("out",),
     "unpack": ("out",),
 }
@@ -47,6 +51,11 @@ def writes_of(problem: Mapping[str, Any]) -> tuple[tuple[str, ...], tuple[str, .
     )
 
 
+def only_read(op: str, operands: Mapping[str, object]) -> tuple[str, ...]:
+    """Those of the op's outputs that this call does not write after all."""
+    return ("residual",) if op == "norm" and operands.get("residual_out") is not None else ()
+
+
 def may_be_the_output(op: str, name: str) -> bool:
     """Whether the op works in place if this input is the very tensor that it writes."""
-    return op == "scan" or (op == "gemm" and name not in _GEMM_INPUTS)
+    return op in ("scan", "norm") or (op == "gemm" and name not in _GEMM_INPUTS)

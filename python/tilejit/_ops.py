@@ -26,14 +26,14 @@ ScaleFormat = Literal["f32", "ue8m0"]
 """With "ue8m0", the scales that a call computes are rounded up to powers of two."""
 
 
-def _dtypes(call: Call, op: str, **operands: str) -> list[str]:
+def dtype_words(call: Call, op: str, **operands: str) -> list[str]:
     """Each keyword is a key of the problem, and names the operand whose dtype it is."""
     return [f"{key}={call.dtype(op, name)}" for key, name in operands.items()]
 
 
 def _told_of_sort(call: Call) -> list[str]:
     values = {"value_dtype": "out_values"} if call.has("out_values") else {}
-    return _dtypes(call, "sort", dtype="keys", **values)
+    return dtype_words(call, "sort", dtype="keys", **values)
 
 
 def _told_of_moe(call: Call) -> list[str]:
@@ -50,7 +50,7 @@ def _told_of_moe(call: Call) -> list[str]:
         words.append("has_biases=true")
     if not is_packed:
         words += [f"intermediate={weights[1]}", f"hidden={weights[2]}"]
-        words += _dtypes(call, "moe", dtype="tokens", weight_dtype=first)
+        words += dtype_words(call, "moe", dtype="tokens", weight_dtype=first)
     return words
 
 
@@ -71,11 +71,11 @@ def _told_of_packed_experts(gate: Weights | None, up: Weights, down: Weights) ->
 
 
 TOLD_BY_TENSORS.update(
-    copy=lambda call: _dtypes(call, "copy", dtype="src", out_dtype="dst"),
-    fill=lambda call: _dtypes(call, "fill", dtype="out"),
-    scan=lambda call: _dtypes(call, "scan", dtype="in", out_dtype="out"),
+    copy=lambda call: dtype_words(call, "copy", dtype="src", out_dtype="dst"),
+    fill=lambda call: dtype_words(call, "fill", dtype="out"),
+    scan=lambda call: dtype_words(call, "scan", dtype="in", out_dtype="out"),
     sort=_told_of_sort,
-    quantize=lambda call: _dtypes(call, "quantize", dtype="in"),
+    quantize=lambda call: dtype_words(call, "quantize", dtype="in"),
     moe=_told_of_moe,
 )
 

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict
 
 from tilejit import _native
 from tilejit._nvrtc import open_packaged_nvrtc
-from tilejit._operands import OUTPUTS, Operand, View, writes_of
+from tilejit._operands import OUTPUTS, Operand, View, only_read, writes_of
 from tilejit._problems import Manifest, Path, Problem, checked
 from tilejit._watching import is_watched
 
@@ -106,6 +106,15 @@ class Launcher:
         outputs = OUTPUTS[words[0]]
         return outputs, outputs
 
+    def _writes_of_call(
+        self, words: Sequence[str], operands: Mapping[str, object]
+    ) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """The same, less those that these operands leave as they are."""
+        known, possible = self._writes(words)
+        if kept := only_read(words[0], operands):
+            known = possible = tuple([name for name in known if name not in kept])
+        return known, possible
+
     def _launch(
         self, words: Sequence[str], call: _native.Call, choices: tuple[int, bool, bool]
     ) -> None:
@@ -167,7 +176,7 @@ def launch_directly(
     choices: Choices,
 ) -> None:
     """Makes a call, and then tells autograd which of PyTorch's tensors it has changed."""
-    outputs, written = launcher._writes(words)
+    outputs, written = launcher._writes_of_call(words, operands)
     launcher._launch(words, _native.Call(operands, outputs, stream), choices)
     torch = sys.modules.get("torch")
     if torch is not None:

@@ -10,6 +10,7 @@ import os
 import tempfile
 from pathlib import Path
 
+import layer_references
 import torch
 from torch.nn import functional
 
@@ -150,8 +151,10 @@ class OnGpu(torch.Tensor):
 class Call(_native.Call):
     def __init__(self, operands, *others):
         given = {name: it for name, it in operands.items() if it is not None}
-        super().__init__({name: it.as_subclass(OnGpu) for name, it in given.items()}, *others)
-        self.operands = {name: it.data for name, it in given.items()}
+        tensors = {name: it for name, it in given.items() if torch.is_tensor(it)}
+        on_gpu = {name: it.as_subclass(OnGpu) for name, it in tensors.items()}
+        super().__init__(given | on_gpu, *others)
+        self.operands = given | {name: it.data for name, it in tensors.items()}
 
 
 def problem_of(launcher, words, call):
@@ -175,7 +178,7 @@ def computing(launch):
         finally:
             torch.empty = empty
         problem = problem_of(launcher, words, call)
-        globals()[problem["op"]](problem, **call.operands)
+        (globals() | vars(layer_references))[problem["op"]](problem, **call.operands)
 
     return launch_and_compute
 
