@@ -40,6 +40,7 @@ int64_t local_kv_heads(const Rank& rank, Attention kind, int64_t heads) {
 void add_heads(Rank& rank, const Blocks& blocks, Attention kind) {
   const int64_t heads = rank.count("num_attention_heads");
   const int64_t dim = head_dim(rank, kind, heads);
+  rank.head_size = dim;
   const Share q = {"the queries", rank.split("num_attention_heads", heads) * dim};
   const Share kv = {"the keys", local_kv_heads(rank, kind, heads) * dim};
   const bool has_bias =

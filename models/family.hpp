@@ -21,6 +21,11 @@ struct Family {
   std::string_view blocks = "model.layers";  ///< The full name of the list of decoder blocks.
   std::string_view head = "lm_head";
   std::optional<DType> dtype = std::nullopt;  ///< For a config that states none.
+
+  bool is_like_llama() const {
+    return tower == Tower::none && attention != Attention::latent &&
+           attention != Attention::nemotron && feed_forward != FeedForward::gpt_oss;
+  }
 };
 
 /// The config's architecture, or else its `model_type`.

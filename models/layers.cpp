@@ -49,6 +49,7 @@ void add_family(Model& model, const Family& family, const Source& source, int tp
   if (tower == Tower::qwen3) add_qwen3_tower(rank, root.object("vision_config"));
   model.layers = std::move(rank.layers);
   model.moe_layers = std::move(rank.moe_layers);
+  model.head_size = rank.head_size;
   model.notes = std::move(rank.notes);
 
   if (tower == Tower::unknown)

@@ -67,6 +67,8 @@ struct Model {
   /// Kinds of layer that the model may have, in any size. Their own sizes mean nothing.
   std::vector<Layer> open_layers{};
 
+  int64_t head_size = 0;  ///< Of a known architecture, unless its attention is latent.
+
   std::vector<std::string> notes{};
 };
 

@@ -8,6 +8,7 @@
 #include "codegen/base/refuse.hpp"
 #include "codegen/ops/gemm/problem/problem.hpp"
 #include "codegen/ops/open.hpp"
+#include "models/other_ops.hpp"
 #include "tilejit/moe.hpp"
 #include "tilejit/pack.hpp"
 #include "tilejit/quantize.hpp"
@@ -158,6 +159,7 @@ Manifest manifest_of(const Model& model, int64_t max_tokens) {
   add_each(model.moe_layers, moe_problems_of);
   add_each(model.open_layers, open_problems_of);
   add(packing_problems_of(model));
+  add(other_problems_of(model));
   return manifest;
 }
 

@@ -81,8 +81,9 @@ void Rank::add_to(const Blocks& blocks, std::string_view parent, const Projectio
     const Stored stored = stored_as(scheme, fmt::format("{}.{}", block, parent), projection);
     const Layer merged = add_parts("", projection, stored);
     Quantisations formats = stored.merged;
-    // In Transformers, only packed layers are ever merged.
-    if (!is_merged && projection.parts.size() > 1) formats.erase(Quantisation{});
+    // In Transformers, plain layers are merged only in attention that is like Llama's.
+    if (!is_merged && projection.parts.size() > 1 && !family.is_like_llama())
+      formats.erase(Quantisation{});
     add(merged, formats);
   }
 }

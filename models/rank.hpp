@@ -32,6 +32,7 @@ struct Rank {
   int64_t hidden = width("hidden_size");
   std::vector<Layer> layers{};
   std::vector<Layer> moe_layers{};  ///< As in `Model`.
+  int64_t head_size = 0;
   std::vector<std::string> notes{};
 
   int64_t width(std::string_view key) const { return config.integer(key, 1, kMaxWidth); }

@@ -125,7 +125,7 @@ TEST_F(Warm, AnUnknownModelSaysThatItCoversEverySize) {
       tilejit("warm m.json --json --target a100",
               "MOCK_NVRTC_VERSION=13000 TILEJIT_NVRTC=" TILEJIT_MOCKS "/libmock_nvrtc.so");
   EXPECT_EQ(warmed.status, 0) << warmed.err;
-  EXPECT_THAT(warmed.out, AllOf(HasSubstr(R"("compiled":12)"), HasSubstr(R"("notes":[)")));
+  EXPECT_THAT(warmed.out, AllOf(HasSubstr(R"("compiled":29)"), HasSubstr(R"("notes":[)")));
 }
 
 TEST_F(Warm, AProblemWithNoSizesCanOnlyBeWarmed) {

@@ -9,6 +9,7 @@
 #include <fmt/ranges.h>
 
 #include "models/layers.hpp"
+#include "models/other_ops.hpp"
 #include "models/problems.hpp"
 
 namespace tilejit::model {
@@ -111,12 +112,19 @@ inline Lines layers(const Keys& keys, int tp = 1) {
 }
 
 /// Each problem's JSON, without its quotes and braces.
-inline Lines problems(const Model& model) {
+inline Lines lines_of(const std::vector<Problem>& all) {
   Lines lines;
-  for (const Problem& problem : manifest_of(model, 300).problems) {
+  for (const Problem& problem : all) {
     std::erase_if(lines.emplace_back(problem.json()),
                   [](char c) { return c == '"' || c == '{' || c == '}'; });
   }
+  return lines;
+}
+
+/// Those of its matrices.
+inline Lines problems(const Model& model) {
+  Lines lines = lines_of(manifest_of(model, 300).problems);
+  for (const std::string& other : lines_of(other_problems_of(model))) std::erase(lines, other);
   return lines;
 }
 

@@ -24,7 +24,7 @@ TEST(ModelManifest, HoldsEachProblemOnceBothPlainAndFused) {
              entry(4096, 4096, "bf16,epilogue:silu(gate) * up"), entry(128256, 4096, "bf16")}));
 }
 
-TEST(ModelManifest, TheTransformersLayoutMergesAndPadsNothing) {
+TEST(ModelManifest, TheTransformersLayoutAlsoHasEachPartAndPadsNothing) {
   const auto layers = [](const Keys& keys, int tp = 1) {
     Lines lines;
     for (const Layer& layer :
@@ -33,8 +33,8 @@ TEST(ModelManifest, TheTransformersLayoutMergesAndPadsNothing) {
     return lines;
   };
   EXPECT_EQ(layers(llama({{"vocab_size", "32001"}})),
-            (Lines{"4096x4096", "1024x4096", "1024x4096", "4096x4096", "14336x4096", "14336x4096",
-                   "28672x4096", "4096x14336", "32001x4096"}));
+            (Lines{"4096x4096", "1024x4096", "1024x4096", "6144x4096", "4096x4096", "14336x4096",
+                   "14336x4096", "28672x4096", "4096x14336", "32001x4096"}));
   EXPECT_THAT(layers(deepseek()), testing::IsSupersetOf({"1536x7168", "576x7168", "2048x7168"}));
   EXPECT_THAT([&] { layers(llama(), 2); }, is_refused("tp is 2", "transformers"));
   EXPECT_THAT([] { layout_named("vllm"); }, is_refused("\"vllm\"", "engine or transformers"));
@@ -54,6 +54,20 @@ TEST(ModelManifest, TheTransformersLayoutHasTheMoeLayerAndPacksFp8) {
                   entry(2048, 4096, packed), entry(128, 2048, "bf16"), entry(151936, 2048, "bf16"),
                   layer + ",weight_format:e4m3_block", testing::StartsWith("op:pack"),
                   testing::StartsWith("op:unpack")));
+}
+
+TEST(ModelManifest, HasTheOpsBetweenTheGemms) {
+  const auto all = [](const Keys& keys, ModelLayout layout) {
+    return lines_of(manifest_of(read_model(text_of(keys), {.layout = layout}), 300).problems);
+  };
+  const std::string attention = "op:attention,dtype:bf16,head_size:128";
+  EXPECT_THAT(all(llama(), ModelLayout::engine),
+              testing::IsSupersetOf(Lines{"op:norm,dtype:bf16", "op:rope,dtype:bf16", attention,
+                                          attention + ",cache_dtype:e4m3"}));
+  EXPECT_THAT(all(qwen3_moe(), ModelLayout::transformers),
+              testing::IsSupersetOf({"op:rope,dtype:bf16,norm:rms", "op:route,dtype:bf16"}));
+  EXPECT_THAT(all(deepseek(), ModelLayout::engine),
+              testing::Not(Contains(testing::StartsWith("op:attention"))));
 }
 
 TEST(ModelManifest, RanksMayHoldWholeExperts) {
