@@ -29,7 +29,7 @@ from tilejit.torch._warm import problems_of
 EXAMPLES = Path(__file__).parents[1] / "examples"
 sys.path.insert(0, str(EXAMPLES))
 
-from measuring import PROMPT, Decoder, difference, prefill, random_tokens  # noqa: E402
+from measuring import Decoder, difference, prefill, random_tokens  # noqa: E402
 
 DEVICE = "cuda"
 STEPS = 8
@@ -154,13 +154,13 @@ class Case:
     def rows(self) -> set[int]:
         """The numbers of tokens that its calls have."""
         batch, length = self.tokens.shape
-        return {batch, batch * (PROMPT if self.is_decode else length)}
+        return {batch, batch * (length - STEPS if self.is_decode else length)}
 
     def time(self, model: Any, way: str | None = None) -> tuple[float, Tensor]:
         """The milliseconds of a step or a prefill. A stock way that is far behind gets one turn."""
         side, scale = prefill(model, self.tokens), 1e3
         if self.is_decode:
-            decoder = Decoder(model, self.tokens)
+            decoder = Decoder(model, self.tokens, self.tokens.shape[1] - STEPS)
             with computing_experts(model, way):
                 side, scale = decoder.capture(), 1e3 / STEPS
         # A graph keeps its way, and its prompt needs the usual one.
@@ -175,7 +175,11 @@ def cases_of(model: Any, row: Row, options: argparse.Namespace) -> list[Case]:
     """The eager way waits for the GPU, and the batched one copies an expert for every token."""
     batches, lengths = (options.batches, options.prefill) if row.has_experts else ([1], [])
     cases = [
-        Case(f"decode {n}", random_tokens(model, n, PROMPT + STEPS), ("grouped_mm", "batched_mm"))
+        Case(
+            f"decode {n}",
+            random_tokens(model, n, options.context + STEPS),
+            ("grouped_mm", "batched_mm"),
+        )
         for n in batches
     ]
     for n in lengths:
@@ -228,8 +232,18 @@ def main() -> None:
     parser.add_argument(
         "--prefill", type=int, nargs="*", default=[1024, 4096], help="tokens (default: 1024 4096)"
     )
+    parser.add_argument("--context", type=int, default=128, help="of decoding (default: 128)")
     options, start = parser.parse_args(), time.perf_counter()
-    print(json.dumps({"gpu": torch.cuda.get_device_name(), "layers": options.layers}), flush=True)
+    print(
+        json.dumps(
+            {
+                "gpu": torch.cuda.get_device_name(),
+                "layers": options.layers,
+                "context": options.context,
+            }
+        ),
+        flush=True,
+    )
     torch.manual_seed(0)
     torch.set_grad_enabled(False)
     for name in options.rows:

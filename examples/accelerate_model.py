@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from measuring import PROMPT, Decoder, Side, difference, prefill, random_tokens
+from measuring import Decoder, Side, difference, prefill, random_tokens
 from transformers import AutoConfig, AutoModelForCausalLM
 
 import tilejit
@@ -58,9 +58,9 @@ def compare_prefill(stock: Any, fast: Any, length: int) -> dict[str, float]:
     return compare(prefill(stock, tokens), prefill(fast, tokens), length)
 
 
-def compare_decode(stock: Any, fast: Any, batch: int) -> dict[str, float]:
-    tokens = random_tokens(stock, batch, PROMPT + STEPS)
-    first, second = Decoder(stock, tokens).capture(), Decoder(fast, tokens).capture()
+def compare_decode(stock: Any, fast: Any, batch: int, context: int) -> dict[str, float]:
+    tokens = random_tokens(stock, batch, context + STEPS)
+    first, second = (Decoder(model, tokens, context).capture() for model in (stock, fast))
     # What rounding alone does: stock PyTorch's decode against its own prefill of the same tokens.
     own = difference(first.time()[1], prefill(stock, tokens).run())
     return compare(first, second, batch * STEPS) | {"stock_own_difference": own}
@@ -74,6 +74,7 @@ def main() -> None:
     parser.add_argument("--cache-dir", type=Path, help="default: tilejit's own")
     parser.add_argument("--batches", type=int, nargs="+", default=[1, 16], help="default: 1 16")
     parser.add_argument("--prefill", type=int, default=4096, help="tokens (default: 4096)")
+    parser.add_argument("--context", type=int, default=128, help="of decoding (default: 128)")
     arguments = parser.parse_args()
     torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", "0")) % torch.cuda.device_count())
     torch.manual_seed(0)
@@ -84,7 +85,7 @@ def main() -> None:
     fast = tilejit.torch.accelerate(twin_of(stock))
 
     # A build machine can do the compiling, with `tilejit warm --model MODEL --layout transformers`.
-    most_tokens = max(arguments.prefill, max(arguments.batches) * PROMPT)
+    most_tokens = max(arguments.prefill, max(arguments.batches) * arguments.context)
     warmed = tilejit.torch.warm(fast, max_tokens=most_tokens)
     if warmed.failures:
         sys.exit("\n".join(warmed.failures))
@@ -96,7 +97,10 @@ def main() -> None:
             "share_of_weights": round(tilejit.torch.report(fast).share, 3),
             "warm_up": dataclasses.asdict(warmed),
             "prefill": compare_prefill(stock, fast, arguments.prefill),
-            "decode": {batch: compare_decode(stock, fast, batch) for batch in arguments.batches},
+            "decode": {
+                batch: compare_decode(stock, fast, batch, arguments.context)
+                for batch in arguments.batches
+            },
             "compiles_while_serving": runtime.counters().compiles - compiles,
         }
     sys.stdout.write(json.dumps(report) + "\n")

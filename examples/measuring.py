@@ -8,8 +8,6 @@ from typing import Any
 import torch
 from transformers import StaticCache
 
-PROMPT = 128
-
 
 @dataclasses.dataclass
 class Side:
@@ -35,8 +33,8 @@ def prefill(model: Any, tokens: torch.Tensor) -> Side:
 class Decoder:
     """Feeds a model the tokens that follow a prompt, one at a time."""
 
-    def __init__(self, model: Any, tokens: torch.Tensor) -> None:
-        self.model, self.tokens = model, tokens
+    def __init__(self, model: Any, tokens: torch.Tensor, prompt: int) -> None:
+        self.model, self.tokens, self.prompt = model, tokens, prompt
         self.cache = StaticCache(config=model.config, max_cache_len=tokens.shape[1])
         self.slots = torch.arange(tokens.shape[1], device=tokens.device)
         self.position = torch.zeros(1, dtype=torch.long, device=tokens.device)
@@ -59,8 +57,8 @@ class Decoder:
 
     def restart(self) -> None:
         self.cache.reset()
-        self.forward(self.slots[:PROMPT])
-        self.position.fill_(PROMPT)
+        self.forward(self.slots[: self.prompt])
+        self.position.fill_(self.prompt)
 
     def step(self) -> torch.Tensor:
         logits = self.forward(self.position)
@@ -75,7 +73,7 @@ class Decoder:
             logits = self.step()
 
         def decode() -> torch.Tensor:
-            for _ in range(PROMPT, len(self.slots)):
+            for _ in range(self.prompt, len(self.slots)):
                 graph.replay()
             return logits
 

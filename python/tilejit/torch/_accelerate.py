@@ -9,6 +9,7 @@ from torch import nn
 from tilejit._native import Error
 from tilejit.torch._checks import STRICT
 from tilejit.torch._classes import change_class, restore_class
+from tilejit.torch._decoder._taking import restore_part, take_parts
 from tilejit.torch._experts import (
     activation_of_experts,
     are_experts,
@@ -50,6 +51,7 @@ def accelerate(model: Model, *, strict: bool = False) -> Model:
 
     It returns the model, whose weights, their names and hooks stay as they are. The calls use the
     default runtime. One on the CPU or in f32 goes to PyTorch, or with `strict` is an error.
+    In eval mode with gradients off, RMSNorms, rotary embedding, attention and routers do too.
     """
     doubtful = []
     for name, module in model.named_modules():
@@ -64,6 +66,7 @@ def accelerate(model: Model, *, strict: bool = False) -> Model:
             continue
         if (kind := kind_of_mlp(module)) and not change_class(module, kind):
             doubtful.append(name)
+    take_parts(model)
     if doubtful:
         warnings.warn(
             f"{len(doubtful)} modules, such as {doubtful[0]!r}, have had `forward` replaced, and "
@@ -78,6 +81,7 @@ def accelerate(model: Model, *, strict: bool = False) -> Model:
 def restore(model: Model) -> Model:
     """Undoes `accelerate`, and returns the model. Quantised layers stay, as PyTorch has none."""
     for module in model.modules():
+        restore_part(module)
         restore_class(module)
         vars(module).pop(STRICT, None)
         if (experts := experts_in(module)) and not experts.packed:

@@ -2,6 +2,7 @@
 
 import functools
 from types import MethodType
+from typing import Any
 
 import torch
 from torch import nn
@@ -10,20 +11,23 @@ _STOCK = "tilejit_stock_class"
 
 
 def must_be_called(module: nn.Module, device: torch.device) -> bool:
-    """Whether calling a part of an MLP on this device would do more than its class's `forward`."""
-    if (
-        module._forward_hooks
-        or module._forward_pre_hooks
-        or nn.modules.module._global_forward_hooks
-        or nn.modules.module._global_forward_pre_hooks
-    ):
+    """Whether calling a part that could be fused, on this device, does more than its `forward`."""
+    if nn.modules.module._global_forward_hooks or nn.modules.module._global_forward_pre_hooks:
         return True
+    for hooks in (module._forward_hooks, module._forward_pre_hooks):
+        if hooks and not all(map(_is_own_hook, hooks.values())):
+            return True
     if "forward" not in module.__dict__:
         return False
     forward = module.forward
     if _is_idle_device_hook(module, device):
         forward = module.__dict__["_old_forward"]
     return not _is_method(forward, module, type(module))
+
+
+def _is_own_hook(hook: object) -> bool:
+    """tilejit's own only save launches."""
+    return str(getattr(hook, "__module__", "")).startswith("tilejit.")
 
 
 def _is_idle_device_hook(module: nn.Module, device: torch.device) -> bool:
@@ -62,6 +66,27 @@ def change_class(module: nn.Module, new: type[nn.Module]) -> bool:
     """Returns whether a call of the module is sure to reach the new class's `forward`."""
     vars(module).setdefault(_STOCK, type(module))
     return _set_class(module, new)
+
+
+class Mixin(nn.Module):
+    """Goes in front of a module's own class, which Transformers finds by its name or its type."""
+
+    def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
+        return _blank, type(self).__bases__, self.__getstate__()  # type: ignore[no-untyped-call]
+
+
+@functools.cache
+def _mixed(mixin: type[Mixin], stock: type[nn.Module]) -> Any:
+    return type(stock.__name__, (mixin, stock), {})
+
+
+def _blank(mixin: type[Mixin], stock: type[nn.Module]) -> Any:
+    return object.__new__(_mixed(mixin, stock))
+
+
+def mix_in(module: nn.Module, mixin: type[Mixin]) -> bool:
+    """Like `change_class`."""
+    return change_class(module, _mixed(mixin, type(module)))
 
 
 def restore_class(module: nn.Module) -> None:

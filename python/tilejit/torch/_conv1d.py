@@ -5,8 +5,8 @@ from collections.abc import Callable
 from torch import Tensor
 from transformers import pytorch_utils
 
-from tilejit.torch._layers import Layer, Matrix, multiplies
-from tilejit.torch._linear import call
+from tilejit.torch._layers import Layer, multiplies
+from tilejit.torch._linear import Matrix, call
 
 
 class Conv1D(pytorch_utils.Conv1D, Layer):

@@ -152,7 +152,7 @@ def launch_watched(
         launch_directly(launcher, words, operands, stream, choices)
         return
 
-    written = launcher._writes(words)[1]
+    written = launcher._writes_of_call(words, operands)[1]
     described: list[str] = []
     inputs: list[Tensor] = []
     outputs: list[Tensor] = []

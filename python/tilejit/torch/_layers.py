@@ -1,7 +1,7 @@
 """The modules that multiply by one matrix."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -10,15 +10,7 @@ from torch.nn import functional
 from tilejit._native import packed_bytes
 from tilejit._packed import PackedWeights, word_of
 from tilejit.torch._checks import DTYPES, is_ours
-from tilejit.torch._linear import call
-
-
-class Matrix(NamedTuple):
-    """An [N, K] weight and its bias, or else the buffer of the weights that `packed` describes."""
-
-    weight: Tensor
-    bias: Tensor | None
-    packed: str = ""
+from tilejit.torch._linear import Matrix, call
 
 
 class Layer(nn.Module):

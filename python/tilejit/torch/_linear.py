@@ -1,7 +1,7 @@
 """Linear layers as functions that return their outputs."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -16,7 +16,13 @@ from tilejit.torch._activations import FUNCTIONS, Activation
 from tilejit.torch._checks import check_one_device
 from tilejit.torch._gradients import keep_for_linear, linear_gradients
 
-_CHOICES = (0, True, False)
+
+class Matrix(NamedTuple):
+    """An [N, K] weight and its bias, or else the buffer of the weights that `packed` describes."""
+
+    weight: Tensor
+    bias: Tensor | None
+    packed: str = ""
 
 
 def _shape_of_output(x: Tensor, weight: Tensor, packed: str) -> tuple[int, ...]:
@@ -46,6 +52,7 @@ def _multiply(
     up_bias: Tensor | None,
     activation: str,
     packed: str = "",
+    constant_weights: bool = False,
 ) -> Tensor:
     """If the weights are the buffers of `PackedWeights`, `packed` is the word that describes them.
 
@@ -69,11 +76,17 @@ def _multiply(
         operands["bias"] = bias if bias.ndim <= 1 else bias.expand(shape).reshape(-1, shape[-1])
     epilogue = epilogue_of(activation, bias, up_bias)
     words = ("gemm", epilogue, packed) if packed else ("gemm", epilogue)
-    DEFAULT._launch(words, Call(operands, (), None), _CHOICES)
+    DEFAULT._launch(words, Call(operands, (), None), (0, True, constant_weights))
     return out
 
 
-_operator = torch.library.custom_op("tilejit::linear", _multiply, mutates_args=())
+_operator = torch.library.custom_op(
+    "tilejit::linear",
+    _multiply,
+    mutates_args=(),
+    schema="(Tensor x, Tensor weight, Tensor? bias, Tensor? up_weight, Tensor? up_bias, "
+    'str activation, str packed="") -> Tensor',
+)
 
 
 @_operator.register_fake
@@ -135,6 +148,21 @@ def call(activation: str, packed: str, *tensors: Any) -> Tensor:
         multiply = _operator if tensors[1].is_meta else TilejitLinear.apply
     out: Tensor = multiply(*tensors, activation, packed)
     return out
+
+
+def product(
+    x: Tensor,
+    matrix: Matrix,
+    up: Matrix | None = None,
+    activation: str = "",
+    *,
+    constant_weights: bool,
+) -> Tensor:
+    """The promise may be made only for a call that is not watched, cast or differentiated."""
+    tensors = (x, matrix.weight, matrix.bias, *((up.weight, up.bias) if up else (None, None)))
+    if constant_weights:
+        return _multiply(*tensors, activation, matrix.packed, constant_weights)
+    return call(activation, matrix.packed, *tensors)
 
 
 def linear(input: Tensor, weight: Tensor | PackedWeights, bias: Tensor | None = None) -> Tensor:

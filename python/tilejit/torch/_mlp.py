@@ -7,8 +7,8 @@ from torch import Tensor, fx, nn
 
 from tilejit.torch._activations import activation_of
 from tilejit.torch._classes import must_be_called
-from tilejit.torch._layers import Linear, Matrix, PackedHalves, PackedLinear, multiplies
-from tilejit.torch._linear import call
+from tilejit.torch._layers import Linear, PackedHalves, PackedLinear, multiplies
+from tilejit.torch._linear import Matrix, call
 
 
 class Fused(NamedTuple):

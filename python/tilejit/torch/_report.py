@@ -10,8 +10,11 @@ from torch._subclasses import FakeTensor
 
 from tilejit._packed import weights_of
 from tilejit.torch._checks import DTYPES
+from tilejit.torch._decoder._router import Router
+from tilejit.torch._decoder._taking import problems_of_part
 from tilejit.torch._experts import activation_of_experts, are_experts, experts_in
-from tilejit.torch._layers import Layer, Matrix
+from tilejit.torch._layers import Layer
+from tilejit.torch._linear import Matrix
 from tilejit.torch._moe import MATRICES
 from tilejit.torch._summary import lines
 
@@ -26,13 +29,16 @@ class Report:
     """The format of each module that tilejit computes, such as "bf16" or "int4_g128"."""
     left: dict[str, str]
     """Why each other module that has a matrix is left to PyTorch."""
+    others: dict[str, str] = dataclasses.field(default_factory=dict)
+    """The ops besides GEMMs that each module calls in inference, such as "norm"."""
 
     def __str__(self) -> str:
         headline = (
             f"tilejit has {self.share:.1%} of the matrices' weights: modules taken: "
             f"{len(self.taken)}, left to PyTorch: {len(self.left)}"
         )
-        return "\n".join([headline, *lines("took", self.taken), *lines("left", self.left)])
+        taken = [*lines("took", self.taken), *lines("took", self.others)]
+        return "\n".join([headline, *taken, *lines("left", self.left)])
 
 
 def is_conv1d(module: nn.Module) -> bool:
@@ -70,7 +76,7 @@ def why_left(module: nn.Module) -> str | None:
 
 
 def _taken_matrices(module: nn.Module) -> Iterator[Matrix]:
-    if isinstance(module, Layer):
+    if isinstance(module, Layer | Router):
         yield module.matrix()
     elif experts := experts_in(module):
         if experts.packed:
@@ -97,7 +103,10 @@ def _why_idle(matrix: Matrix) -> str | None:
 def report(model: nn.Module) -> Report:
     """Describes the model as it is now."""
     taken, left, weights_taken, weights_left = {}, {}, 0, 0
+    others = {}
     for name, module in model.named_modules():
+        if ops := [problem["op"] for problem in problems_of_part(module)]:
+            others[name] = " and ".join(ops)
         matrices = list(_taken_matrices(module))
         idle = _why_idle(matrices[0]) if matrices else None
         if matrices and not idle:
@@ -107,4 +116,4 @@ def report(model: nn.Module) -> Report:
         elif _own_matrices(module) and not isinstance(module, nn.Embedding | nn.EmbeddingBag):
             left[name] = idle or why_left(module) or "it has not been accelerated"
             weights_left += sum(each.numel() for each in _own_matrices(module))
-    return Report(weights_taken / max(weights_taken + weights_left, 1), taken, left)
+    return Report(weights_taken / max(weights_taken + weights_left, 1), taken, left, others)

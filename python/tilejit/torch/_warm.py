@@ -13,9 +13,13 @@ from tilejit._packed import weights_of
 from tilejit._problems import Manifest, Path, to_json
 from tilejit._runtime import Runtime, WarmReport, default_runtime
 from tilejit.torch._checks import DTYPES
+from tilejit.torch._decoder._inference import Problem
+from tilejit.torch._decoder._rotary import RotaryAttention
+from tilejit.torch._decoder._router import Router
+from tilejit.torch._decoder._taking import problems_of_part
 from tilejit.torch._experts import Experts, experts_in
-from tilejit.torch._layers import Layer, Matrix
-from tilejit.torch._linear import epilogue_of
+from tilejit.torch._layers import Layer, Linear
+from tilejit.torch._linear import Matrix, epilogue_of
 from tilejit.torch._mlp import Mlp
 
 LOADING = "tilejit_loading"
@@ -23,8 +27,6 @@ LOADING = "tilejit_loading"
 
 _TOP_K = ("num_experts_per_tok", "top_k_experts", "moe_topk", "moe_k")
 """The keys that configs have for the number of experts that a token goes to."""
-
-Problem = dict[str, Any]
 
 
 def _row(name: str, bias: Tensor, usual: object) -> str:
@@ -75,10 +77,14 @@ def problems_of(model: nn.Module, tokens: int | range) -> Iterator[tuple[torch.d
     """Each module's problem for these numbers of tokens, and the device that the module is on."""
     fused_away: set[nn.Module] = set()
     for name, module in model.named_modules():
-        if isinstance(module, Mlp) and (fused := module.fused(_device_of(module))):
+        yield from ((_device_of(module), problem) for problem in problems_of_part(module))
+        if isinstance(module, RotaryAttention) and type(module.q_proj) is Linear:
+            rows = sum(layer.out_features for layer in module.projections())
+            problem = _gemm(module.q_proj.matrix()) | {"n": rows, "m": tokens}
+        elif isinstance(module, Mlp) and (fused := module.fused(_device_of(module))):
             fused_away.update(part for layer in fused.layers for part in layer.modules())
             problem = _gemm(fused.gate, fused.activation, fused.up.bias) | {"m": tokens}
-        elif isinstance(module, Layer) and module not in fused_away:
+        elif isinstance(module, Layer | Router) and module not in fused_away:
             problem = _gemm(module.matrix()) | {"m": tokens}
         elif experts := experts_in(module):
             block = model.get_submodule(name.rpartition(".")[0])

@@ -124,8 +124,8 @@ def assert_as_accurate(ours, stock, exact):
 
 
 def without_sizes(problems):
-    """The problems that multiply, whatever their numbers of tokens."""
-    products = (each for each in problems if each["op"] in ("gemm", "moe"))
+    """The problems of a call, whatever their numbers of tokens."""
+    products = (each for each in problems if each["op"] not in ("pack", "unpack"))
     return {json.dumps(each | {"m": 0, "tokens": 0}, sort_keys=True) for each in products}
 
 

@@ -43,6 +43,7 @@ def test_a_model_is_as_accurate_and_calls_just_what_is_warmed(family, called):
     assert any("gate" in each.get("epilogue", "") for each in called()) == (
         family in WITH_GATED_MLP
     )
+    logits_of(fast.train())  # It then calls q, k and v apart.
     on_meta = accelerate(tiny(family, device="meta"))
     assert without_sizes(manifest_of(on_meta, 64).problems) == without_sizes(called())
 
@@ -73,19 +74,20 @@ def test_nearly_all_of_a_full_sized_model_is_taken(name):
 def test_the_report_says_what_was_left_and_why(caplog):
     model = tiny("mixtral")
     model.model.layers[0].mlp.experts.act_fn = torch.nn.Mish()
+    router = model.model.layers[0].mlp.gate
+    router.__class__ = type("OwnRouter", (type(router),), {})
     model.lm_head.float()
     with caplog.at_level(logging.WARNING, "tilejit"):
         made = report(accelerate(model))
     assert made.left == {
-        "model.layers.0.mlp.gate": "MixtralTopKRouter uses its weights in code of its own",
+        "model.layers.0.mlp.gate": "OwnRouter uses its weights in code of its own",
         "model.layers.0.mlp.experts": "tilejit does not know its activation",
-        "model.layers.1.mlp.gate": "MixtralTopKRouter uses its weights in code of its own",
         "lm_head": "it is in torch.float32",
     }
     assert made.taken["model.layers.1.mlp.experts"] == "bf16"
     attention, experts, router, head = 768, 4 * 768, 4, 384  # Rows of 256.
-    taken = 2 * attention + experts
-    assert made.share == pytest.approx(taken / (taken + experts + 2 * router + head))
+    taken = 2 * attention + experts + router
+    assert made.share == pytest.approx(taken / (taken + experts + router + head))
     assert caplog.messages == [str(made)]
     assert "left 1 (it is in torch.float32): lm_head" in str(made)
 

@@ -81,12 +81,12 @@ def test_a_checkpoint_is_as_accurate_as_its_values_are(
 
 
 @pytest.mark.parametrize("family", ["llama", "phi"])
-def test_a_decoder_block_takes_four_launches(family, tmp_path, launches):
+def test_a_decoder_block_takes_four_gemms(family, tmp_path, launches):
     stored, plain = save_quantised(tmp_path, family, INT4)
     fast = load(stored)
     launches.clear()
     logits_of(fast)
-    assert len(launches) == 2 * 4 + 1
+    assert launches.count("gemm") == 2 * 4 + 1
     assert_is_right(restore(fast), plain)
 
 
@@ -109,7 +109,7 @@ def test_a_quantised_head_is_packed_and_a_router_is_unpacked(tmp_path, complaint
     assert_is_right(fast, plain)
     assert report(fast).taken["lm_head"] == "int4_g32"
     router = "model.layers.0.mlp.gate"
-    assert router in report(fast).left
+    assert report(fast).taken[router] == "bf16"
     right = load_stock(plain, fast.dtype).get_submodule(router).weight
     assert torch.equal(fast.get_submodule(router).weight, right)
 

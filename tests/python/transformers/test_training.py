@@ -1,5 +1,7 @@
 """With gradients on, the forward pass is tilejit's and the backward pass is PyTorch's."""
 
+from unittest import mock
+
 import pytest
 import torch
 from families import (
@@ -39,8 +41,10 @@ def assert_gradients_as_accurate(ours, stock, exact):
 @pytest.mark.parametrize("family", ["phi", "gpt2", "qwen3-moe", "gpt-oss", "nemotron"])
 def test_gradients_are_as_accurate_as_pytorchs(family, launches):
     fast = accelerate(tiny(family, **DENSE), strict=True)
-    right, forward = logits_of(fast), list(launches)
     with torch.enable_grad():
+        right, forward = logits_of(fast), list(launches)
+    # With the norms and attention left to PyTorch, the rest has the same bits without gradients.
+    with mock.patch("tilejit.torch._decoder._inference._is_inference", return_value=False):
         assert torch.equal(logits_of(fast), right)
     launches.clear()
     ours = gradients_of(fast)

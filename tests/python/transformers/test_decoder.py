@@ -1,0 +1,171 @@
+"""The norms, rotary embedding, attention and routers of an accelerated model."""
+
+import logging
+
+import pytest
+import torch
+from families import DEVICE, HIDDEN, assert_as_accurate, logits_of, needs_gpu, tiny, tokens
+from transformers import DynamicCache, StaticCache
+
+import tilejit
+from tilejit.torch import accelerate, report
+from tilejit.torch._decoder._norm import GemmaNorm, Norm, kind_of_norm
+
+LIKE_LLAMA = ["llama", "qwen2", "qwen3", "qwen3-moe", "mixtral"]
+DECODERS = [*LIKE_LLAMA, "gemma", "gpt-oss"]
+
+
+def three(family, **keys):
+    """tilejit's model, and PyTorch's in bf16 and f32."""
+    return (
+        accelerate(tiny(family, **keys)),
+        tiny(family, **keys),
+        tiny(family, torch.float32, **keys),
+    )
+
+
+def padded_mask(sides, length):
+    mask = torch.ones(3, length, dtype=torch.long, device=DEVICE)
+    mask[1, {"left": slice(5), "right": slice(-5, None), "inner": slice(3, 8)}[sides]] = 0
+    return mask
+
+
+def stepwise(model, ids, cache, chunks):
+    """The logits of every token, from calls of these lengths."""
+    parts = ids.split(chunks, 1)
+    return torch.cat([model(part, past_key_values=cache).logits for part in parts], 1)
+
+
+def test_a_block_is_eight_launches_of_which_seven_may_start_early(monkeypatch):
+    made, launch = [], tilejit.Runtime._launch
+
+    def launch_and_note(runtime, words, call, choices):
+        made.append((words[0], choices[2]))
+        launch(runtime, words, call, choices)
+
+    fast = accelerate(tiny("qwen3", num_hidden_layers=1))
+    monkeypatch.setattr(tilejit.Runtime, "_launch", launch_and_note)
+    logits_of(fast)
+    early = [(op, True) for op in ("gemm", "rope", "attention", "gemm", "norm", "gemm", "gemm")]
+    assert made == [("norm", False), *early, ("norm", False), ("gemm", False)]
+
+    # A hook might write weights.
+    made.clear()
+    fast.model.layers[0].self_attn.o_proj.register_forward_pre_hook(lambda *_: None)
+    logits_of(fast)
+    assert not any(is_constant for _, is_constant in made)
+
+
+@pytest.mark.parametrize("family", DECODERS)
+@pytest.mark.parametrize("sides", ["left", "right", "inner"])
+@pytest.mark.parametrize("length", [12, 40])
+def test_padding_is_followed(family, sides, length, launches):
+    ids, mask = tokens(3, length), padded_mask(sides, length)
+    assert_as_accurate(*(it(ids, attention_mask=mask).logits[mask == 1] for it in three(family)))
+    assert ("attention" in launches) == (sides != "inner" or length <= 16)
+
+
+@pytest.mark.parametrize("family", ["mixtral", "gemma", "gpt-oss"])
+@pytest.mark.parametrize("chunks", [[40], [20, 1, 2, 17]], ids=str)
+def test_a_sliding_window_is_followed(family, chunks, launches):
+    ids = tokens(2, 40)
+    models = three(family, sliding_window=7)
+    assert_as_accurate(
+        *(stepwise(it, ids, DynamicCache(config=it.config), chunks) for it in models)
+    )
+    assert launches.count("attention") == 2 * len(chunks)
+
+
+@pytest.mark.parametrize("family", LIKE_LLAMA)
+def test_a_static_cache_gets_what_a_dynamic_one_does(family):
+    fast, ids, chunks = accelerate(tiny(family)), tokens(2, 44), [20, 1, 3, 19, 1]
+    static, dynamic = StaticCache(config=fast.config, max_cache_len=50), DynamicCache()
+    assert torch.equal(stepwise(fast, ids, static, chunks), stepwise(fast, ids, dynamic, chunks))
+    for ours, theirs in zip(static.layers, dynamic.layers, strict=True):
+        assert ours.get_seq_length() == 44
+        assert torch.equal(ours.keys[:, :, :44], theirs.keys)
+        assert torch.equal(ours.values[:, :, :44], theirs.values)
+
+
+@needs_gpu
+@pytest.mark.parametrize("family", DECODERS)
+def test_logits_have_the_same_bits_alone_in_a_batch_and_fed_back(family):
+    fast, ids = accelerate(tiny(family, sliding_window=4096)), tokens(64, 700)
+    steps = {"max_new_tokens": 6, "min_new_tokens": 6, "do_sample": False}
+    steps |= {"output_logits": True, "return_dict_in_generate": True}
+    alone = fast.generate(ids[5:6, 17:], **steps)
+    mask = (torch.arange(700) >= (torch.arange(64)[:, None] * 7 - 18).clamp(min=0)).to(DEVICE)
+    together = fast.generate(ids, attention_mask=mask.long(), **steps)
+    decoded = torch.cat(alone.logits)
+    assert torch.equal(torch.stack(together.logits, 1)[5], decoded)
+    assert torch.equal(fast(alone.sequences).logits[0, -7:-1].float(), decoded)
+
+
+def test_hooks_on_the_parts_change_no_bit_and_see_what_they_would():
+    fast, stock = accelerate(tiny("llama")), tiny("llama")
+    right, seen = logits_of(fast), []
+    for model in (fast, stock):
+        layer = model.model.layers[0].self_attn.q_proj
+        layer.register_forward_hook(lambda module, inputs, out: seen.append(out))
+    assert torch.equal(logits_of(fast), right)
+    logits_of(stock)
+    torch.testing.assert_close(*seen, atol=0.05, rtol=0.02)
+    states = fast(tokens(), output_hidden_states=True)
+    assert torch.equal(states.logits, right)
+    assert torch.equal(states.hidden_states[0], fast.model.embed_tokens(tokens()))
+
+
+def test_what_the_ops_cannot_do_goes_to_pytorch(launches):
+    fast, stock, exact = three("gpt-oss")
+    weights = fast(tokens(), output_attentions=True).attentions
+    assert [each.shape for each in weights] == [(2, 2, 16, 16)] * 2
+
+    biased = torch.randn(2, 1, 16, 16, device=DEVICE).bfloat16().float()
+    assert_as_accurate(
+        *(it(tokens(), attention_mask=biased.to(it.dtype)).logits for it in (fast, stock, exact))
+    )
+    assert "attention" not in launches
+
+    launches.clear()
+    with torch.enable_grad():
+        logits_of(fast)
+    logits_of(fast.train())
+    assert set(launches) == {"gemm", "moe"}
+
+
+def test_a_cache_with_only_the_gemms_still_serves(tmp_path, called, launches, caplog):
+    fast = accelerate(tiny("mixtral"))
+    right = logits_of(fast.train())
+    runtime = tilejit.Runtime(cache_dir=tmp_path / "old", on_miss="fail")
+    assert runtime.warm(called()).failures == []
+    tilejit.set_default_runtime(runtime)
+    with caplog.at_level(logging.WARNING, "tilejit"):
+        assert torch.equal(logits_of(fast.eval()), right)
+    left = [message.partition(" is left to PyTorch")[0] for message in caplog.messages]
+    assert sorted(left) == ["attention", "norm", "rope", "route"]
+
+
+def test_the_report_names_each_part():
+    others = report(accelerate(tiny("mixtral", num_hidden_layers=1))).others
+    assert others == {
+        "model.layers.0.self_attn": "rope and attention",
+        "model.layers.0.mlp.gate": "route",
+        "model.layers.0.input_layernorm": "norm",
+        "model.layers.0.post_attention_layernorm": "norm",
+        "model.norm": "norm",
+    }
+
+
+def test_a_norm_is_known_by_what_it_computes():
+    llama, gemma = tiny("llama").model.norm, tiny("gemma").model.norm
+
+    class CentredRMSNorm(type(llama)):
+        def forward(self, x):
+            return super().forward(x - x.mean(-1, keepdim=True))
+
+    class LateRMSNorm(type(llama)):
+        def forward(self, x):
+            return self.weight * x / (x.square().mean(-1, keepdim=True).sqrt() + 1e-6)
+
+    modules = (llama, gemma, CentredRMSNorm(HIDDEN), LateRMSNorm(HIDDEN))
+    assert [kind_of_norm(module) for module in modules] == [Norm, GemmaNorm, None, None]
