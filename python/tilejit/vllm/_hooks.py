@@ -66,11 +66,19 @@ def _stays_uncompiled(stock: Callable[..., bool], config: Any) -> bool:
     return bool(sizes or has_ranges or why_nothing_is_taken(config))
 
 
+def _configure_passes(stock: Callable[..., None], manager: Any, config: Any) -> None:
+    from tilejit.vllm._norm import FuseAdditions
+
+    stock(manager, config)
+    manager.add(FuseAdditions())
+
+
 # Each function stands in for one of vLLM's, which is passed as its first argument.
 _HOOKS: dict[str, Callable[..., Any]] = {
     f"{_LOADER}.base_loader:process_weights_after_loading": _load,
     f"{_LOADER}.base_loader:BaseModelLoader.__init__": _check_loader,
     f"{_LOADER}.reload.direct:_module_refusal": _why_no_direct_reload,
+    "vllm.compilation.passes.pass_manager:PostGradPassManager.configure": _configure_passes,
     "vllm.config:VllmConfig._uses_breakable_cudagraph_for_batch_invariance": _stays_uncompiled,
 }
 

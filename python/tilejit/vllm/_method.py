@@ -28,12 +28,17 @@ def _subclass(overrides: type, stock: type) -> type:
     return type(stock.__name__, (overrides, stock), {})
 
 
-def override_method(layer: Any, overrides: type, work: object) -> None:
-    """The layer's method gains the members of `overrides`, and `work` as its attribute `tilejit`.
+def overridden(stock: object, overrides: type, work: object) -> Any:
+    """A copy that has the members of `overrides`, and `work` as its attribute `tilejit`.
 
     It keeps its class's name and its attributes, by which vLLM's loaders choose how to reload.
     """
-    stock: type = type(layer.quant_method)
-    method: Any = object.__new__(_subclass(overrides, stock))
-    vars(method).update(vars(layer.quant_method), tilejit=work)
-    layer.quant_method = method
+    kind: type = type(stock)
+    copy: Any = object.__new__(_subclass(overrides, kind))
+    vars(copy).update(vars(stock), tilejit=work)
+    return copy
+
+
+def override_method(layer: Any, overrides: type, work: object) -> None:
+    """Does that to the layer's quantisation method."""
+    layer.quant_method = overridden(layer.quant_method, overrides, work)

@@ -10,6 +10,7 @@ from vllm.config import get_current_vllm_config
 from vllm.distributed import get_tensor_model_parallel_rank
 from vllm.logger import init_logger
 from vllm.model_executor.layers import linear
+from vllm.model_executor.layers.attention import Attention
 from vllm.model_executor.layers.fused_moe import RoutedExperts
 from vllm.model_executor.layers.fused_moe.router.gate_linear import GateLinear
 from vllm.model_executor.layers.vocab_parallel_embedding import (
@@ -20,6 +21,7 @@ from vllm.model_executor.models.interfaces import supports_multimodal
 from vllm.platforms import current_platform
 
 from tilejit._runtime import default_runtime
+from tilejit.vllm import _attention, _norm, _rotary
 from tilejit.vllm._experts import Experts
 from tilejit.vllm._formats import format_of
 from tilejit.vllm._linear import Linear
@@ -128,6 +130,37 @@ def _choose(
     return taken, left
 
 
+def _choose_others(
+    model: Any, model_config: Any, config: Any, left: dict[str, str]
+) -> dict[Any, Any]:
+    """How each attention, rotary embedding and norm that is taken will be computed."""
+    if why_nothing_is_taken(config) or _has_own_kernels(model):
+        return {}
+    language = set(_language_model(model).modules())
+    modules = {name: module for name, module in model.named_modules() if module in language}
+    others: dict[Any, Any] = {}
+    for name, module in modules.items():
+        if isinstance(module, Attention):
+            try:
+                others[module] = _attention.Attention(module, model_config.dtype)
+            except LeftToVllm as reason:
+                left[name] = str(reason)
+    for module in modules.values():
+        attention = others.get(module._modules.get("attn"))
+        if attention and _rotary.is_like_llama(module):
+            others[module] = _rotary.Rotary(module, attention)
+        elif _norm.is_of_hidden_states(module, model_config):
+            others[module] = _norm.Norm(module)
+    return others
+
+
+def _fuses_norms(config: Any, taken: dict[Any, Any]) -> bool:
+    """Whether vLLM would fuse its own norms with a collective or with its FP8 quantiser."""
+    passes = config.compilation_config.pass_config
+    quantises = any(getattr(work, "scaling", None) in ("row", "tensor") for work in taken.values())
+    return bool(config.compilation_config.mode) and bool(passes.fuse_allreduce_rms or quantises)
+
+
 class _Fence(torch.nn.Module):
     """vLLM calls this after every load and reload. From then on, the weights are constant."""
 
@@ -147,15 +180,22 @@ def take_over(model: Any, model_config: Any) -> None:
     # LoRA adds to the gate and up before their activation.
     may_fuse = config.lora_config is None and not _has_own_kernels(model)
     fused = sum(fuse(module, taken, settings) for module in model.modules()) if may_fuse else 0
+    others = _choose_others(model, model_config, config, left)
+    if _fuses_norms(config, taken):
+        others = {module: it for module, it in others.items() if not isinstance(it, _norm.Norm)}
     choices = Choices(left=left)
     for name, layer in model.named_modules():
         if work := taken.get(layer):
             choices.taken[name] = work.format.name(work.dtype)
             choices.problems[name] = work.problems
+        elif other := others.get(layer):
+            choices.others[name] = other.OP
+            choices.problems[name] = other.problems
     problems = [problem for each in choices.problems.values() for problem in each]
     prepare(problems, torch.accelerator.current_device_index())
-    for layer, work in taken.items():
-        work.install(layer)
+    for layer, each in (taken | others).items():
+        each.install(layer)
+    _rotary.split_graphs(config.compilation_config)
     model.add_module("tilejit_fence", _Fence())
 
     is_draft = model_config.runner_type == "draft" or model_config is not config.model_config

@@ -44,14 +44,16 @@ def _outputs(problem: str, x: Tensor) -> dict[str, Tensor]:
     return outputs
 
 
-def launch(problem: str, operands: dict[str, Any], choices: tuple[int, bool, bool]) -> None:
+def launch(
+    problem: str, operands: dict[str, Any], choices: tuple[int, bool, bool] = _CHOICES
+) -> None:
     """Runs a problem in PyTorch's current stream."""
     _plan(default_runtime(), problem)._launch((), _native.Call(operands, (), None), choices)
 
 
 def _run(problem: str, names: str, inputs: list[Tensor]) -> list[Tensor]:
     outputs = _outputs(problem, inputs[0])
-    launch(problem, dict(zip(names.split(), inputs, strict=True), **outputs), _CHOICES)
+    launch(problem, dict(zip(names.split(), inputs, strict=True), **outputs))
     return list(outputs.values())
 
 
@@ -59,10 +61,10 @@ def _fake(problem: str, names: str, inputs: list[Tensor]) -> list[Tensor]:
     return list(_outputs(problem, inputs[0]).values())
 
 
-_library = torch.library.Library("tilejit", "FRAGMENT")
-_library.define("serve(str problem, str names, Tensor[] inputs) -> Tensor[]")
-_library.impl("serve", _run, "CompositeExplicitAutograd")
-torch.library.register_fake("tilejit::serve", _fake, lib=_library)
+LIBRARY = torch.library.Library("tilejit", "FRAGMENT")
+LIBRARY.define("serve(str problem, str names, Tensor[] inputs) -> Tensor[]")
+LIBRARY.impl("serve", _run, "CompositeExplicitAutograd")
+torch.library.register_fake("tilejit::serve", _fake, lib=LIBRARY)
 
 
 def call(problem: str, inputs: Mapping[str, Tensor]) -> list[Tensor]:

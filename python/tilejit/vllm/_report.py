@@ -17,7 +17,9 @@ class Report:
     taken: dict[str, str]
     """The format of each module that tilejit computes, such as "bf16" or "int4_g128"."""
     left: dict[str, str]
-    """Why each other linear layer, head or set of experts keeps vLLM's kernel."""
+    """Why each other linear layer, head, set of experts or attention keeps vLLM's kernel."""
+    others: dict[str, str]
+    """The op that each other module that was taken calls: "attention", "rope" or "norm"."""
     compiled: int
     """How many kernels this process's default runtime has compiled."""
 
@@ -28,6 +30,7 @@ class Choices:
 
     taken: dict[str, str] = dataclasses.field(default_factory=dict)
     left: dict[str, str] = dataclasses.field(default_factory=dict)
+    others: dict[str, str] = dataclasses.field(default_factory=dict)
     problems: dict[str, tuple[str, ...]] = dataclasses.field(default_factory=dict)
 
 
@@ -37,11 +40,13 @@ CHOICES: dict[str, Choices] = {}
 
 def report() -> Report:
     """What happened in this process, which must be one that has loaded the model."""
-    return Report(
-        {start + name: it for start, each in CHOICES.items() for name, it in each.taken.items()},
-        {start + name: it for start, each in CHOICES.items() for name, it in each.left.items()},
-        default_runtime().counters().compiles,
-    )
+
+    def gathered(field: str) -> dict[str, str]:
+        parts = {start: getattr(choices, field) for start, choices in CHOICES.items()}
+        return {start + name: it for start, part in parts.items() for name, it in part.items()}
+
+    compiled = default_runtime().counters().compiles
+    return Report(gathered("taken"), gathered("left"), gathered("others"), compiled)
 
 
 def summary(choices: Choices, fused: int, compiled: int, seconds: float) -> str:
@@ -50,4 +55,5 @@ def summary(choices: Choices, fused: int, compiled: int, seconds: float) -> str:
         f"tilejit: layers taken: {len(choices.taken)}, left to vLLM: {len(choices.left)}, "
         f"activations fused: {fused}, kernels compiled: {compiled}, in {seconds:.1f} s"
     )
-    return "\n".join([headline, *lines("took", choices.taken), *lines("left", choices.left)])
+    taken = [*lines("took", choices.taken), *lines("took", choices.others)]
+    return "\n".join([headline, *taken, *lines("left", choices.left)])

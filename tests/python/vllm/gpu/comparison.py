@@ -41,4 +41,5 @@ def assert_taken(engine):
     described = engine["describe"]
     left = {k: v for k, v in described["left"].items() if not re.search(r"\.(gate|router)$", k)}
     assert left == {}
+    assert {"attention", "rope"} <= set(described["others"].values())
     assert described["launches"] > 2 * len(described["taken"]) > 0

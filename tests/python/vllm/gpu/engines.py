@@ -25,7 +25,7 @@ ARGUMENTS = {
     "skip_tokenizer_init": True,
     "max_model_len": 1024,
     "max_num_batched_tokens": MAX_TOKENS,
-    "max_num_seqs": 16,
+    "max_num_seqs": 64,
     "enable_prefix_caching": False,
     # With a size for the KV cache, vLLM does not mind what other engines allocate.
     "kv_cache_memory_bytes": 256 << 20,

@@ -99,7 +99,7 @@ class Steps:
         draw = random.Random(0)
         request, text = self.texts[4], [token for each in self.texts for token in each]
         results = {}
-        for size in (1, 2, 5, 16):
+        for size in (1, 2, 5, 64):
             others = [text[: draw.randint(2, len(text))] for _ in range(size - 1)]
             place = draw.randrange(size)
             batch = [*others[:place], request, *others[place:]]

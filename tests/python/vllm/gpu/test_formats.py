@@ -33,7 +33,7 @@ def test_the_layers_are_taken_in_the_checkpoints_format(engine):
     taken = engine["describe"]["taken"]
     last = [it for name, it in taken.items() if re.search(r"down_proj$|experts$", name)]
     assert last == [FP8.get(checkpoint.format, checkpoint.format or "bf16")] * blocks
-    assert engine.log.count("tilejit: took") == 1
+    assert engine.log.count("tilejit: layers taken") == 1
 
 
 @pytest.mark.parametrize("stock", cases(STOCK["bf16"]))

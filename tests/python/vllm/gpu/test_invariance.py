@@ -23,6 +23,11 @@ def test_a_requests_bits_are_the_same_alone_and_in_any_batch(engine):
     assert engine["measure"]["together"] == engine["measure"]["alone"]
 
 
+@pytest.mark.parametrize("engine", cases(*ENGINES))
+def test_decoded_tokens_have_the_same_bits_when_they_are_fed_back_as_a_prompt(engine):
+    assert engine["measure"]["decoded"] == engine["measure"]["rescored"]
+
+
 @pytest.mark.parametrize(("engine", "stock"), cases(*((e, STOCK[e.checkpoint]) for e in ENGINES)))
 def test_our_kernels_run_and_match_stock_vllms(engine, stock):
     assert_matches(engine["measure"], stock)

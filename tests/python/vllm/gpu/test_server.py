@@ -24,4 +24,4 @@ def test_a_request_is_answered_with_stock_vllms_log_probabilities(server, stock)
         for logprob in choice["logprobs"]["token_logprobs"][1 : len(text)]
     ]
     assert distance(logprobs, stock["measure"]["together"]) <= tolerance(stock)
-    assert server.log.count("tilejit: took") == 1
+    assert server.log.count("tilejit: layers taken") == 1

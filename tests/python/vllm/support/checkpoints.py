@@ -77,6 +77,13 @@ def llama(folder, format, seed=0, has_bias=True, **config):
     return checkpoint.save()
 
 
+def mistral(folder, format, **config):
+    """vLLM has classes of its own for it."""
+    checkpoint = llama(folder, format, has_bias=False, **config)
+    checkpoint.config |= {"architectures": ["MistralForCausalLM"], "model_type": "mistral"}
+    return checkpoint.save()
+
+
 def qwen3(folder, format, seed=0, **config):
     """Its first block is dense. It has a second, with experts, if vLLM has those in the format."""
     blocks = 1 + format.has_experts
