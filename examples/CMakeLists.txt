@@ -14,3 +14,6 @@ foreach(source IN LISTS sources)
   target_compile_definitions(example_${name} PRIVATE KERNELS="${CMAKE_CURRENT_SOURCE_DIR}/kernels")
   target_link_libraries(example_${name} PRIVATE tilejit::tilejit tilejit_settings "${TILEJIT_CUDART}")
 endforeach()
+
+target_link_libraries(example_generate PRIVATE nlohmann_json::nlohmann_json CLI11::CLI11)
+target_compile_options(example_generate PRIVATE -O0)  # Its steps are replays of a graph.
