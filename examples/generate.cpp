@@ -456,7 +456,7 @@ class Engine {
 std::vector<int32_t> ids_in(const std::string& prompt, int64_t vocabulary) {
   const json ids = json::parse("[" + prompt + "]", nullptr, /*allow_exceptions=*/false);
   const auto is_token = [&](const json& id) { return id.is_number_unsigned() && id < vocabulary; };
-  if (!ids.is_array() || ids.empty() || !std::all_of(ids.begin(), ids.end(), is_token))
+  if (!ids.is_array() || ids.empty() || !std::ranges::all_of(ids, is_token))
     throw std::runtime_error("a prompt must be ids below " + std::to_string(vocabulary) +
                              ", such as 1,2,3");
   return ids;

@@ -85,10 +85,11 @@ class AttentionReference {
   std::optional<std::string> check(const Query& query) const {
     const std::vector<double> q = q_.row(query.token * heads_ + query.head);
     const double v_scale = v_scales_.at(kv_head_of(query), 1);
-    double total = std::exp(sinks_.at(query.head, -INFINITY));
+    double total = std::exp(sinks_.at(query.head, -HUGE_VAL));
     double total_error = 0;
     std::vector<double> sums(q.size());
     std::vector<double> errors(q.size());
+    std::vector<double> underflows(q.size());
     for (int64_t key = 0; key < query.length; ++key) {
       if (!sees(query, key)) continue;
       const auto [logit, error] = logit_of(query, q, key);
@@ -101,13 +102,14 @@ class AttentionReference {
       for (size_t i = 0; i < v.size(); ++i) {
         sums[i] += weight * v[i] * v_scale;
         errors[i] += weight_error * std::abs(v[i] * v_scale);
+        underflows[i] += rounding_error(0, problem_.dtype) * std::abs(v[i] * v_scale);
       }
     }
     if (total == 0) total = 1;
     const std::vector<double> found = out_.row(query.token * heads_ + query.head);
     for (size_t i = 0; i < found.size(); ++i) {
       const double wanted = sums[i] / total;
-      const double allowed = (errors[i] + std::abs(wanted) * total_error) / total +
+      const double allowed = (errors[i] + std::abs(wanted) * total_error) / total + underflows[i] +
                              rounding_error(wanted, problem_.dtype);
       if (std::abs(found[i] - wanted) <= allowed) continue;
       return fmt::format("out[{}, {}, {}], at position {} of sequence {}, is {}, not {}",

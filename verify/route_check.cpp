@@ -39,7 +39,7 @@ std::optional<std::vector<int64_t>> choices_of(std::vector<double> merits, const
   const auto kept = best_of(of_groups, args.top_groups, slack);
   if (!kept) return std::nullopt;
   for (int64_t i = 0; i < std::ssize(merits); ++i) {
-    if (std::ranges::count(*kept, i / size) == 0) merits[i] = -INFINITY;
+    if (std::ranges::count(*kept, i / size) == 0) merits[i] = -HUGE_VAL;
   }
   return best_of(merits, extent_at(args.expert_ids, 0), slack);
 }

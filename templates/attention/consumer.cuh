@@ -13,6 +13,9 @@ constexpr int kChunkColumns = 2 * sizeof(Chunk) / sizeof(f32);
 constexpr int kChunks = kHeadSize / kChunkColumns;
 constexpr bool kHasTwoTeams = kTileRows == 2 * kTeamRows;
 
+// Whether registers have room for one span's scores beside the last one's product with the values.
+constexpr bool kLooksAhead = kHasTwoTeams && kHeadSize <= 128;
+
 // Makes two teams take turns at the tensor cores, so that one multiplies while the other computes
 // its softmax.
 class Turns {
@@ -92,43 +95,53 @@ class Consumer {
     }
   }
 
+  // Computes a span's weights, with nothing else under way.
+  TJ_DEVICE void weigh(const Softmax& softmax, int span, Totals& totals, Weights& weights) {
+    Scores scores;
+    Logits logits[2];
+    keys_.wait_until_full();
+    if (!kLooksAhead) turns_.take();
+    begin_scores(scores);
+    if (!kLooksAhead) turns_.pass();
+    end_scores<0>(scores);
+    softmax.find_most(scores, span, logits);
+    softmax.exponentiate(scores, logits);
+    totals.add_logits(logits);
+    Softmax::round(scores, weights);
+  }
+
+  // Adds one span's values, while it computes the powers of the next span's scores.
+  TJ_DEVICE void look_ahead(const Softmax& softmax, int next, Totals& totals,
+                            const Weights& weights, Scores& scores, Logits (&logits)[2]) {
+    keys_.wait_until_full();
+    turns_.take();
+    begin_scores(scores);
+    add_values(totals, weights, [&](int chunk) {
+      if (chunk == kChunks - 1) turns_.pass();
+      if (chunk == 0) {
+        end_scores<1>(scores);
+        softmax.find_most(scores, next, logits);
+      }
+      if (chunk == kChunks - 1) {
+        softmax.exponentiate(scores, logits);
+        pin(scores);
+      }
+    });
+  }
+
   TJ_DEVICE void attend(const Item& item, int first, int end) {
-    // Whether one span's scores can be computed beside the last one's product with the values.
-    constexpr bool kLooksAhead = kHasTwoTeams && kHeadSize <= 128;
     const Softmax softmax(p_, item.placed.sequence, item.kv_head, item.first_row);
     const bool is_split = from_lane(item.placed.first_partial, 0) >= 0;
     Totals totals(p_, item);
 #pragma unroll 1
     for (int span = first; span < end; ++span) {
-      Scores scores;
-      Logits logits[2];
       Weights weights;
-      keys_.wait_until_full();
-      if (!kLooksAhead) turns_.take();
-      begin_scores(scores);
-      if (!kLooksAhead) turns_.pass();
-      end_scores<0>(scores);
-      softmax.find_most(scores, span, logits);
-      softmax.exponentiate(scores, logits);
-      totals.add_logits(logits);
-      Softmax::round(scores, weights);
-
+      weigh(softmax, span, totals, weights);
 #pragma unroll 1
       for (; kLooksAhead && span + 1 < end; ++span) {
-        keys_.wait_until_full();
-        turns_.take();
-        begin_scores(scores);
-        add_values(totals, weights, [&](int chunk) {
-          if (chunk == kChunks - 1) turns_.pass();
-          if (chunk == 0) {
-            end_scores<1>(scores);
-            softmax.find_most(scores, span + 1, logits);
-          }
-          if (chunk == kChunks - 1) {
-            softmax.exponentiate(scores, logits);
-            pin(scores);
-          }
-        });
+        Scores scores;
+        Logits logits[2];
+        look_ahead(softmax, span + 1, totals, weights, scores, logits);
         if (is_split) totals.hand_over(p_, item, span);
         totals.add_logits(logits);
         Softmax::round(scores, weights);

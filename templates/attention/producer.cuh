@@ -25,7 +25,8 @@ TJ_DEVICE void for_each_run(u32 tile, const From* looked_up, Move move) {
   const u32 first = tile + Tile::offset(thread / 8, thread % 8 * 8);
 #pragma unroll
   for (int i = 0; i < Tile::rows / 16; ++i) {
-    const From* row = from_lane(looked_up, 4 * i + lane_index() / 8);
+    const u64 address = from_lane(reinterpret_cast<u64>(looked_up), 4 * i + lane_index() / 8);
+    const auto* row = reinterpret_cast<const From*>(address);  // NOLINT(performance-no-int-to-ptr)
 #pragma unroll
     for (int strip = 0; strip < kHeadSize / 64; ++strip) {
       move(i * (kHeadSize / 64) + strip, first + Tile::offset(16 * i, 64 * strip),

@@ -108,7 +108,7 @@ class Schedule {
     const u32 places = places_of(sequence);
     const u32 allowed = sequence.rows(p_) <= kTileRows / 4 ? share_ / 4 : 2 * share_;
     if (sequence.tiles(p_) != 1 || places <= allowed + kUnsplitSpans) return 0;
-    return min(u64{places} * p_.kv_heads * sequence.rows(p_), u64(p_.most_partials + 1));
+    return min(u64{places} * p_.kv_heads * sequence.rows(p_), u64(p_.most_partials) + 1);
   }
 
   // Gives each lane its amount from a running total, and returns where that starts.

@@ -127,9 +127,12 @@ TJ_DEVICE void normalise(const RopeParams& p, Values& values, const void* weight
   }
 }
 
-TJ_DEVICE void write_to_cache(const RopeParams& p, const CachedHeads& cache, i64 slot, int head,
-                              const HeadPart<T>& part, const Columns& columns) {
-  if (slot < 0 || slot >= p.slot_count) return;
+TJ_DEVICE void write_to_cache(const RopeParams& p, i64 slot, int number, const HeadPart<T>& part,
+                              const Columns& columns) {
+  if (slot < 0 || slot >= p.slot_count || number < p.q_end || number >= p.v_end) return;
+  const bool is_key = number < p.k_end;
+  const CachedHeads& cache = is_key ? p.keys : p.values;
+  const int head = number - (is_key ? p.q_end : p.k_end);
   const u32 page = u32(slot) / p.page_size;
   Cached* to = head_of<Cached>(cache, page, u32(slot) - page * p.page_size, head);
   if constexpr (is_fp8<Cached>) {
@@ -175,11 +178,7 @@ TJ_DEVICE void rotate_heads(const RopeParams& p, int token, int part) {
       heads[i].set(values);
       heads[i].store(head_numbered(p, token, number), columns);
     }
-    if (number >= p.q_end && number < p.v_end) {
-      const bool is_key = number < p.k_end;
-      write_to_cache(p, is_key ? p.keys : p.values, slot, number - (is_key ? p.q_end : p.k_end),
-                     heads[i], columns);
-    }
+    write_to_cache(p, slot, number, heads[i], columns);
   }
 }
 

@@ -83,6 +83,7 @@ class Attending : public GpuTest {
   Arena made_;
 };
 
+// NOLINTNEXTLINE(misc-multiple-inheritance): GoogleTest has no other way.
 class AttendingWith : public Attending, public testing::WithParamInterface<Attention> {};
 
 TEST_P(AttendingWith, SeededBatchesMatchTheReference) { check_values(GetParam(), 9, 900); }

@@ -6,6 +6,26 @@ namespace {
 
 using enum DType;
 
+NormArgs seeded_args(const Norm& problem, int64_t n, Arena& made, Seeded& random) {
+  const int64_t m = random.size(std::min<int64_t>(300, 70000 / n));
+  const auto matrix = [&](DType dtype) {
+    return made.matrix(dtype, m, n, random.pick({0, 0, 1, 16}), random.pick({0, 0, 1}));
+  };
+  const Normal pattern = {uint64_t(n), random.pick({0.0, 0.5}), random.pick({0.01, 1.0, 90.0})};
+  NormArgs args = {.in = Arena::filled(matrix(problem.dtype), pattern),
+                   .out = matrix(problem.scaling ? e4m3 : problem.dtype),
+                   .epsilon = random.pick({1e-6, 1e-2})};
+  if (!problem.scaling && random.between(0, 3) == 0) args.out = args.in;
+  if (random.between(0, 3) > 0) args.weight = made.vector(problem.dtype, n, Normal{1});
+  if (random.between(0, 2) == 0) args.bias = made.vector(problem.dtype, n, Normal{2});
+  if (random.between(0, 1) == 0) args.residual = Arena::filled(matrix(problem.dtype), Normal{3});
+  if (args.residual.data() != nullptr && random.between(0, 1) == 0)
+    args.residual_out = matrix(problem.dtype);
+  if (problem.scaling)
+    args.scales = made.matrix(f32, m, problem.scaling == Scaling::row ? 1 : ceil_div(n, 128));
+  return args;
+}
+
 class Normalising : public GpuTest {
  protected:
   /// Each problem at each number of columns, with seeded operands and placements.
@@ -15,24 +35,7 @@ class Normalising : public GpuTest {
     for (const Norm& problem : problems) {
       for (const int64_t n : widths) {
         Arena made;
-        const int64_t m = random.size(std::min<int64_t>(300, 70000 / n));
-        const auto matrix = [&](DType dtype) {
-          return made.matrix(dtype, m, n, random.pick({0, 0, 1, 16}), random.pick({0, 0, 1}));
-        };
-        const Normal pattern = {uint64_t(n), random.pick({0.0, 0.5}),
-                                random.pick({0.01, 1.0, 90.0})};
-        NormArgs args = {.in = Arena::filled(matrix(problem.dtype), pattern),
-                         .out = matrix(problem.scaling ? e4m3 : problem.dtype),
-                         .epsilon = random.pick({1e-6, 1e-2})};
-        if (!problem.scaling && random.between(0, 3) == 0) args.out = args.in;
-        if (random.between(0, 3) > 0) args.weight = made.vector(problem.dtype, n, Normal{1});
-        if (random.between(0, 2) == 0) args.bias = made.vector(problem.dtype, n, Normal{2});
-        if (random.between(0, 1) == 0)
-          args.residual = Arena::filled(matrix(problem.dtype), Normal{3});
-        if (args.residual.data() != nullptr && random.between(0, 1) == 0)
-          args.residual_out = matrix(problem.dtype);
-        if (problem.scaling)
-          args.scales = made.matrix(f32, m, problem.scaling == Scaling::row ? 1 : ceil_div(n, 128));
+        const NormArgs args = seeded_args(problem, n, made, random);
         SCOPED_TRACE(fmt::format("{}: {}", Problem(problem).json(), describe(args.in)));
         const auto call = [&] { runtime_.plan(problem).run(args, stream(), any_options(random)); };
         ASSERT_EQ(verify::check_norm(problem, args, call), std::nullopt);

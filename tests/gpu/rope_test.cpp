@@ -44,23 +44,23 @@ class Rotating : public GpuTest {
   void check_seeded(std::initializer_list<Rope> problems, std::initializer_list<int64_t> sizes) {
     warm(problems);
     for (const Rope& problem : problems) {
-      for (const int64_t size : sizes) {
+      for (const int64_t head_size : sizes) {
         Arena made;
         const int64_t kv_heads = random_.size(8);
         const int64_t heads = kv_heads * random_.size(8);
         const Tensor qkv = made.matrix(problem.dtype, random_.size(70),
-                                       (heads + 2 * kv_heads) * size, random_.pick({0, 0, 8}));
-        verify::fill(qkv, Normal{uint64_t(size)});
-        RopeArgs args = {.k = heads_in(qkv, heads, kv_heads, size)};
-        if (random_.between(0, 5) > 0) args.q = heads_in(qkv, 0, heads, size);
+                                       (heads + 2 * kv_heads) * head_size, random_.pick({0, 0, 8}));
+        verify::fill(qkv, Normal{uint64_t(head_size)});
+        RopeArgs args = {.k = heads_in(qkv, heads, kv_heads, head_size)};
+        if (random_.between(0, 5) > 0) args.q = heads_in(qkv, 0, heads, head_size);
         if (random_.between(0, 3) > 0) {
-          args.v = heads_in(qkv, heads + kv_heads, kv_heads, size);
+          args.v = heads_in(qkv, heads + kv_heads, kv_heads, head_size);
           add_cache(args, made, problem.cache_dtype.value_or(problem.dtype));
         }
         if (args.v.data() == nullptr || random_.between(0, 5) > 0) add_angles(args, made);
-        if (problem.norm) args.k_weight = made.vector(problem.dtype, size, Normal{5});
+        if (problem.norm) args.k_weight = made.vector(problem.dtype, head_size, Normal{5});
         if (problem.norm && args.q.data() != nullptr)
-          args.q_weight = made.vector(problem.dtype, size, Normal{6});
+          args.q_weight = made.vector(problem.dtype, head_size, Normal{6});
         SCOPED_TRACE(fmt::format("{}: {}", Problem(problem).json(), describe(args.k)));
         const auto call = [&] { runtime_.plan(problem).run(args, stream(), any_options(random_)); };
         ASSERT_EQ(verify::check_rope(problem, args, call), std::nullopt);

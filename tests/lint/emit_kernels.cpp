@@ -27,7 +27,7 @@ void emit_kernels(const Manifest& manifest, const std::filesystem::path& folder)
   for (const Problem& problem : manifest.problems) {
     emit_kernels(problem, "h100", folder);
     // These have templates of their own on other GPUs.
-    const std::string json = problem.json();
+    const std::string& json = problem.json();
     if (json.find("b_format") != std::string::npos || json.find("attention") != std::string::npos)
       emit_kernels(problem, "a100", folder);
   }

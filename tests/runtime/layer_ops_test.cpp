@@ -34,6 +34,7 @@ TEST(LayerOps, CompileCleanly) {
          "h100"},
         {R"({"op":"attention","dtype":"bf16","head_size":128})", "h100"},
         {R"({"op":"attention","dtype":"f16","head_size":256,"cache_dtype":"e4m3"})", "h100"},
+        {R"({"op":"attention","dtype":"f16","head_size":64})", "h100"},
         {R"({"op":"attention","dtype":"bf16","head_size":64})", "l40s"},
         {R"({"op":"route","dtype":"f32","scoring":"sigmoid"})", "a100"}}) {
     const Problem problem = Problem::from_json(json);
@@ -44,10 +45,15 @@ TEST(LayerOps, CompileCleanly) {
   }
   parallel_for(sources.size(), [&](size_t i) {
     const auto& [source, target] = sources[i];
-    EXPECT_THAT(Nvrtc::get().compile(source, target).log,
-                AllOf(testing::HasSubstr(" 0 bytes stack frame"),
-                      Not(testing::HasSubstr("warning")), Not(testing::HasSubstr("serialized"))))
+    const std::string log = Nvrtc::get().compile(source, target).log;
+    EXPECT_THAT(
+        log, AllOf(testing::HasSubstr(" 0 bytes stack frame"), Not(testing::HasSubstr("warning")),
+                   Not(testing::HasSubstr("serialized"))))
         << source.name;
+    // With fewer, its consumers would wait for their registers for ever.
+    if (source.text.find("setmaxnreg") != std::string::npos) {
+      EXPECT_THAT(log, testing::HasSubstr("Used 168 registers")) << source.name;
+    }
   });
 }
 

@@ -72,21 +72,22 @@ class Mixin(nn.Module):
     """Goes in front of a module's own class, which Transformers finds by its name or its type."""
 
     def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
-        return _blank, type(self).__bases__, self.__getstate__()  # type: ignore[no-untyped-call]
+        return _blank, type(self).__bases__, self.__getstate__()
 
 
 @functools.cache
-def _mixed(mixin: type[Mixin], stock: type[nn.Module]) -> Any:
+def _mixed(mixin: type, stock: type) -> Any:
     return type(stock.__name__, (mixin, stock), {})
 
 
-def _blank(mixin: type[Mixin], stock: type[nn.Module]) -> Any:
+def _blank(mixin: type, stock: type) -> Any:
     return object.__new__(_mixed(mixin, stock))
 
 
-def mix_in(module: nn.Module, mixin: type[Mixin]) -> bool:
+def mix_in(module: nn.Module, mixin: type) -> bool:
     """Like `change_class`."""
-    return change_class(module, _mixed(mixin, type(module)))
+    stock: type = type(module)
+    return change_class(module, _mixed(mixin, stock))
 
 
 def restore_class(module: nn.Module) -> None:

@@ -159,7 +159,8 @@ def product(
     constant_weights: bool,
 ) -> Tensor:
     """The promise may be made only for a call that is not watched, cast or differentiated."""
-    tensors = (x, matrix.weight, matrix.bias, *((up.weight, up.bias) if up else (None, None)))
+    up_weight, up_bias = up[:2] if up else (None, None)
+    tensors = (x, matrix.weight, matrix.bias, up_weight, up_bias)
     if constant_weights:
         return _multiply(*tensors, activation, matrix.packed, constant_weights)
     return call(activation, matrix.packed, *tensors)

@@ -21,6 +21,8 @@ _FP8_CACHES = ("fp8", "fp8_e4m3")
 
 def _check(layer: Any, dtype: torch.dtype) -> None:
     impl = layer.impl
+    if dtype not in (torch.bfloat16, torch.float16):
+        raise LeftToVllm(f"it is in {dtype}")
     if type(impl) is not FlashAttentionImpl or impl.vllm_flash_attn_version != 3:
         raise LeftToVllm("its backend is not FlashAttention 3")
     if impl.attn_type != AttentionType.DECODER or impl.dcp_world_size > 1:
@@ -29,8 +31,6 @@ def _check(layer: Any, dtype: torch.dtype) -> None:
         raise LeftToVllm("it has ALiBi")
     if layer.head_size_v != layer.head_size or layer.head_size not in (64, 128, 256):
         raise LeftToVllm("its heads are not of 64, 128 or 256")
-    if dtype not in (torch.bfloat16, torch.float16):
-        raise LeftToVllm(f"it is in {dtype}")
     if impl.kv_cache_dtype not in ("auto", str(dtype).removeprefix("torch."), *_FP8_CACHES):
         raise LeftToVllm(f"its cache is in {impl.kv_cache_dtype}")
 

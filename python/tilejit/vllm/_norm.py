@@ -106,7 +106,7 @@ def _is_plain_sum(node: Any) -> bool:
     return len({(str(it.shape), it.dtype) for it in values}) == 1 and values[0].is_contiguous()
 
 
-class FuseAdditions(InductorPass):  # type: ignore[misc]
+class FuseAdditions(InductorPass):
     """Transformers' classes add the residual by itself. The norm does that with the same bits."""
 
     def __call__(self, graph: fx.Graph) -> None:

@@ -33,7 +33,7 @@ def _load(runtime: Runtime, device: int | None, keys: tuple[tuple[str, Any], ...
     return True
 
 
-@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
+@torch.compiler.assume_constant_result
 def _has_kernels(device: int | None, keys: tuple[tuple[str, Any], ...]) -> bool:
     return _load(default_runtime(), device, keys)
 

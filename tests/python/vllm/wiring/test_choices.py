@@ -36,6 +36,10 @@ def test_the_report_and_the_message(tmp_path, logged):
     assert lines[0].startswith("  took 7 (int4_g32): model.layers.*.self_attn.qkv_proj, model.")
     assert lines[1:] == [
         "  took 1 (bf16): lm_head",
+        "  took 2 (rope): model.layers.*.self_attn",
+        "  took 2 (attention): model.layers.*.self_attn.attn",
+        "  took 5 (norm): model.layers.*.input_layernorm, "
+        "model.layers.*.post_attention_layernorm, model.norm",
         "  left 1 (it is too narrow to gain): model.layers.*.mlp.gate",
     ]
 
