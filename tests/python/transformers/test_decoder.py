@@ -1,11 +1,18 @@
 """The norms, rotary embedding, attention and routers of an accelerated model."""
 
+import functools
+import gc
 import logging
+import weakref
 
 import pytest
+import safetensors.torch
 import torch
+from accelerate import Accelerator
 from families import DEVICE, HIDDEN, assert_as_accurate, logits_of, needs_gpu, tiny, tokens
 from transformers import DynamicCache, StaticCache
+from transformers.modeling_utils import ALL_ATTENTION_FUNCTIONS
+from transformers.models.llama import modeling_llama
 
 import tilejit
 from tilejit.torch import accelerate, report
@@ -62,7 +69,7 @@ def test_a_block_is_eight_launches_of_which_seven_may_start_early(monkeypatch):
 def test_padding_is_followed(family, sides, length, launches):
     ids, mask = tokens(3, length), padded_mask(sides, length)
     assert_as_accurate(*(it(ids, attention_mask=mask).logits[mask == 1] for it in three(family)))
-    assert ("attention" in launches) == (sides != "inner" or length <= 16)
+    assert ("attention" in launches) == (sides == "left" or length <= 16)
 
 
 @pytest.mark.parametrize("family", ["mixtral", "gemma", "gpt-oss"])
@@ -167,5 +174,108 @@ def test_a_norm_is_known_by_what_it_computes():
         def forward(self, x):
             return self.weight * x / (x.square().mean(-1, keepdim=True).sqrt() + 1e-6)
 
-    modules = (llama, gemma, CentredRMSNorm(HIDDEN), LateRMSNorm(HIDDEN))
-    assert [kind_of_norm(module) for module in modules] == [Norm, GemmaNorm, None, None]
+    class GpuOnlyRMSNorm(type(llama)):
+        def forward(self, x):
+            raise ValueError("it needs a GPU")
+
+    others = (kind(HIDDEN) for kind in (CentredRMSNorm, LateRMSNorm, GpuOnlyRMSNorm))
+    assert [kind_of_norm(it) for it in (llama, gemma, *others)] == [Norm, GemmaNorm, *[None] * 3]
+
+
+def test_every_saver_keeps_q_k_and_v(tmp_path):
+    fast, stock = accelerate(tiny("qwen2")), tiny("qwen2").state_dict()
+    Accelerator().save_model(fast, tmp_path)
+    safetensors.torch.save_model(fast, tmp_path / "other.safetensors")
+    for name in ("model", "other"):
+        saved = safetensors.torch.load_file(tmp_path / f"{name}.safetensors", device=DEVICE)
+        torch.testing.assert_close(saved, stock, rtol=0, atol=0)
+
+
+def test_a_model_that_was_accelerated_in_inference_mode_can_be_trained():
+    model = tiny("llama")
+    with torch.inference_mode():
+        accelerate(model)
+    with torch.enable_grad():
+        logits_of(model).sum().backward()
+    assert model.model.layers[0].self_attn.k_proj.weight.grad.any()
+
+
+def test_another_implementation_of_attention_sees_its_own_name(monkeypatch):
+    names, sdpa = [], ALL_ATTENTION_FUNCTIONS["sdpa"]
+
+    def other(module, *arguments, **keywords):
+        names.append(module.config._attn_implementation)
+        return sdpa(module, *arguments, **keywords)
+
+    monkeypatch.setitem(ALL_ATTENTION_FUNCTIONS, "other", other)
+    models = three("llama")
+    models[0].config._attn_implementation = "other"
+    assert_as_accurate(*map(logits_of, models))
+    assert names == ["other"] * 2
+
+
+def test_attention_that_branches_on_the_implementation_is_left():
+    assert "attention" not in report(accelerate(tiny("gpt2"))).others.values()
+
+
+@pytest.mark.parametrize("patched", ["rotation", "block"])
+def test_a_patch_to_transformers_still_runs(patched, monkeypatch):
+    stock_forward = modeling_llama.LlamaDecoderLayer.forward
+
+    @functools.wraps(stock_forward)
+    def steered(*arguments, **keywords):
+        return stock_forward(*arguments, **keywords) + 1
+
+    if patched == "block":
+        monkeypatch.setattr(modeling_llama.LlamaDecoderLayer, "forward", steered)
+    else:
+        monkeypatch.setattr(modeling_llama, "apply_rotary_pos_emb", lambda q, k, *_: (q, k))
+    assert_as_accurate(*map(logits_of, three("llama")))
+
+
+def test_a_projection_may_be_any_module():
+    fast = accelerate(tiny("llama"))
+    right, attention = logits_of(fast), fast.model.layers[0].self_attn
+    attention.o_proj = torch.nn.Sequential(attention.o_proj)
+    assert torch.equal(logits_of(fast), right)
+
+
+def test_a_model_is_exported_for_any_length():
+    fast, length = accelerate(tiny("llama", use_cache=False)), torch.export.Dim("n", min=2, max=128)
+    program = torch.export.export(fast, (tokens(),), dynamic_shapes=({1: length},))
+    ids = tokens(2, 40)
+    others = (tiny("llama", it)(ids).logits for it in (torch.bfloat16, torch.float32))
+    assert_as_accurate(program.module()(ids).logits, *others)
+
+
+def test_queries_that_do_not_see_themselves_follow_the_mask():
+    mask = torch.ones(40, 40, dtype=torch.bool, device=DEVICE).tril()
+    mask[30:, 30:] = False
+    logits = (it(tokens(1, 40), attention_mask=mask[None, None]).logits for it in three("llama"))
+    assert_as_accurate(*(each[:, 30:] for each in logits))
+
+
+def test_chunks_may_go_through_one_block_at_a_time():
+    fast, ids = accelerate(tiny("llama")), tokens(1, 16)
+    cache = StaticCache(config=fast.config, max_cache_len=16)
+    cache.early_initialization(1, 1, 128, torch.bfloat16, torch.device(DEVICE))
+    places = torch.arange(16, device=DEVICE)
+    chunks = list(fast.model.embed_tokens(ids).chunk(2, 1))
+    for block in fast.model.layers:
+        for index, own in enumerate(places.chunk(2)):
+            chunks[index] = block(
+                chunks[index],
+                attention_mask=(places <= own[:, None])[None, None],
+                position_embeddings=fast.model.rotary_emb(chunks[index], own[None]),
+                past_key_values=cache,
+            )
+    assert torch.equal(fast.model.norm(torch.cat(chunks, 1)), fast.model(ids).last_hidden_state)
+
+
+def test_a_mask_is_not_kept():
+    mask = torch.ones(1, 1, 40, 40, dtype=torch.bool, device=DEVICE).tril()
+    accelerate(tiny("llama"))(tokens(1, 40), attention_mask=mask)
+    kept = weakref.ref(mask)
+    del mask
+    gc.collect()
+    assert kept() is None

@@ -3,8 +3,7 @@
 The model still makes the mask of its own implementation, which therefore can take over any call.
 """
 
-import copy
-import dataclasses
+import dis
 import inspect
 import sys
 from typing import Any
@@ -20,7 +19,8 @@ from tilejit.torch._decoder._masks import Sizes, Tables, tables_of
 _NAME = "tilejit"
 """That of the implementation."""
 
-_ATTRIBUTE = "tilejit_attention"
+_WAYS = ("sdpa", "eager")
+"""The implementations whose masks tilejit reads."""
 
 _KNOWN_TENSORS = ("s_aux", "position_ids", "cache_position")
 """Any other tensor among a call's keywords may change its result."""
@@ -28,11 +28,21 @@ _KNOWN_TENSORS = ("s_aux", "position_ids", "cache_position")
 _TABLES = PerPass()
 
 
-@dataclasses.dataclass
-class Attending:
-    """What tilejit keeps of a module that it has taken."""
+class Config:
+    """What a module that tilejit has taken sees of its model's config, which others share."""
 
-    stock_config: Any
+    def __init__(self, stock: Any) -> None:
+        self.stock = stock
+
+    @property
+    def _attn_implementation(self) -> Any:
+        way = self.stock._attn_implementation
+        return _NAME if way in _WAYS else way
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "stock" or name.startswith("__"):
+            raise AttributeError(name)
+        return getattr(self.stock, name)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A pickled model may be the first in its process to name the implementation."""
@@ -46,10 +56,9 @@ def _interface() -> Any:
     return ALL_ATTENTION_FUNCTIONS
 
 
-def attending_in(module: nn.Module) -> Attending | None:
-    """None unless this is attention that tilejit has taken."""
-    found: Attending | None = vars(module).get(_ATTRIBUTE)
-    return found
+def is_attending(module: nn.Module) -> bool:
+    """Whether this is attention that tilejit has taken."""
+    return isinstance(vars(module).get("config"), Config)
 
 
 def problem_of_attention(head_size: object) -> Problem:
@@ -62,37 +71,47 @@ def _eager_of(module: nn.Module) -> Any:
     return getattr(sys.modules[stock.__module__], "eager_attention_forward", None)
 
 
+def _asks_for_the_way(kind: type) -> int:
+    """How often a class's code reads the implementation's name."""
+    functions = (inspect.unwrap(it) for it in vars(kind).values() if inspect.isfunction(it))
+    steps = (step for function in functions for step in dis.get_instructions(function))
+    return sum(step.argval == "_attn_implementation" for step in steps)
+
+
 def is_attention(module: Any, model: nn.Module) -> bool:
-    """Whether it is causal, and its model says that its attention may be replaced."""
-    if getattr(module, "is_causal", None) is not True or not hasattr(module, "config"):
+    """Whether it is causal, and its model says that its attention may be replaced.
+
+    One that does more with the implementation's name than look it up would misread tilejit's.
+    """
+    if getattr(module, "is_causal", None) is not True or "config" not in vars(module):
         return False
     code = getattr(inspect.unwrap(type(module).forward), "__code__", None)
     return (
         getattr(module, "head_dim", None) in (64, 128, 256)
         and "ALL_ATTENTION_FUNCTIONS" in getattr(code, "co_names", ())
+        and sum(map(_asks_for_the_way, type(module).__mro__)) == 1
         and _eager_of(module) is not None
         and any(getattr(each, "_supports_attention_backend", False) for each in model.modules())
     )
 
 
 def take_attention(module: Any) -> None:
-    """The module gets a config of its own, since other modules and models share the first."""
+    """The model itself keeps its config."""
     _interface().register(_NAME, attend)
-    setattr(module, _ATTRIBUTE, Attending(module.config))
-    module.config = copy.copy(module.config)
-    module.config._attn_implementation_internal = _NAME
+    module.config = Config(module.config)
 
 
 def restore_attention(module: Any) -> None:
     """Undoes `take_attention`."""
-    module.config = vars(module).pop(_ATTRIBUTE).stock_config
+    module.config = module.config.stock
 
 
 def _is_plain(module: Any, q: Tensor, k: Tensor, v: Tensor, mask: Any, keywords: Any) -> bool:
-    config = module.tilejit_attention.stock_config
+    config = module.config.stock
     way = config._attn_implementation
     return (
         (way == "sdpa" or (way == "eager" and (mask is not None or q.shape[2] == 1)))
+        and (mask is None or torch.is_tensor(mask))
         and q.shape[3] == module.head_dim
         and k.shape == v.shape
         and k.dtype == v.dtype
@@ -111,9 +130,7 @@ def _tables(module: Any, q: Tensor, k: Tensor, mask: Any, window: int) -> Tables
     sizes = Sizes(len(q), q.shape[2], k.shape[2], k.shape[1], 0 if mask is None else window)
     if is_watched(torch, (q,)):
         return tables_of(mask, sizes, q)
-    # The mask is kept too, lest another get its id.
-    key = (id(mask), sizes, q.device)
-    return _TABLES.get(module, key, lambda: (tables_of(mask, sizes, q), mask))[0]
+    return _TABLES.get(module, mask, (sizes, q.device), lambda: tables_of(mask, sizes, q))
 
 
 def _rows(heads: Tensor) -> Tensor:
@@ -141,7 +158,7 @@ def attend(
     **keywords: Any,
 ) -> Any:
     """The arguments have the names that the interface gives them."""
-    way = module.tilejit_attention.stock_config._attn_implementation
+    way = module.config.stock._attn_implementation
     window, tables = keywords.get("sliding_window") or 0, None
     if _is_plain(module, query, key, value, attention_mask, keywords):
         tables = _tables(module, query, key, attention_mask, window)

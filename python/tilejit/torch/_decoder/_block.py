@@ -60,7 +60,7 @@ class Block(Mixin):
         if arguments or not self._takes(x, angles, cache):
             return super().forward(x, *arguments, **keywords)
 
-        write = attention.set_slots_aside(x, cache)
+        write = attention.set_slots_aside(x, angles, cache)
         normed = self.input_layernorm.normalise(x)
         mixed, _ = attention.mix(normed, angles, mask, cache, write, True, others)
         residual = product(mixed.flatten(0, 1), attention.o_proj.matrix(), constant_weights=True)

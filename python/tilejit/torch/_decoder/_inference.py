@@ -3,8 +3,9 @@
 import functools
 import logging
 import threading
+import weakref
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import torch
 from torch import Tensor, nn
@@ -38,14 +39,21 @@ def _has_kernels(device: int | None, keys: tuple[tuple[str, Any], ...]) -> bool:
     return _load(default_runtime(), device, keys)
 
 
+@torch.compiler.assume_constant_result
+def _is_exporting() -> bool:
+    """Dynamo takes `is_exporting` for true whenever it traces it, so it must call it instead."""
+    return bool(getattr(torch.compiler, "is_exporting", bool)())
+
+
 def _is_inference(x: Tensor, dtype: torch.dtype) -> bool:
-    """The ops have no gradients, and take no part in autocast, `vmap` or `torch.jit.trace`."""
+    """The ops have no gradients, and take no part in autocast, `vmap`, tracing or exporting."""
     return (
         not torch.is_grad_enabled()
         and _checks.is_on_gpu(x)
         and x.dtype == dtype
         and dtype in _checks.DTYPES
         and x.numel() > 0
+        and not _is_exporting()
         and not torch.is_autocast_enabled("cuda")
         and torch.autograd.forward_ad._current_level < 0
         and (
@@ -75,13 +83,16 @@ class PerPass(threading.local):
         self._layer = 0
         self._values: dict[Hashable, Any] = {}
 
-    def get(self, module: nn.Module, key: Hashable, make: Callable[[], Value]) -> Value:
-        """A module asks once in each pass."""
+    def get(
+        self, module: nn.Module, source: Tensor | None, key: Hashable, make: Callable[[], Value]
+    ) -> Value:
+        """A module asks once in each pass. The value is that of this very `source`, and key."""
         layer = getattr(module, "layer_idx", None) or 0
         if layer <= self._layer:
             self._values = {}
         self._layer = layer
-        if key not in self._values:
-            self._values[key] = make()
-        value: Value = self._values[key]
-        return value
+        known, value = self._values.get((id(source), key), (None, None))
+        if known is None or known() is not source:
+            known, value = (lambda: None) if source is None else weakref.ref(source), make()
+            self._values[id(source), key] = known, value
+        return cast("Value", value)

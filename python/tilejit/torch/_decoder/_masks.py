@@ -53,20 +53,17 @@ def _lists(visible: Tensor, sizes: Sizes) -> Tables:
 
 
 def _ranges(visible: Tensor, sizes: Sizes) -> Tables | None:
-    """None unless the mask is causal, with any padding before or after the tokens."""
+    """None unless the mask is causal, with any padding before the tokens."""
     keys = torch.arange(sizes.slots, device=visible.device)
     rows = torch.arange(sizes.queries, device=visible.device)
     last = sizes.slots - 1 - visible.flip(2).view(torch.uint8).argmax(2)
     cached = (last - rows).where(visible.any(2), 0).amax(1, keepdim=True)
-    is_token = visible.any(1)
-    padding = is_token.view(torch.uint8).argmax(1)
+    padding = visible.any(1).view(torch.uint8).argmax(1)
     own = cached + rows
     implied = (keys <= own[..., None]) & (keys >= padding[:, None, None])
     if sizes.window:
         implied &= keys > own[..., None] - sizes.window
-    # A query that is padding may get any output.
-    matters = is_token.gather(1, own.clamp(0, sizes.slots - 1))
-    is_wrong = (visible != implied).any(2) & matters | (own < 0) | (own >= sizes.slots)
+    is_wrong = (visible != implied).any(2) | (own < 0) | (own >= sizes.slots)
     if is_wrong.any():
         return None
     return Tables((own[:, -1] + 1 - padding).int(), padding.int())

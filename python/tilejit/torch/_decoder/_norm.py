@@ -72,7 +72,7 @@ def kind_of_norm(module: nn.Module) -> type[Norm] | None:
     x = (steps.sin() + steps / steps.numel()) * steps.new_tensor([[1], [30], [epsilon**0.5]])
     try:
         stock = type(module).forward(probe, x[None].clone())
-    except (TypeError, RuntimeError):  # It needs other inputs.
+    except Exception:  # It may need other inputs, or a GPU.
         return None
     if not isinstance(stock, Tensor) or stock.shape != (1, *x.shape):
         return None

@@ -1,6 +1,8 @@
 """Llama's attention module: one GEMM for q, k and v, and one launch to rotate and cache them."""
 
-from collections.abc import Sequence
+import inspect
+import sys
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -27,16 +29,23 @@ class StaticWrite(NamedTuple):
 
 
 def _joined(tensors: Sequence[Tensor]) -> Tensor | None:
-    """One view of them all, if each starts where the last one ends."""
-    first, start = tensors[0], tensors[0].data_ptr()
+    """One tensor over them all, if each starts where the last one ends. It owns no memory."""
+    first, end = tensors[0], tensors[0].data_ptr()
     for each in tensors:
-        if each.data_ptr() != start or not each.is_contiguous():
+        if each.data_ptr() != end or not each.is_contiguous() or each.dtype != first.dtype:
             return None
+        end += each.nbytes
+    start = first.data_ptr()
+    memory = torch._C._construct_storage_from_data_pointer(start, first.device, end - start)
+    return first.new_empty(0).set_(memory, 0, (sum(map(len, tensors)), *first.shape[1:]))
+
+
+def _side_by_side(tensors: Sequence[Tensor]) -> Iterator[Tensor]:
+    """Copies in one allocation. Each has a storage of its own, or savers would take them for one."""
+    memory, start = torch.cat(list(tensors)).untyped_storage(), 0
+    for each in tensors:
+        yield each.new_empty(0).set_(memory[start : start + each.nbytes], 0, each.shape)
         start += each.nbytes
-    storage = first.untyped_storage()
-    if start > storage.data_ptr() + storage.nbytes():
-        return None
-    return first.as_strided((sum(map(len, tensors)), *first.shape[1:]), first.stride())
 
 
 def _slots(layer: Any, queries: int) -> Tensor:
@@ -69,7 +78,7 @@ class RotaryAttention(Mixin):
         return [self._modules[name] for name in ("q_norm", "k_norm") if name in self._modules]
 
     def lay_out(self, together: bool) -> None:
-        """Moves the three layers' parameters into one tensor, or else out of it again."""
+        """Moves the three layers' parameters into one allocation, or else out of it again."""
         if any(type(layer) is not Linear for layer in self.projections()):
             return
         for name in ("weight", "bias"):
@@ -80,8 +89,8 @@ class RotaryAttention(Mixin):
                 return
             data = [it.data for it in parameters]
             if together == (_joined(data) is None):
-                sizes = [len(it) for it in data]
-                moved = torch.cat(data).split(sizes) if together else [it.clone() for it in data]
+                with torch.inference_mode(any(it.is_inference() for it in data)):
+                    moved = list(_side_by_side(data)) if together else [it.clone() for it in data]
                 for parameter, part in zip(parameters, moved, strict=True):
                     parameter.data = part
 
@@ -106,7 +115,7 @@ class RotaryAttention(Mixin):
             and x.dim() == 3
             and angles[0].shape[1:] == (x.shape[1], self.head_dim)
             and angles[0].dtype in (x.dtype, torch.float32)
-            and computes(self, self.problem(), x, self.o_proj.weight.dtype)
+            and computes(self, self.problem(), x, x.dtype)
             and all(
                 isinstance(norm, Norm)
                 and norm.weight.dtype == x.dtype
@@ -115,7 +124,7 @@ class RotaryAttention(Mixin):
             )
         )
 
-    def set_slots_aside(self, x: Tensor, cache: Any) -> StaticWrite | None:
+    def set_slots_aside(self, x: Tensor, angles: Any, cache: Any) -> StaticWrite | None:
         """None unless the cache is static, so that "rope" can write to it."""
         layers = getattr(cache, "layers", ())
         if is_watched(torch, (x,)) or self.layer_idx >= len(layers) or cache.offloading:
@@ -129,7 +138,7 @@ class RotaryAttention(Mixin):
         ):
             return None
         key = (id(cache), layer.keys.shape, x.device)
-        slots = _SLOTS.get(self, key, lambda: _slots(layer, x.shape[1]))
+        slots = _SLOTS.get(self, angles[0], key, lambda: _slots(layer, x.shape[1]))
         layer.cumulative_length.add_(x.shape[1])
         return StaticWrite(layer, slots)
 
@@ -142,7 +151,7 @@ class RotaryAttention(Mixin):
 
         if is_watched(torch, (x,)):
             return make()
-        return _ANGLES.get(self, id(angles[0]), lambda: (make(), angles))[0]
+        return _ANGLES.get(self, angles[0], len(x), make)
 
     def _heads(self, x: Tensor, is_constant: bool) -> list[Tensor]:
         """q, k and v, as [tokens, heads, head_size]."""
@@ -212,9 +221,27 @@ class RotaryAttention(Mixin):
         arguments = (hidden_states, position_embeddings, attention_mask, past_key_values)
         if not self.takes(hidden_states, position_embeddings):
             return super().forward(*arguments, **keywords)
-        write = self.set_slots_aside(hidden_states, past_key_values)
+        write = self.set_slots_aside(hidden_states, position_embeddings, past_key_values)
         mixed, weights = self.mix(*arguments, write, False, keywords)
         return self.o_proj(mixed), weights
+
+
+def _is_transformers_own(function: Any, source: Any) -> bool:
+    """Whether neither it nor a wrapper round it is someone else's code."""
+    if not inspect.isfunction(function):
+        return type(function).__module__.startswith("kernels.")
+    package = source.__file__.rpartition("models")[0]
+    inner = getattr(function, "__wrapped__", None)
+    return function.__code__.co_filename.startswith(package) and (
+        inner is None or _is_transformers_own(inner, source)
+    )
+
+
+def _is_unpatched(kind: Any) -> bool:
+    """Tools for long contexts and for steering replace these functions."""
+    source = sys.modules[kind.__module__]
+    functions = (kind.forward, source.apply_rotary_pos_emb, source.rotate_half)
+    return all(_is_transformers_own(function, source) for function in functions)
 
 
 def family_of(module: nn.Module, role: str) -> str | None:
@@ -230,5 +257,5 @@ def family_of(module: nn.Module, role: str) -> str | None:
     ):
         source = f"transformers.models.{folder}.modeling_{folder}"
         if (type(module).__module__, type(module).__name__) == (source, family + role):
-            return family
+            return family if _is_unpatched(type(module)) else None
     return None

@@ -8,7 +8,7 @@ from torch import nn
 from tilejit.torch._checks import DTYPES
 from tilejit.torch._classes import Mixin, mix_in
 from tilejit.torch._decoder._attention import (
-    attending_in,
+    is_attending,
     is_attention,
     problem_of_attention,
     restore_attention,
@@ -24,14 +24,14 @@ from tilejit.torch._decoder._router import Router, is_router
 def take_parts(model: nn.Module) -> None:
     """It comes after the model's linear layers have been taken."""
     for module in model.modules():
-        if attending_in(module) is None and is_attention(module, model):
+        if not is_attending(module) and is_attention(module, model):
             take_attention(module)
         if not isinstance(module, Mixin):
             if kind := kind_of_norm(module):
                 mix_in(module, kind)
             elif is_router(module):
                 mix_in(module, Router)
-            elif family_of(module, "Attention") and attending_in(module):
+            elif family_of(module, "Attention") and is_attending(module):
                 mix_in(module, RotaryAttention)
             elif family_of(module, "DecoderLayer"):
                 mix_in(module, Block)
@@ -43,14 +43,14 @@ def restore_part(module: nn.Module) -> None:
     """It comes before the module and its layers get their classes back."""
     if isinstance(module, RotaryAttention):
         module.lay_out(together=False)
-    if attending_in(module):
+    if is_attending(module):
         restore_attention(module)
 
 
 def problems_of_part(module: nn.Module) -> Iterator[Problem]:
     """Those that are not GEMMs."""
     problems = [module.problem()] if isinstance(module, Norm | RotaryAttention | Router) else []
-    if attending_in(module):
+    if is_attending(module):
         problems.append(problem_of_attention(module.head_dim))
     if problems:
         tensors = itertools.chain(module.parameters(), module.buffers())
