@@ -44,6 +44,7 @@ int run(int argc, char** argv) {
   for (const Suite& suite : kSuites) names.emplace_back(suite.name);
   Settings settings;
   bool as_json = false;
+  std::string card;
 
   CLI::App app("Times tilejit beside its peers. docs/performance.md gives the method.");
   app.add_option("suite", names, "The suites to run (default: all)")->check(CLI::IsMember(names));
@@ -52,6 +53,7 @@ int run(int argc, char** argv) {
   app.add_option("--seed", settings.seed, "Picks the shapes of the wide suites (default: 1)");
   app.add_option("--tune", settings.candidates,
                  "Also time each GEMM once it is tuned among this many candidates");
+  app.add_option("--as", card, "Run the kernels of an older or smaller card, such as a100");
   app.add_flag("--json", as_json, "Print one line of JSON for each suite");
   try {
     app.parse(argc, argv);
@@ -59,10 +61,13 @@ int run(int argc, char** argv) {
     return app.exit(error) == 0 ? 0 : 2;
   }
 
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): there is one thread so far.
+  if (!card.empty()) setenv("TILEJIT_STAND_IN", card.c_str(), 1);
   for (const std::string& name : names) {
     const Json figures = std::ranges::find(kSuites, name, &Suite::name)->run(settings);
     Json report = {{"suite", name},
                    {"gpu", verify::Gpu::why_absent() ? "none" : verify::Gpu::get().name}};
+    if (!card.empty()) report["as"] = card;
     report.update(figures);
     verify::print_report(report, as_json);
   }

@@ -7,6 +7,7 @@
 #include "cli/commands.hpp"
 #include "cli/problems.hpp"
 #include "codegen/base/refuse.hpp"
+#include "codegen/base/target.hpp"
 #include "runtime/reports.hpp"
 #include "verify/report.hpp"
 
@@ -36,6 +37,15 @@ Manifest announced_manifest(const Arguments& arguments) {
   return wanted;
 }
 
+/// A target with no FP8 instructions runs an FP8 checkpoint as 8-bit weights.
+Manifest manifest_for(const Runtime& runtime, Arguments arguments) {
+  if (!arguments.model.empty()) {
+    const std::string architecture = Json::parse(runtime.info())["target"]["architecture"];
+    arguments.serving.weight_only |= !parse_target(architecture).has_fp8();
+  }
+  return announced_manifest(arguments);
+}
+
 template <class Report>
 int summarise(const Manifest& wanted, const Report& report, bool as_json) {
   if (isatty(STDERR_FILENO) != 0) fmt::print(stderr, "\r\033[K");
@@ -52,14 +62,15 @@ int summarise(const Manifest& wanted, const Report& report, bool as_json) {
 }  // namespace
 
 int warm(const Arguments& arguments) {
-  const Manifest wanted = announced_manifest(arguments);
-  return summarise(wanted, make_runtime(arguments).warm(wanted, bar_of("kernels")), arguments.json);
+  const Runtime runtime = make_runtime(arguments);
+  const Manifest wanted = manifest_for(runtime, arguments);
+  return summarise(wanted, runtime.warm(wanted, bar_of("kernels")), arguments.json);
 }
 
 int tune(const Arguments& arguments) {
-  const Manifest wanted = announced_manifest(arguments);
-  return summarise(wanted, make_runtime(arguments).tune(wanted, arguments.tuning, bar_of("sizes")),
-                   arguments.json);
+  const Runtime runtime = make_runtime(arguments);
+  const Manifest wanted = manifest_for(runtime, arguments);
+  return summarise(wanted, runtime.tune(wanted, arguments.tuning, bar_of("sizes")), arguments.json);
 }
 
 int manifest(const Arguments& arguments) {

@@ -98,7 +98,7 @@ Target target_of(CUdevice device) {
     driver().device_attribute(&value, which, device);
     return value;
   };
-  const Target target =
+  Target target =
       identify_target(10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
                           attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
                       attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT), device_name(device));
@@ -106,6 +106,17 @@ Target target_of(CUdevice device) {
     fail(ErrorCode::unavailable, "{} is {}, but tilejit needs sm_{} or newer", device_name(device),
          target.architecture(), kOldestSm);
   }
+  // A driver gives 0 for what it does not know.
+  const auto take = [](int& figure, int64_t reported) {
+    if (reported > 0) figure = static_cast<int>(reported);
+  };
+  const int64_t bus_bytes = attribute(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH) / 8;
+  take(target.rates.megahertz, attribute(CU_DEVICE_ATTRIBUTE_CLOCK_RATE) / 1000);
+  take(target.rates.memory_gb_per_second,
+       2 * bus_bytes * attribute(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE) / 1'000'000);
+  take(target.rates.l2_mib, attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE) >> 20);
+  take(target.reported_shared_bytes,
+       attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN));
   const std::string card = environment("TILEJIT_STAND_IN");
   return card.empty() ? target : standing_in_for(card, target);
 }

@@ -34,6 +34,7 @@ __device__ unsigned long long atomicAdd(unsigned long long* sum, unsigned long l
 
 __device__ int __ffs(unsigned bits);
 __device__ int __popc(unsigned bits);
+__device__ unsigned __funnelshift_r(unsigned low, unsigned high, unsigned shift);
 __device__ unsigned __umulhi(unsigned a, unsigned b);
 __device__ unsigned long long __umul64hi(unsigned long long a, unsigned long long b);
 template <class A, class B>

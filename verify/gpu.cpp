@@ -27,11 +27,7 @@ Gpu::Gpu() : name(device_name(0)), target(target_of(0)) {
   driver().retain_primary_context(&context, 0);
   cuda.set_context(context);
   cuda.create_stream(&stream, CU_STREAM_NON_BLOCKING);
-  int kilohertz = 0;
-  int bus_bits = 0;
-  driver().device_attribute(&kilohertz, CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE, 0);
-  driver().device_attribute(&bus_bits, CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH, 0);
-  peak_bytes_per_microsecond = 2 * (kilohertz / 1e3) * (bus_bits / 8.0);  // Two transfers a cycle.
+  peak_bytes_per_microsecond = 1e3 * target.rates.memory_gb_per_second;
 }
 
 const Gpu& Gpu::get() {

@@ -16,20 +16,24 @@ struct Card {
   Target target;
 };
 
-// An architecture's name stands for its first card here.
+// An architecture's name stands for its first card here. The figures are NVIDIA's, but for the rate
+// of mma.sync on Hopper and data-centre Blackwell, which is not published and is an estimate.
 constexpr std::array kCards = {
     Card{"h100", kDefaultTarget},
-    Card{"h200", {90, 132, {1980, 4800}}},
-    Card{"h100-pcie", {90, 114, {1755, 2000}}},
-    Card{"h20", {90, 78, {1980, 4000}}},
-    Card{"a100", {80, 108, {1410, 2039}}},
-    Card{"a40", {86, 84, {1740, 696}}},
-    Card{"l40s", {89, 142, {2520, 864}}},
-    Card{"l4", {89, 58, {2040, 300}}},
-    Card{"b200", {100, 148, {1965, 8000}}},
-    Card{"b300", {103, 148, {2032, 8000}}},
-    Card{"rtx5090", {120, 170, {2407, 1792}}},
-    Card{"gb10", {121, 48, {2418, 273}}},
+    Card{"h200", {90, 132, {1980, 4800, 50, 2816}}},
+    Card{"h100-pcie", {90, 114, {1755, 2000, 50, 2816}}},
+    Card{"h20", {90, 78, {1980, 4000, 60, 1024}}},
+    Card{"a100", {80, 108, {1410, 2039, 40, 2048}}},
+    Card{"a40", {86, 84, {1740, 696, 6, 1024}}},
+    Card{"a10", {86, 72, {1695, 600, 6, 1024}}},
+    Card{"rtx3090", {86, 82, {1695, 936, 6, 512}}},
+    Card{"l40s", {89, 142, {2520, 864, 96, 1024}}},
+    Card{"l4", {89, 58, {2040, 300, 48, 1024}}},
+    Card{"rtx4090", {89, 128, {2520, 1008, 72, 512}}},
+    Card{"b200", {100, 148, {1965, 8000, 126, 2048}}},
+    Card{"b300", {103, 148, {2032, 8000, 126, 2048}}},
+    Card{"rtx5090", {120, 170, {2407, 1792, 96, 512}}},
+    Card{"gb10", {121, 48, {2418, 273, 24, 1024}}},
 };
 
 constexpr int kMostSms = 4096;
@@ -59,8 +63,8 @@ std::string letters_and_digits(std::string_view name) {
 }  // namespace
 
 Rates Target::rates_of_architecture() const {
-  const auto* first =
-      std::ranges::find(kCards, sm, [](const Card& card) { return card.target.sm; });
+  const auto* first = std::ranges::find(kCards, stand_in_sm != 0 ? stand_in_sm : sm,
+                                        [](const Card& card) { return card.target.sm; });
   return first == kCards.end() ? kDefaultTarget.rates : first->target.rates;
 }
 
@@ -68,8 +72,9 @@ Target identify_target(int sm, int sm_count, std::string_view driver_name) {
   Target target = {sm, sm_count};
   const std::string name = letters_and_digits(driver_name);
   for (const Card& card : kCards) {
-    if (card.target == target && name.find(letters_and_digits(card.name)) != std::string::npos)
-      return card.target;
+    if (card.target.sm_count == sm_count &&
+        name.find(letters_and_digits(card.name)) != std::string::npos)
+      return {sm, sm_count, card.target.rates};
   }
   target.rates = target.rates_of_architecture();
   return target;
@@ -84,6 +89,7 @@ Target standing_in_for(std::string_view name, const Target& present) {
 }
 
 int Target::shared_bytes() const {
+  if (reported_shared_bytes > 0) return reported_shared_bytes;
   if (sm >= 90 && sm < 120) return 227 * 1024;
   return sm == 80 || sm == 87 ? 163 * 1024 : 99 * 1024;
 }

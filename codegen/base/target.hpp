@@ -9,6 +9,8 @@ namespace tilejit {
 struct Rates {
   int megahertz = 0;  ///< The SMs' boost clock.
   int memory_gb_per_second = 0;
+  int l2_mib = 0;
+  int mma_flops = 0;  ///< Of one SM in a cycle, with mma.sync on bf16 and sums in f32.
 };
 
 /// All that code generation knows about a GPU.
@@ -21,9 +23,12 @@ struct Target {
   /// to this one's instructions and shared memory, and are compiled for that.
   int stand_in_sm = 0;
 
+  int reported_shared_bytes = 0;  ///< By the driver, if the GPU is present.
+
   /// Whether it has wgmma, which no later GPU does.
   bool is_hopper() const { return sm == 90; }
 
+  bool has_fp8() const { return sm >= 89; }
   bool has_tma() const { return sm >= 90; }
 
   /// Whether a kernel can start before the previous one has ended.
@@ -43,12 +48,14 @@ struct Target {
 
   /// Equal targets have the same kernels and share a cache, whatever their rates are.
   friend bool operator==(const Target& x, const Target& y) {
-    return x.sm == y.sm && x.sm_count == y.sm_count && x.stand_in_sm == y.stand_in_sm;
+    return x.sm == y.sm && x.sm_count == y.sm_count && x.stand_in_sm == y.stand_in_sm &&
+           x.shared_bytes() == y.shared_bytes();
   }
 };
 
 inline constexpr int kOldestSm = 80;
-inline constexpr Target kDefaultTarget = {.sm = 90, .sm_count = 132, .rates = {1980, 3350}};
+inline constexpr Target kDefaultTarget = {
+    .sm = 90, .sm_count = 132, .rates = {1980, 3350, 50, 2816}};
 
 /// Reads a card ("h100") or an architecture ("sm_90a"). Either may end in ":SMS" to give the number
 /// of SMs, as in "sm_90a:114".

@@ -5,7 +5,7 @@
 #include "conform/params.cuh"
 #include "number/convert.cuh"
 #include "ptx/overlap.cuh"
-#include "tile/segment.cuh"
+#include "tile/unaligned.cuh"
 
 // Calls `visit(from, to, left)` for each `Width` columns of each row. The first two are offsets in
 // the source and in the copy, and `left` counts the columns from there to the end of the row.
@@ -24,14 +24,11 @@ TJ_DEVICE void for_each_place(const ConformJob& job, Visit visit) {
   }
 }
 
-template <class Word>
 TJ_DEVICE void copy_lines(const ConformJob& job) {
   for_each_place<kConformedBytes>(job, [&](i64 from, i64 to, i64 left) {
-    constexpr int kSize = sizeof(Word);
-    Segment<Word, kConformedBytes / kSize> segment;
-    segment.load(static_cast<const Word*>(job.from) + from / kSize, left / kSize);
-    // The copy's lines are padded, so the last segment is stored whole too.
-    segment.store(static_cast<Word*>(job.to) + to / kSize, kConformedBytes);
+    // The copy's lines are padded, so the last run is stored whole too.
+    static_cast<Words<kConformedBytes>*>(job.to)[to / kConformedBytes] =
+        load_unaligned(static_cast<const char*>(job.from) + from, left);
   });
 }
 
@@ -60,8 +57,7 @@ TJ_DEVICE void conform(const ConformParams& p) {
 #pragma unroll 1
   for (int i = 0; i < p.count; ++i) {
     const ConformJob& job = p.jobs[i];
-    if (job.kind == Kind::bytes) copy_lines<u8>(job);
-    if (job.kind == Kind::words) copy_lines<u32>(job);
+    if (job.kind == Kind::bytes) copy_lines(job);
     if (job.kind == Kind::bf16_to_f32) widen<bf16>(job);
     if (job.kind == Kind::f16_to_f32) widen<f16>(job);
     if (job.kind == Kind::i32_to_i32) pack_indices<i32>(job);

@@ -9,8 +9,7 @@ constexpr int kConformedBytes = 16;  // What a thread copies of a line at a time
 // One operand, as a batch of matrices whose rows are its lines. The copy's rows are contiguous.
 struct ConformJob {
   enum class Kind : int {
-    bytes,  // For these two the distances count bytes, and the source's rows are contiguous too.
-    words,  // Every distance, and the address, is a multiple of 4.
+    bytes,  // The distances count bytes, and the source's rows are contiguous too.
     bf16_to_f32,
     f16_to_f32,
     i32_to_i32,

@@ -57,7 +57,7 @@ struct BareGemmParams {
   bool routing_is_wide;     // The offsets of an indexed batch may be of 64 bits.
   bool routing_is_settled;  // The previous kernel does not write it.
 
-  // For the Hopper kernels.
+  // The mma.sync kernels read only `prefetch_steps` of these.
   int stages;
   unsigned bytes_per_stage;  // What TMA delivers: less than a stage if M or N is under a tile.
   int early_steps;

@@ -23,6 +23,11 @@ TJ_DEVICE void stmatrix(u32 line, const u32 (&words)[4]) {
   }
 }
 
+// Starts to copy 16 bytes from global memory.
+TJ_DEVICE void copy_async(u32 to, const void* from) {
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(from) : "memory");
+}
+
 // Starts to copy `bytes` from global memory, and pads them with zeros to 16.
 TJ_DEVICE void copy_async(u32 to, const void* from, u32 bytes) {
   asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(bytes)

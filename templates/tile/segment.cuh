@@ -23,6 +23,8 @@ class Segment {
     runs_ = bit_cast<Runs>(elements);
   }
 
+  TJ_DEVICE void load_whole(const T* from) { runs_ = *reinterpret_cast<const Runs*>(from); }
+
   TJ_DEVICE void store(T* to, i64 left) const {
     if (is_whole(to, left)) {
       *reinterpret_cast<Runs*>(to) = runs_;

@@ -108,8 +108,8 @@ TEST_F(Warm, AnFp8ModelWithExpertsWarmsItsMoeLayer) {
   EXPECT_EQ(tilejit("warm --json moe tokens=1" + layer).json()["compiled"], 0);
   EXPECT_THAT(tilejit("run moe tokens=1..2" + layer).err, HasSubstr("one count"));
   const Outcome older = tilejit(model + " --target a100");
-  EXPECT_EQ(older.status, 1);
-  EXPECT_THAT(older.err, HasSubstr("e4m3, which needs a Hopper GPU"));
+  EXPECT_EQ(older.status, 0) << older.err;
+  EXPECT_EQ(tilejit(model + " --target a100 --weight-only --json").json()["compiled"], 0);
 }
 
 TEST_F(Warm, AnUnknownModelSaysThatItCoversEverySize) {
@@ -125,7 +125,7 @@ TEST_F(Warm, AnUnknownModelSaysThatItCoversEverySize) {
       tilejit("warm m.json --json --target a100",
               "MOCK_NVRTC_VERSION=13000 TILEJIT_NVRTC=" TILEJIT_MOCKS "/libmock_nvrtc.so");
   EXPECT_EQ(warmed.status, 0) << warmed.err;
-  EXPECT_THAT(warmed.out, AllOf(HasSubstr(R"("compiled":29)"), HasSubstr(R"("notes":[)")));
+  EXPECT_THAT(warmed.out, AllOf(HasSubstr(R"("compiled":34)"), HasSubstr(R"("notes":[)")));
 }
 
 TEST_F(Warm, AProblemWithNoSizesCanOnlyBeWarmed) {

@@ -10,7 +10,7 @@
 namespace tilejit::gemm {
 namespace {
 
-class OrdinaryTensors : public HopperGemmTest {
+class OrdinaryTensors : public GemmCasesTest {
  protected:
   /// The same values in another dtype, packed or with gaps, and perhaps off alignment. The original
   /// gets the rounded values back, so that the two are equal.
@@ -45,6 +45,7 @@ class OrdinaryTensors : public HopperGemmTest {
 };
 
 TEST_F(OrdinaryTensors, ScalesGoToMatricesWhenTheShapeIsATie) {
+  if (!Gpu::get().target.has_fp8()) GTEST_SKIP() << "no FP8";
   using enum DType;
   GemmArgs sorted = {.a = filled(e4m3, {2, 128}, {1}),
                      .b = filled(e4m3, {2, 2, 128}, {1}),
@@ -84,9 +85,10 @@ TEST_F(OrdinaryTensors, MemcheckSeededGemmsHaveTheSameBits) {
       {"n=130 k=260 dtype=e5m2 grouping=sorted groups=5", 70},
       {"n=256 k=250 dtype=e4m3 scaling=block out_dtype=e4m3 scale_fmt=ue8m0", 20},
       {"n=256 k=100 b_major=column out_dtype=e4m3 scale_fmt=ue8m0", 200},
+      {"n=131 k=203 epilogue=silu(gate)*up", 70},
       {"n=64 k=64 grouping=masked groups=3", 10}};
   warm_cases(cases);
-  for (const Case& stated : cases) {
+  for (const Case& stated : runnable(cases)) {
     const CaseData data(stated);
     GemmArgs ordinary = data.args();
     for (Tensor* scales : {&ordinary.a_scales, &ordinary.b_scales, &ordinary.b_up_scales})
@@ -115,6 +117,7 @@ TEST_F(OrdinaryTensors, MemcheckSeededGemmsHaveTheSameBits) {
 
 TEST_F(OrdinaryTensors, AnMoeLayerHasTheSameBits) {
   for (const DType weights : {DType::bf16, DType::e4m3}) {
+    if (weights == DType::e4m3 && !Gpu::get().target.has_fp8()) continue;
     const Moe layer = {
         .hidden = 268, .intermediate = 140, .experts = 6, .top_k = 2, .weight_dtype = weights};
     const verify::MoeData data(layer, 19, {.fit = Fit::padded}, DType::i64, 1);
@@ -139,6 +142,7 @@ TEST_F(OrdinaryTensors, AnMoeLayerHasTheSameBits) {
 }
 
 TEST_F(OrdinaryTensors, AnMoeLayerRoundsItsScalesToPowersOfTwo) {
+  if (!Gpu::get().target.has_fp8()) GTEST_SKIP() << "no FP8";
   const Moe layer = {.hidden = 272,
                      .intermediate = 144,
                      .experts = 6,

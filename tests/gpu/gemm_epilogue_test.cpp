@@ -8,9 +8,9 @@
 namespace tilejit::gemm {
 namespace {
 
-using GemmGatedTiles = HopperGemmTest;
-using GemmEpilogueTiles = HopperGemmTest;
-using GemmEpilogue = HopperGemmTest;
+using GemmGatedTiles = GemmCasesTest;
+using GemmEpilogueTiles = GemmCasesTest;
+using GemmEpilogue = GemmCasesTest;
 
 /// The problem with an operand of each kind, of which `r` may be the output.
 std::string with_every_kind(const std::string& words) {

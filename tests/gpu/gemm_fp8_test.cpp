@@ -7,8 +7,15 @@
 namespace tilejit::gemm {
 namespace {
 
-using GemmFp8Tiles = HopperGemmTest;
-using GemmFp8 = HopperGemmTest;
+using GemmFp8Tiles = GemmCasesTest;
+
+class GemmFp8 : public GemmCasesTest {
+ protected:
+  void SetUp() override {
+    GemmCasesTest::SetUp();
+    if (!IsSkipped() && !HasFailure() && !Gpu::get().target.has_fp8()) GTEST_SKIP() << "no FP8";
+  }
+};
 
 TEST_F(GemmFp8Tiles, EachWithBlockScales) {
   check_tiles(Tiles::all, {{"n=603 k=1099 dtype=e4m3 scaling=block", 301}});

@@ -9,8 +9,8 @@
 namespace tilejit::gemm {
 namespace {
 
-using GemmGroupTiles = HopperGemmTest;
-using GemmGroups = HopperGemmTest;
+using GemmGroupTiles = GemmCasesTest;
+using GemmGroups = GemmCasesTest;
 
 /// A plain problem, the first projection of a layer of experts, and one with each operand's kind.
 constexpr std::array kGroupedProblems = {
@@ -144,7 +144,9 @@ TEST_F(GemmGroups, ARowHasTheBitsOfTheDenseProblem) {
 }
 
 TEST_F(GemmGroups, AnyExpectedRowsGiveTheSameBits) {
-  const CaseData data(masked_case("n=300 k=400 dtype=e4m3 scaling=block", 300, {300, 7, 0, 150}));
+  const char* words =
+      Gpu::get().target.has_fp8() ? "n=300 k=400 dtype=e4m3 scaling=block" : "n=300 k=400";
+  const CaseData data(masked_case(words, 300, {300, 7, 0, 150}));
   ASSERT_TRUE(is_right(data));
   const CaseData::Bits expected = data.bits();
   for (const int64_t rows : {1, 40}) {
@@ -167,7 +169,7 @@ TEST_F(GemmGroups, OneGraphServesAnyRouting) {
   }
   warm_cases(cases);
   Seeded random(12);
-  for (const Case& stated : cases) {
+  for (const Case& stated : runnable(cases)) {
     CaseData data(stated);
     EXPECT_TRUE(is_right(data));
     const GemmCall call = planned(data);
@@ -192,7 +194,7 @@ TEST_F(GemmGroups, RoutingIsNotReadUntilTheKernelInFrontHasEnded) {
                    sorted_case(kGroupedProblems[1], 300, {0, 3, 3, 170, 300}),
                    masked_case(kGroupedProblems[1], 20, {20, 7, 0, 15})});
   warm_cases(cases);
-  for (const Case& stated : cases) {
+  for (const Case& stated : runnable(cases)) {
     const CaseData data(stated);
     const GemmArgs args = data.args();
     EXPECT_TRUE(waits_for(args.offsets.rank() > 0 ? args.offsets : args.counts, data));

@@ -9,7 +9,7 @@
 namespace tilejit::gemm {
 namespace {
 
-using PackedGemm = HopperGemmTest;
+using PackedGemm = GemmCasesTest;
 
 TEST_F(PackedGemm, EveryTileAddsFourPartsToTheSameBits) {
   check_tiles(Tiles::all,
@@ -35,7 +35,8 @@ TEST_F(PackedGemm, TilesTakeEpiloguesAndGroups) {
        {"b_format=e4m3_block n=300 k=1000 out_dtype=f32", 150, {.fit = Fit::awkward}}});
 }
 
-// They are laid out for an A100, and compiled for the GPU present.
+// They are laid out for an L40S, whose shared memory every GPU has, and compiled for the GPU
+// present.
 TEST_F(PackedGemm, MemcheckKernelsForOtherGpusGiveTheSameBits) {
   const verify::Arrangement bare = {.fit = Fit::bare};
   for (const Case& stated :
@@ -48,7 +49,7 @@ TEST_F(PackedGemm, MemcheckKernelsForOtherGpusGiveTheSameBits) {
     const CaseData data(stated);
     ASSERT_TRUE(is_right(data));
     const CaseData::Bits bits = data.bits();
-    const Catalog& kernels = catalog(variant_of(data.problem()), parse_target("a100"));
+    const Catalog& kernels = catalog(variant_of(data.problem()), parse_target("l40s"));
     for (size_t i = 0; i < kernels.size(); i += 7) {
       const auto& kernel = kernels[i];
       const auto call = [&](const GemmArgs& args) {

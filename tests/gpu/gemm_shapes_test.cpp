@@ -64,9 +64,16 @@ TEST_F(GemmShapes, OperandsThatTmaCannotAddress) {
         const GemmCase c(Matrix(DType::bf16, 1, m, kK, place(0)),
                          Matrix(DType::bf16, 1, kN, kK, place(1)),
                          Matrix(DType::bf16, 1, m, kN, place(2)));
-        runtime_.gemm(c.args(), stream());
-        EXPECT_TRUE(c.is_right()) << "m " << m << ", operand " << which;
-        EXPECT_TRUE(c.out.bits() == aligned.out.bits()) << "m " << m << ", operand " << which;
+        for (const Tensor& workspace : {Tensor(), Tensor(nullptr, DType::u8, {0})}) {
+          SCOPED_TRACE(fmt::format("m {}, operand {}, {} for a copy", m, which,
+                                   workspace.rank() == 0 ? "room" : "no room"));
+          GemmArgs args = c.args();
+          args.workspace = workspace;
+          c.out.poison();
+          runtime_.gemm(args, stream());
+          EXPECT_TRUE(c.is_right());
+          EXPECT_TRUE(c.out.bits() == aligned.out.bits());
+        }
       }
     }
   }

@@ -137,43 +137,49 @@ GemmCall GemmTest::pinned(const Gemm& problem, const Tile& tile, Cluster cluster
   };
 }
 
-void HopperGemmTest::SetUp() {
-  GemmTest::SetUp();
-  if (IsSkipped() || HasFatalFailure()) return;
-  if (!Gpu::get().target.is_hopper()) GTEST_SKIP() << "FP8 needs a Hopper GPU";
+std::vector<Case> GemmCasesTest::runnable(std::vector<Case> cases) {
+  std::erase_if(cases, [](const Case& stated) {
+    return size_of(gemm_of(stated.words).dtype) == 1 && !Gpu::get().target.has_fp8();
+  });
+  return cases;
 }
 
-void HopperGemmTest::warm_cases(const std::vector<Case>& cases) const {
+void GemmCasesTest::warm_cases(const std::vector<Case>& cases) const {
   std::vector<Problem> problems;
   problems.reserve(cases.size());
-  for (const Case& stated : cases)
+  for (const Case& stated : runnable(cases))
     problems.emplace_back(gemm_of(stated.words), Range{stated.m, stated.m});
   warm(problems);
 }
 
-GemmCall HopperGemmTest::planned(const CaseData& data) const {
-  return [plan = runtime_.plan(data.problem()), options = data.stated().options](
-             const GemmArgs& args) { plan.run(args, stream(), options); };
+GemmCall GemmCasesTest::planned(const CaseData& data) const {
+  const bool has_no_room = data.stated().arrangement.a_offset > 0 && !data.problem().split_k &&
+                           !needs_aligned_inputs(variant_of(data.problem()));
+  return [plan = runtime_.plan(data.problem()), options = data.stated().options,
+          has_no_room](GemmArgs args) {
+    if (has_no_room) args.workspace = Tensor(nullptr, DType::u8, {0});
+    plan.run(args, stream(), options);
+  };
 }
 
-std::string HopperGemmTest::choice_for(const CaseData& data) const {
+std::string GemmCasesTest::choice_for(const CaseData& data) const {
   const Json choice = Json::parse(runtime_.explain(Problem(data.problem(), {data.m(), data.m()})));
   return fmt::format("selected; for a plain call {} {}", choice.value("tile", ""),
                      choice.value("cluster", ""));
 }
 
-void HopperGemmTest::check_each(const std::vector<Case>& cases) const {
+void GemmCasesTest::check_each(const std::vector<Case>& cases) const {
   warm_cases(cases);
-  for (const Case& stated : cases) EXPECT_TRUE(is_right(CaseData(stated)));
+  for (const Case& stated : runnable(cases)) EXPECT_TRUE(is_right(CaseData(stated)));
 }
 
-void HopperGemmTest::check_alike(const std::vector<std::vector<Case>>& lists) const {
+void GemmCasesTest::check_alike(const std::vector<std::vector<Case>>& lists) const {
   std::vector<Case> all;
   for (const auto& cases : lists) all.insert(all.end(), cases.begin(), cases.end());
   warm_cases(all);
   for (const auto& cases : lists) {
     CaseData::Bits first_bits;
-    for (const Case& stated : cases) {
+    for (const Case& stated : runnable(cases)) {
       const CaseData data(stated);
       const testing::AssertionResult verdict = is_right(data);
       EXPECT_TRUE(verdict);
@@ -184,7 +190,9 @@ void HopperGemmTest::check_alike(const std::vector<std::vector<Case>>& lists) co
   }
 }
 
-void HopperGemmTest::check_tiles(Tiles tiles, const std::vector<Case>& cases) const {
+void GemmCasesTest::check_tiles(Tiles tiles, const std::vector<Case>& wanted) const {
+  const std::vector<Case> cases = runnable(wanted);
+  if (cases.empty()) GTEST_SKIP() << "no FP8";
   std::vector<Catalog> kernels;
   std::vector<KernelSource> sources;
   for (const Case& stated : cases) {
@@ -198,7 +206,7 @@ void HopperGemmTest::check_tiles(Tiles tiles, const std::vector<Case>& cases) co
   for (size_t i = 0; i < cases.size(); ++i) check_kernels(cases[i], kernels[i]);
 }
 
-void HopperGemmTest::check_kernels(const Case& stated, const Catalog& kernels) const {
+void GemmCasesTest::check_kernels(const Case& stated, const Catalog& kernels) const {
   Case budgeted = stated;
   budgeted.options = {.sm_budget = 8, .constant_weights = true};
   const CaseData ragged(budgeted);
@@ -222,8 +230,8 @@ void HopperGemmTest::check_kernels(const Case& stated, const Catalog& kernels) c
   }
 }
 
-testing::AssertionResult HopperGemmTest::waits_for(const Tensor& operand,
-                                                   const CaseData& data) const {
+testing::AssertionResult GemmCasesTest::waits_for(const Tensor& operand,
+                                                  const CaseData& data) const {
   static const verify::Kernel copy_late("probes.cuh", "copy_late");
   // This computes the reference and loads the kernel, so that the next call follows at once.
   if (const testing::AssertionResult verdict = is_right(data); !verdict) return verdict;

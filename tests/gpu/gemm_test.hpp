@@ -61,14 +61,15 @@ class GemmTest : public GpuTest {
   std::shared_ptr<Engine> engine_ = std::make_shared<Engine>(RuntimeOptions{});
 };
 
-/// For cases that may have FP8, which other GPUs refuse.
-class HopperGemmTest : public GemmTest {
+/// The functions that take lists leave out the cases with FP8 inputs, on a GPU that refuses them.
+class GemmCasesTest : public GemmTest {
  protected:
-  void SetUp() override;
+  static std::vector<Case> runnable(std::vector<Case> cases);
 
   /// Compiles what the selector can pick for them, in parallel.
   void warm_cases(const std::vector<Case>& cases) const;
 
+  /// A misaligned `a` gets no room for a copy, if the general path can read it as it is.
   GemmCall planned(const CaseData& data) const;
 
   /// The selector's choice for aligned operands.
@@ -88,7 +89,7 @@ class HopperGemmTest : public GemmTest {
 
   /// With the selector overruled, each tile and cluster does each case on 8 SMs, so that blocks
   /// take many tiles, and must give the bits of the first. Then it does less than one tile.
-  void check_tiles(Tiles tiles, const std::vector<Case>& cases) const;
+  void check_tiles(Tiles tiles, const std::vector<Case>& wanted) const;
 
   /// Checks a call for which one packed operand is poison until the kernel in front has all but
   /// finished.

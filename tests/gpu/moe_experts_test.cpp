@@ -10,17 +10,10 @@
 namespace tilejit {
 namespace {
 
-/// The kinds of experts that need a Hopper GPU.
 class MoeExperts : public MoeLayer {
  protected:
   static constexpr const char* kClampedSwiglu =
       "(clamp(up, -7, 7) + 1) * min(gate, 7) * sigmoid(1.702 * min(gate, 7))";
-
-  void SetUp() override {
-    MoeLayer::SetUp();
-    if (IsSkipped() || HasFatalFailure()) return;
-    if (!Gpu::get().target.is_hopper()) GTEST_SKIP() << "these experts need a Hopper GPU";
-  }
 
   /// The widths are multiples of the format's group, and as far as may be of nothing larger.
   static Moe packed(const char* format, int64_t group = 32, DType dtype = DType::bf16) {
@@ -67,6 +60,7 @@ TEST_F(MoeExperts, Packed) {
 }
 
 TEST_F(MoeExperts, Fp8WithTensorAndChannelScales) {
+  if (!Gpu::get().target.has_fp8()) GTEST_SKIP() << "no FP8";
   Moe rounded = fp8(Scaling::row);
   rounded.dtype = DType::f16;
   rounded.scale_fmt = ScaleFormat::ue8m0;
@@ -238,11 +232,13 @@ TEST_F(MoeExperts, MemcheckPackedWithBiases) {
 }
 
 TEST_F(MoeExperts, MemcheckRowScales) {
+  if (!Gpu::get().target.has_fp8()) GTEST_SKIP() << "no FP8";
   for (const Moe& layer : {fp8(Scaling::tensor), fp8(Scaling::row)})
     expect_right_with_no_guards(layer, 2);
 }
 
 TEST_F(MoeExperts, MemcheckNoGate) {
+  if (!Gpu::get().target.has_fp8()) GTEST_SKIP() << "no FP8";
   expect_right_with_no_guards(without_gate(with_biases(fp8(Scaling::block))), 2);
 }
 

@@ -19,19 +19,21 @@ class MoeLayer : public GpuTest {
   static Moe small() { return {.hidden = 272, .intermediate = 144, .experts = 12, .top_k = 3}; }
 
   /// The layer with 16-bit weights and, if this GPU takes them, FP8 ones.
-  std::vector<Moe> warmed(Moe layer, std::initializer_list<int64_t> counts) const {
-    std::vector<Moe> layers = {layer};
-    layer.weight_dtype = DType::e4m3;
-    if (Gpu::get().target.is_hopper()) layers.push_back(layer);
-    return all_warmed(layers, counts);
+  std::vector<Moe> warmed(const Moe& layer, std::initializer_list<int64_t> counts) const {
+    Moe fp8 = layer;
+    fp8.weight_dtype = DType::e4m3;
+    return all_warmed({layer, fp8}, counts);
   }
 
-  /// Compiles in parallel all that calls with these numbers of tokens need.
-  std::vector<Moe> all_warmed(const std::vector<Moe>& layers,
+  /// Returns the layers that this GPU takes, and compiles in parallel all that calls with these
+  /// numbers of tokens need.
+  std::vector<Moe> all_warmed(std::vector<Moe> layers,
                               std::initializer_list<int64_t> counts) const {
-    const Moe& layer = layers.front();
-    std::vector<Problem> problems = {Problem(Quantize{layer.dtype})};
-    for (const DType dtype : {layer.dtype, DType::e4m3, DType::f32}) {
+    const DType of_tokens = layers.front().dtype;
+    if (!Gpu::get().target.has_fp8())
+      std::erase_if(layers, [](const Moe& layer) { return layer.weight_dtype == DType::e4m3; });
+    std::vector<Problem> problems = {Problem(Quantize{of_tokens})};
+    for (const DType dtype : {of_tokens, DType::e4m3, DType::f32}) {
       problems.emplace_back(Copy{dtype});
       problems.emplace_back(Fill{dtype, dtype == DType::f32 ? Pattern(Uniform{}) : Normal{}});
     }

@@ -6,8 +6,8 @@
 namespace tilejit::gemm {
 namespace {
 
-using SplitK = HopperGemmTest;
-using Tuning = HopperGemmTest;
+using SplitK = GemmCasesTest;
+using Tuning = GemmCasesTest;
 
 TEST_F(SplitK, IsRightAndItsBitsDoNotDependOnAlignmentOrOptions) {
   std::vector<std::vector<Case>> lists;
@@ -35,17 +35,17 @@ TEST_F(SplitK, MemcheckRaggedEdgesInPlaceAndBatches) {
 
 TEST_F(Tuning, ChangesNoBitsAndItsKernelsAreWarmed) {
   const verify::ScratchFolder cache;
-  const std::vector<Case> cases = {{"n=2112 k=7168 dtype=e4m3 scaling=block", 100},
-                                   {"n=256 k=7168 split_k=true", 16},
-                                   {"n=1536 k=2048 grouping=sorted groups=8", 200}};
+  const std::vector<Case> cases = runnable({{"n=2112 k=7168 dtype=e4m3 scaling=block", 100},
+                                            {"n=256 k=7168 split_k=true", 16},
+                                            {"n=1536 k=2048 grouping=sorted groups=8", 200}});
   Manifest manifest;
   for (const Case& stated : cases)
     manifest.problems.emplace_back(gemm_of(stated.words), Range{stated.m, stated.m});
   const Runtime tuner({.cache_dir = cache.path()});
   const TuneReport report = tuner.tune(manifest, {.candidates = 4});
   EXPECT_THAT(report.failures, testing::IsEmpty());
-  EXPECT_EQ(report.timed, 3);
-  EXPECT_EQ(tuner.tune(manifest).known, 3);
+  EXPECT_EQ(report.timed, std::ssize(cases));
+  EXPECT_EQ(tuner.tune(manifest).known, std::ssize(cases));
   tuner.warm(manifest);
 
   const Runtime serving({.cache_dir = cache.path(), .on_miss = OnMiss::fail});

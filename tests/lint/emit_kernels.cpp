@@ -1,5 +1,5 @@
 // For scripts/lint: emit_kernels FOLDER MANIFEST... writes every kernel that the problems can need
-// on an H100. `tilejit emit` would give only each problem's main one.
+// on an H100, and some on an L40S. `tilejit emit` would give only each problem's main one.
 
 #include <fstream>
 #include <iostream>
@@ -28,8 +28,9 @@ void emit_kernels(const Manifest& manifest, const std::filesystem::path& folder)
     emit_kernels(problem, "h100", folder);
     // These have templates of their own on other GPUs.
     const std::string& json = problem.json();
-    if (json.find("b_format") != std::string::npos || json.find("attention") != std::string::npos)
-      emit_kernels(problem, "a100", folder);
+    const auto has = [&](const char* word) { return json.find(word) != std::string::npos; };
+    if (has("b_format") || has("attention") || has("out_dtype"))
+      emit_kernels(problem, "l40s", folder);
   }
 }
 

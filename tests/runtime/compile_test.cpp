@@ -48,6 +48,7 @@ void expect_clean(const std::vector<Sample>& samples) {
     EXPECT_THAT(log, Not(HasSubstr("Performance Loss")));
     EXPECT_THAT(log, Not(HasSubstr("warning")));
     EXPECT_GT(registers_in(log), 0);
+    EXPECT_LE(source.max_shared_bytes, target.shared_bytes());
     // With fewer, the consumers would wait for ever for registers that the block never had.
     if (variant.b.is_packed()) {
       const packed::Shape shape(tile, variant);
@@ -120,32 +121,35 @@ TEST(Compile, KernelsForPackedWeightsNeitherSpillNorSerialise) {
   expect_clean(thinned(samples, 29));
 }
 
-TEST(Compile, KernelsForPackedWeightsCompileForOtherGpus) {
-  const std::array targets = {parse_target("sm_80"), parse_target("sm_89"), parse_target("sm_120")};
+/// Each problem goes to the next of the architectures, or to all with TILEJIT_ALL_TILES.
+std::vector<Sample> samples_for_other_gpus(const std::vector<Gemm>& problems) {
+  const std::array names = {"sm_89", "sm_120", "sm_100", "sm_80", "sm_86"};
+  const size_t stride = environment("TILEJIT_ALL_TILES").empty() ? names.size() : 1;
   std::vector<Sample> samples;
-  size_t turn = 0;
-  for (const Gemm& problem : packed_problems()) {
-    const Variant variant = variant_of(problem);
-    const Target& target = targets.at(turn++ % targets.size());
-    const Catalog& kernels = catalog(variant, target);
-    EXPECT_TRUE(std::ranges::any_of(
-        kernels, [](const auto& kernel) { return kernel->is_meant_for({.m = 4096}); }));
-    for (const auto& kernel : kernels) samples.push_back({kernel->tile(), variant, target});
+  for (size_t i = 0; i < problems.size(); ++i) {
+    const Variant variant = variant_of(problems[i]);
+    for (size_t j = i % stride; j < names.size(); j += stride) {
+      const Target target = parse_target(names.at(j));
+      if (variant.a.is_scaled() && !target.has_fp8()) continue;
+      const Catalog& kernels = catalog(variant, target);
+      EXPECT_TRUE(std::ranges::any_of(
+          kernels, [](const auto& kernel) { return kernel->is_meant_for({.m = 4096}); }));
+      for (const auto& kernel : kernels) samples.push_back({kernel->tile(), variant, target});
+    }
   }
-  expect_clean(thinned(samples, 41));
+  return samples;
 }
 
-TEST(Compile, TheGeneralPathCompilesForOtherGpus) {
-  const std::vector<Gemm> problems = plain_problems();
-  std::vector<Sample> samples;
-  for (const char* name : {"sm_80", "sm_89", "sm_100", "sm_120"}) {
-    const Target target = parse_target(name);
-    for (const auto& kernel : catalog({}, target))
-      samples.push_back(
-          {kernel->tile(), variant_of(problems[5 * samples.size() % problems.size()]), target});
-  }
-  ASSERT_EQ(samples.size(), 12);
-  expect_clean(thinned(samples, 2));
+TEST(Compile, PlainKernelsDoNotSpillOnOtherGpus) {
+  expect_clean(thinned(samples_for_other_gpus(plain_problems()), 37));
+}
+
+TEST(Compile, KernelsWithFp8EpiloguesAndGroupsDoNotSpillOnOtherGpus) {
+  expect_clean(thinned(samples_for_other_gpus(featured_problems()), 11));
+}
+
+TEST(Compile, KernelsForPackedWeightsDoNotSpillOnOtherGpus) {
+  expect_clean(thinned(samples_for_other_gpus(packed_problems()), 41));
 }
 
 // scripts/test-nvrtcs runs these with other versions of NVRTC.

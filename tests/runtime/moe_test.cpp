@@ -186,7 +186,7 @@ TEST_F(MoeChecks, BadProblemsAreRefused) {
   blank.activation = "";
   EXPECT_THAT([&] { Runtime().plan(blank); }, is_refused("must use gate and up"));
   EXPECT_THAT([] { make_op(layer(DType::e4m3))->kernels(parse_target("a100")); },
-              is_refused("moe: weight_dtype is e4m3", "Hopper", "sm_80"));
+              is_refused("moe: weight_dtype is e4m3", "sm_89", "sm_80"));
 }
 
 TEST_F(MoeChecks, BadCallsAreRefused) {

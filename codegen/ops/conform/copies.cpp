@@ -31,6 +31,15 @@ bool must_be_copied(const Tensor& tensor, Kind kind) {
          !has_aligned_rows(lines);
 }
 
+/// Null unless the call has the operand, and it is not what the kernels read.
+const Operand* unfit_operand(const Need& need, const Call& call) {
+  const Operand* operand = call.find(need.name);
+  const Tensor* tensor = operand == nullptr ? nullptr : std::get_if<Tensor>(&operand->value);
+  if (tensor == nullptr || tensor->rank() > 3) return nullptr;
+  check_extents(call.op, need.name, *tensor);
+  return must_be_copied(*tensor, need.kind) ? operand : nullptr;
+}
+
 /// One matrix that serves a whole batch is copied once.
 int64_t matrices_to_copy(const Tensor& tensor, Kind kind) {
   return is_matrix(kind) && stride_at(tensor, 2) == 0 ? 1 : extent_at(tensor, 2);
@@ -72,24 +81,25 @@ ConformJob job_of(const Tensor& tensor, Kind kind, uintptr_t address) {
     job.kind = tensor.dtype() == DType::bf16 ? bf16_to_f32 : f16_to_f32;
   } else if (!is_matrix(kind)) {
     job.kind = tensor.dtype() == DType::i32 ? i32_to_i32 : i64_to_i32;
-  } else if ((std::bit_cast<int64_t>(job.from) | job.columns | job.from_strides[0] |
-              job.from_strides[1]) %
-                 4 ==
-             0) {
-    job.kind = words;
   }
   return job;
 }
 
 }  // namespace
 
-Copies::Copies(std::span<const Need> needs, const Call& call) : call_(call) {
-  for (const auto& [name, kind] : needs) {
-    const Operand* operand = call.find(name);
-    const Tensor* tensor = operand == nullptr ? nullptr : std::get_if<Tensor>(&operand->value);
-    if (tensor == nullptr || tensor->rank() > 3) continue;
-    check_extents(call.op, name, *tensor);
-    if (!must_be_copied(*tensor, kind)) continue;
+Copies::Copies(std::span<const Need> needs, const Call& call, bool with_optional) : call_(call) {
+  // One operand that is left as it is would lose what the other copies gain.
+  const auto is_left = [&](const Need& need) {
+    return need.pays_from > 0 && unfit_operand(need, call) != nullptr &&
+           !(call.has("out") && copy_pays(need.pays_from, extent_at(call.tensor("out"), 1),
+                                          element_count(call.tensor(need.name))));
+  };
+  for (const Need& need : needs) {
+    const Operand* operand = unfit_operand(need, call);
+    if (operand == nullptr) continue;
+    if (need.pays_from > 0 && (!with_optional || std::ranges::any_of(needs, is_left))) continue;
+    const Kind kind = need.kind;
+    const Tensor* tensor = &std::get<Tensor>(operand->value);
     copies_.push_back({operand, kind, bytes_});
     if (is_empty(*tensor)) continue;
     const Tensor lines = by_lines(*tensor, kind);

@@ -23,13 +23,22 @@ struct Need {
 
   std::string name;
   Kind kind;
+
+  /// Unless it is 0, the kernels can do without the copy, but more slowly once "out" has this many
+  /// rows.
+  int64_t pays_from = 0;
 };
+
+/// Whether an optional copy is made. A very large one might not find the memory.
+constexpr bool copy_pays(int64_t pays_from, int64_t rows, int64_t elements) {
+  return rows >= pays_from && elements <= 1 << 28;
+}
 
 /// The copies that one call needs. An operand that is missing, or wrong in some other way, is left
 /// for the op's own checks to refuse. It allocates nothing, and reads no memory.
 class Copies {
  public:
-  Copies(std::span<const Need> needs, const Call& call);
+  Copies(std::span<const Need> needs, const Call& call, bool with_optional);
 
   bool empty() const { return copies_.empty(); }
   int64_t bytes() const { return bytes_; }

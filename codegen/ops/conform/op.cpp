@@ -21,17 +21,31 @@ constexpr uintptr_t kNowhere = uintptr_t{1} << 61;
 int64_t blocks_for(const ConformParams& params) {
   int64_t most = 0;
   for (const ConformJob& job : std::span(params.jobs, params.count)) {
-    const int width = job.kind <= ConformJob::Kind::words ? kConformedBytes : 1;
+    const int width = job.kind == ConformJob::Kind::bytes ? kConformedBytes : 1;
     most = std::max<int64_t>(most, job.batch * job.rows * ceil_div(job.columns, width));
   }
   return ceil_div(most, kThreads);
 }
 
+/// A workspace that has no room for the optional copies is not refused for that.
+Copies copies_of(std::span<const Need> needs, const Call& call, const Op& op) {
+  Copies all(needs, call, /*with_optional=*/true);
+  if (all.empty() || !call.has("workspace")) return all;
+  const Tensor& given = call.tensor("workspace");
+  check_extents(call.op, "workspace", given);
+  const int64_t room = element_count(given) * size_of(given.dtype());
+  return {needs, call, room >= all.bytes() + op.workspace_bytes(call)};
+}
+
 /// The op's own kernels keep their numbers, and the one that copies comes last.
 class ConformingKernels : public KernelSet {
  public:
-  ConformingKernels(std::unique_ptr<KernelSet> own, std::vector<Need> needs, int sm_budget)
-      : own_(std::move(own)), needs_(std::move(needs)), sm_budget_(sm_budget) {}
+  ConformingKernels(std::shared_ptr<const Op> op, const Target& target, std::vector<Need> needs,
+                    int sm_budget)
+      : op_(std::move(op)),
+        own_(op_->kernels(target)),
+        needs_(std::move(needs)),
+        sm_budget_(sm_budget) {}
 
   int size() const override { return own_->size() + 1; }
 
@@ -58,7 +72,7 @@ class ConformingKernels : public KernelSet {
   }
 
   void bind(const Call& call, Launcher launch) const override {
-    const Copies copies(needs_, call);
+    const Copies copies = copies_of(needs_, call, *op_);
     if (copies.empty()) {
       own_->bind(call, launch);
       return;
@@ -92,6 +106,7 @@ class ConformingKernels : public KernelSet {
   }
 
  private:
+  std::shared_ptr<const Op> op_;
   std::unique_ptr<KernelSet> own_;
   std::vector<Need> needs_;
   int sm_budget_;
@@ -107,7 +122,7 @@ class ConformingOp : public Op {
   Range sizes() const override { return op_->sizes(); }
 
   int64_t check(const Call& call) const override {
-    const Copies copies(needs_, call);
+    const Copies copies = copies_of(needs_, call, *op_);
     if (copies.empty()) return op_->check(call);
     const Copies::OperandList operands = copies.operands_at(kNowhere);
     const int64_t size = op_->check(call.with({operands.data(), operands.size()}));
@@ -117,15 +132,15 @@ class ConformingOp : public Op {
   }
 
   int64_t workspace_bytes(const Call& call) const override {
-    return Copies(needs_, call).bytes() + op_->workspace_bytes(call);
+    return Copies(needs_, call, /*with_optional=*/true).bytes() + op_->workspace_bytes(call);
   }
 
   std::unique_ptr<KernelSet> kernels(const Target& target) const override {
-    return std::make_unique<ConformingKernels>(op_->kernels(target), needs_, sm_budget_);
+    return std::make_unique<ConformingKernels>(op_, target, needs_, sm_budget_);
   }
 
  private:
-  std::unique_ptr<Op> op_;
+  std::shared_ptr<const Op> op_;
   std::vector<Need> needs_;
   int sm_budget_;
 };

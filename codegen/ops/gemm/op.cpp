@@ -34,9 +34,9 @@ std::vector<conform::Need> needs_of(const Gemm& problem, const gemm::Variant& va
     if (spec.is(gemm::Side::out)) continue;
     if (spec.kind == scales && spec.dtype == DType::f32) needs.push_back({spec.name, Kind::f32});
     if (spec.kind == routing) needs.push_back({spec.name, Kind::packed_i32});
-    if (spec.kind == values && gemm::needs_aligned_inputs(variant))
-      needs.push_back(
-          {spec.name, spec.major == Major::row ? Kind::aligned_rows : Kind::aligned_columns});
+    if (spec.kind != values) continue;
+    const Kind aligned = spec.major == Major::row ? Kind::aligned_rows : Kind::aligned_columns;
+    needs.push_back({spec.name, aligned, gemm::rows_to_copy_for(variant, !spec.is(gemm::Side::a))});
   }
   return needs;
 }

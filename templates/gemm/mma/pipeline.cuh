@@ -1,88 +1,105 @@
 #pragma once
 
-// The pipeline for any operands and any GPU since sm_80: every thread copies, then multiplies with
-// mma.sync. It sums K in the same steps of 16 as the Hopper pipeline, and gives the same bits.
+// The pipeline for any GPU since sm_80, and for any operands. Every warp both copies, into a ring
+// of stages, and multiplies. Copies run kStages - 1 steps ahead, and fragments one slice ahead.
 //
-// Generated above: the shared tiles TileA and TileB; Stage; the distributions CopyA, CopyB and
-// Accumulator; the ldmatrix address maps LinesA and LinesB; kStages; TileWalk and
-// TileFormula.
+// Generated above: kStages, TileWalk, TileFormula, Summing and `store_tile`.
 
-#include "gemm/output_tile.cuh"
-#include "ptx/mma.cuh"
-#include "ptx/overlap.cuh"
-#include "tile/copy_tile.cuh"
-#include "tile/global_access.cuh"
+#include "gemm/mma/fragments.cuh"
+#include "gemm/mma/loads.cuh"
 
-template <class Tile>
-TJ_DEVICE Window<const u16> operand_window(const GemmOperand& operand, int batch, int row, int rows,
-                                           int k, int k_end) {
-  const i64 offset = Tile::row_major ? row * operand.pitch + k : k * operand.pitch + row;
-  return {static_cast<const u16*>(operand.data) + batch * operand.batch_stride + offset,
-          operand.pitch, rows - row, k_end - k};
-}
+class MainLoop {
+ public:
+  TJ_DEVICE MainLoop(const Params& p, OutputTile tile)
+      : loads_(p, tile),
+        summing_(p, tile),
+        steps_(step_count(p)),
+        has_all_rows_(tile.m + kTileM <= tile.m_end && tile.n + kTileN <= p.n) {}
 
-// Loads this warp's fragments of 16 columns of a shared tile.
-template <class Tile, class Lines>
-TJ_DEVICE void load_fragments(u32 (&registers)[4 * Lines::slots], u32 tile, int k) {
-#pragma unroll
-  for (int i = 0; i < Lines::slots; ++i) {
-    const u32 line = Tile::offset(Lines::row(threadIdx.x, i), k + Lines::column(threadIdx.x, i));
-    ldmatrix<Tile::row_major>(registers + 4 * i, tile + line);
-  }
-}
+  TJ_DEVICE void prefetch_weights(int steps) const { loads_.prefetch_weights(steps); }
 
-TJ_DEVICE void multiply_stage(Sums& sums, u32 stage) {
-  constexpr int kDown = LinesA::slots;
-  constexpr int kAcross = 2 * LinesB::slots;
-#pragma unroll
-  for (int k = 0; k < kTileK; k += 16) {
-    u32 a[4 * kDown];
-    load_fragments<TileA, LinesA>(a, stage, k);
-#pragma unroll
-    for (int matrix = 0; matrix < kMatrices; ++matrix) {
-      u32 b[2 * kAcross];
-      load_fragments<TileB, LinesB>(b, stage + Stage::b(matrix), k);
-#pragma unroll
-      for (int i = 0; i < kDown * kAcross; ++i) {
-        mma<TileA::Element>(sums[matrix] + 4 * i, a + i / kAcross * 4, b + i % kAcross * 2);
-      }
+  TJ_DEVICE void run(Sums& sums) {
+    fill_ring();
+    int step = 0;
+    // A whole tile spreads its copies among its products, with no bounds to check. A tile for a few
+    // rows waits for memory, and does better to start them all at once.
+    if (!kSwapped && has_all_rows_) {
+#pragma unroll 1
+      for (; step + kStages - 1 < loads_.whole_steps(); ++step)
+        take_step(sums, step,
+                  [&](int slice) { loads_.start_share<kSlices - 1, true>(free_, slice); });
+    }
+#pragma unroll 1
+    for (; step < steps_; ++step) {
+      loads_.copy(free_, step + kStages - 1);
+      take_step(sums, step, [](int /*slice*/) {});
     }
   }
-}
 
-TJ_DEVICE void copy_stage(const Params& p, OutputTile tile, u32 stage, int k) {
-  copy_tile<TileA, CopyA>(stage,
-                          operand_window<TileA>(p.a, tile.batch, tile.m, tile.m_end, k, p.k));
-#pragma unroll
-  for (int matrix = 0; matrix < kMatrices; ++matrix) {
-    copy_tile<TileB, CopyB>(stage + Stage::b(matrix),
-                            operand_window<TileB>(p.b[matrix], tile.group, tile.n, p.n, k, p.k));
+ private:
+  TJ_DEVICE void fill_ring() {
+#pragma unroll 1
+    for (int step = 0; step < kStages - 1; ++step) {
+      loads_.copy(current_ + step * Stage::bytes, step);
+      commit_copies();
+    }
+    wait_for_stage();
+    fragments_[0].load(current_, 0);
   }
-}
+
+  // Afterwards the next stage has landed, and no warp will read the one before it again.
+  static TJ_DEVICE void wait_for_stage() {
+    wait_for_copies<kStages - 2>();
+    __syncthreads();
+  }
+
+  // `copy` is called beside each slice but the last.
+  template <class Copy>
+  TJ_DEVICE void take_step(Sums& sums, int step, Copy copy) {
+    summing_.begin_step(step);
+#pragma unroll
+    for (int slice = 0; slice < kSlices; ++slice) {
+      if (slice == kSlices - 1) {
+        commit_copies();
+        wait_for_stage();
+        free_ = current_;
+        current_ = current_ == last_stage() ? dynamic_shared_memory() : current_ + Stage::bytes;
+      }
+      fragments_[(slice + 1) % 2].load(current_, (slice + 1) % kSlices);
+      if (slice < kSlices - 1) copy(slice);
+      summing_.add(sums, fragments_[slice % 2], slice);
+    }
+  }
+
+  static TJ_DEVICE u32 last_stage() {
+    return dynamic_shared_memory() + (kStages - 1) * Stage::bytes;
+  }
+
+  StageLoads loads_;
+  Summing summing_;
+  Fragments fragments_[2];
+  int steps_;
+  bool has_all_rows_;
+  u32 current_ = dynamic_shared_memory();
+  u32 free_ = last_stage();
+};
 
 TJ_DEVICE void run_gemm(const Params& p) {
-  const auto stage = [](int step) {
-    return dynamic_shared_memory() + u32(step) % kStages * Stage::bytes;
-  };
-  const int steps = step_count(p);
+  if (p.prefetch_steps > 0) {
+    if (const TileWalk walk(p); !walk.done())
+      MainLoop(p, walk.tile()).prefetch_weights(p.prefetch_steps);
+  }
   wait_for_previous_kernel();
   let_next_kernel_start();
 
   for (TileWalk walk(p); !walk.done(); walk.next()) {
     const OutputTile tile = walk.tile();
+    if (tile.is_empty()) continue;
+    const TileFormula formula(p, tile);
     Sums sums = {};
-    // Copies run kStages - 1 steps ahead of the multiplies.
-    for (int step = 1 - kStages; step < steps; ++step) {
-      // After this barrier the stage of `step` has landed, and that of `step - 1` is free.
-      wait_for_copies<kStages - 2>();
-      __syncthreads();
-      if (const int ahead = step + kStages - 1; ahead < steps) {
-        copy_stage(p, tile, stage(ahead), ahead * kTileK);
-      }
-      commit_copies();
-      if (step >= 0) multiply_stage(sums, stage(step));
-    }
-    TileFormula(p, tile).apply(sums);
-    store_slots<Accumulator>(output_window(p, tile), sums[0]);
+    MainLoop(p, tile).run(sums);
+    formula.apply(sums);
+    store_tile(p, tile, sums[0]);
+    __syncthreads();
   }
 }

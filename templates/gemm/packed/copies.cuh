@@ -12,12 +12,19 @@ TJ_DEVICE void copy_a(const Params& p, OutputTile tile, u32 to, int first_block,
   constexpr u32 kWayColumns = kTileK / kWays;
   const In* rows =
       static_cast<const In*>(p.a.data) + tile.batch * p.a.batch_stride + tile.m * p.a.pitch;
-  for (u32 i = lane_index(); i < min(p.m - tile.m, kTileM) * kRuns; i += 32) {
-    const u32 column = i % kRuns * 8;
+  // A lane keeps to its columns, so that a copy takes few instructions.
+  constexpr u32 kRowsAtOnce = kRuns < 32 ? 32 / kRuns : 1;
+#pragma unroll 1
+  for (u32 column = lane_index() % kRuns * 8; column < kTileK; column += 32 * 8) {
     const int k =
         (first_block + column / kWayColumns * part_blocks) * kBlockColumns + column % kWayColumns;
-    copy_async(to + TileA::offset(i / kRuns, column),
-               rows + i / kRuns * p.a.pitch + (k < p.k ? k : 0), 2 * min(max(p.k - k, 0), 8));
+    const u32 bytes = 2 * min(max(p.k - k, 0), 8);
+    const In* from = rows + lane_index() / kRuns * p.a.pitch + (k < p.k ? k : 0);
+#pragma unroll 4
+    for (int row = lane_index() / kRuns; row < min(p.m - tile.m, kTileM); row += kRowsAtOnce) {
+      copy_async(to + TileA::offset(row, column), from, bytes);
+      from += kRowsAtOnce * p.a.pitch;
+    }
   }
 }
 
@@ -31,7 +38,7 @@ TJ_DEVICE void copy_b(const PackedParams& q, const GemmOperand& b, OutputTile ti
     const i64 block =
         i64{first_panel + i / kWays} * q.shape.blocks + first_block + i % kWays * q.part_blocks;
     for (u32 offset = 16 * lane_index(); offset < blocks * kBytes; offset += 16 * 32) {
-      copy_async(to + i * kDepth * kBytes + offset, matrix + block * kBytes + offset, 16);
+      copy_async(to + i * kDepth * kBytes + offset, matrix + block * kBytes + offset);
     }
   }
 }

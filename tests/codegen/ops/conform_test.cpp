@@ -78,11 +78,30 @@ TEST_F(Conforming, SixteenBitScalesAreWidenedAndTheWeightsStayConstant) {
 TEST_F(Conforming, UnalignedInputsArePaddedAndNotLoadedEarly) {
   const Launched launched = launches(fp8_problem(3420), fp8_call(3420));
   ASSERT_EQ(launched.copies.count, 2);
-  EXPECT_EQ(launched.copies.jobs[1].kind, ConformJob::Kind::words);
+  EXPECT_EQ(launched.copies.jobs[1].kind, ConformJob::Kind::bytes);
   EXPECT_EQ(launched.gemm.b[0].data, launched.copies.jobs[1].to);
   EXPECT_EQ(launched.gemm.b[0].pitch, 3424);
   EXPECT_EQ(launched.gemm.early_steps, 0);
   EXPECT_THAT(allocated_, testing::ElementsAre(17152 + 64 * 3424));
+}
+
+TEST_F(Conforming, SixteenBitInputsAreCopiedWhereThatPaysAndThereIsRoom) {
+  const Gemm problem = {.n = 64, .k = 101};
+  const auto copies_for = [&](int64_t m, const Tensor& workspace) {
+    return launches(problem, {.a = Tensor(place(1), bf16, {m, 101}),
+                              .b = Tensor(place(2), bf16, {64, 101}),
+                              .out = Tensor(place(3), bf16, {m, 64}),
+                              .workspace = workspace})
+        .copies.count;
+  };
+  EXPECT_EQ(copies_for(32, {}), 0);
+  EXPECT_EQ(copies_for(33, {}), 2);
+  EXPECT_EQ(copies_for(33, Tensor(place(4), u8, {1 << 20})), 2);
+  EXPECT_EQ(copies_for(33, Tensor(place(4), u8, {1 << 10})), 0);
+  const GemmArgs shifted = {.a = Tensor(place(1, 2), bf16, {1, 128}),
+                            .b = Tensor(place(2), bf16, {64, 128}),
+                            .out = Tensor(place(3), bf16, {1, 64})};
+  EXPECT_EQ(launches({.n = 64, .k = 128}, shifted).copies.count, 1);
 }
 
 TEST_F(Conforming, CopiesAndTheOpsOwnScratchShareAWorkspaceOrThePool) {

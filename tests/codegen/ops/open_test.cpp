@@ -65,14 +65,14 @@ std::vector<Gemm> problems_of_every_format() {
 
 /// A kernel that is meant for some number of rows is meant for fewer.
 TEST(OpenProblem, EveryPipelineHasACoreKernelForAnyWork) {
-  for (const char* name : {"h100", "a100", "sm_120"}) {
+  for (const char* name : {"h100", "a100", "a10", "l40s", "b200", "sm_120"}) {
     const Target target = parse_target(name);
     for (const Gemm& problem : problems_of_every_format()) {
       const gemm::Variant variant = gemm::variant_of(problem);
       if (gemm::gpu_needed_for(variant, target)) continue;
       SCOPED_TRACE(name + Problem(problem).json());
       const gemm::Selector selector(problem, variant, target);
-      EXPECT_LE(selector.core().size(), 13);
+      EXPECT_LE(selector.core().size(), 14);
       const gemm::Work work = selector.work(1, 1 << 20);
       for (const gemm::Pipeline* pipeline : selector.pipelines()) {
         const int index = selector.select(work, *pipeline, gemm::Among::core).kernel;

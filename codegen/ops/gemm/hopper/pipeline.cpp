@@ -9,14 +9,6 @@
 namespace tilejit::gemm::hopper {
 namespace {
 
-/// Whether wgmma takes the format's elements, and the kernels can apply its scales.
-bool is_native(const Format& format) {
-  if (format.is_packed()) return false;
-  if (!format.is_scaled()) return format.element == kBf16 || format.element == kF16;
-  return (format.element == kE4m3 || format.element == kE5m2) && format.scale == kF32 &&
-         (!format.has_block_scales() || format.block.columns == kPartialSumDepth);
-}
-
 class HopperKernel : public FootprintKernel<Footprint, Constants> {
  public:
   using FootprintKernel::FootprintKernel;
@@ -42,11 +34,7 @@ class HopperPipeline : public Pipeline {
             "a or b has a pitch that is no multiple of 16 bytes"};
   }
 
-  /// wgmma reads both inputs from shared memory as they are, so they must be equally wide.
-  bool takes(const Variant& variant) const override {
-    return variant.a.element.bits == variant.b.element.bits && is_native(variant.a) &&
-           is_native(variant.b);
-  }
+  bool takes(const Variant& variant) const override { return variant.has_native_inputs(); }
 
   bool can_read(const Matrices& input) const override { return input.suits_tma; }
 

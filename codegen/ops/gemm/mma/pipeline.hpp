@@ -7,8 +7,6 @@
 
 namespace tilejit::gemm::mma {
 
-inline constexpr std::string_view kGeneral = "general";
-
 const Pipeline& pipeline();
 
 }  // namespace tilejit::gemm::mma

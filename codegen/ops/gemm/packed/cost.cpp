@@ -2,32 +2,18 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 
 #include "codegen/base/arithmetic.hpp"
 #include "codegen/ops/gemm/packed/schedule.hpp"
+#include "codegen/ops/gemm/pipeline/limits.hpp"
 
 namespace tilejit::gemm::packed {
 namespace {
-
-struct Limit {
-  double cycles;
-  std::string_view name;
-};
 
 /// Roughly the instructions for each register, beyond those that 4-bit integers take.
 double extra_instructions(const Packing& packing) {
   if (packing.code == CodeType::u4) return 0;
   return packing.code == CodeType::u8 ? 1 : 2;
-}
-
-/// A little more than the tightest, the more so the closer the others come to it.
-Limit combined(std::span<const Limit> limits, double overlap) {
-  const Limit tightest = std::ranges::max(limits, {}, &Limit::cycles);
-  double sum = 0;
-  for (const Limit& limit : limits)
-    sum += std::pow(limit.cycles / std::max(tightest.cycles, 1.0), overlap);
-  return {tightest.cycles * std::pow(sum, 1 / overlap), tightest.name};
 }
 
 }  // namespace

@@ -12,9 +12,7 @@ constexpr int kAlignment = 1024;
 Distribution sums_of(const Tile& tile, const Shape& shape) {
   const int warps = shape.panels / shape.slabs;
   if (shape.family.uses_wgmma) return transposed(wgmma_accumulator(tile.m, warps / 4, shape.slabs));
-  return transposed(Distribution({.h = {{warps, 2, 8}, {tile.m / 8, 4, 2}},
-                                  .p = {{{1, 0}}, {{1, 2}, {2, 1}}},
-                                  .y = {{2, 0}, {1, 1}, {2, 2}}}));
+  return transposed(mma_accumulator({{warps, 1}, {shape.slabs, tile.m / 8}}));
 }
 
 int handed_bytes(const Footprint& kernel) {

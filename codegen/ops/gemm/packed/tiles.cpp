@@ -8,9 +8,10 @@
 namespace tilejit::gemm::packed {
 namespace {
 
-constexpr std::array<Family, 6> kFamilies = {{{"mma_x1", false, 1},
+constexpr std::array<Family, 7> kFamilies = {{{"mma_x1", false, 1},
                                               {"mma_x2", false, 2},
                                               {"mma_x4", false, 4},
+                                              {"mma_wide", false, 1, 2},
                                               {"wgmma_x1", true, 1},
                                               {"wgmma_x2", true, 2},
                                               {"wgmma_x4", true, 4}}};
@@ -46,11 +47,16 @@ void add(std::vector<Tile>& tiles, const Family& family, std::initializer_list<i
   }
 }
 
-bool suits(const Tile& tile, const Variant& variant) {
+bool suits(const Tile& tile, const Variant& variant, const Target& target) {
   const Shape shape(tile, variant);
   const Packing packing = variant.packing();
   const int fragments = variant.matrices * shape.slabs;
   if (shape.family.ways > variant.parts || shape.consumers > 16) return false;
+  if (shape.family.least_slabs > 1) {
+    // FP4 takes more registers to decode, and ptxas uses more for Blackwell.
+    const bool needs_more = packing.code == CodeType::e2m1 || target.sm >= 100;
+    return shape.sums + (needs_more ? 128 : 96) <= shape.consumer_registers;
+  }
   if (!shape.family.uses_wgmma)
     return (shape.rounds == 1 || shape.family.ways == 1) && shape.sums <= 64;
 
@@ -70,7 +76,7 @@ Shape::Shape(const Tile& tile, const Variant& variant)
     : family(*std::ranges::find(kFamilies, tile.family, &Family::name)),
       depth(tile.k / kBlockColumns / family.ways),
       panels(tile.n / kPanelRows),
-      slabs(family.uses_wgmma && tile.n > 192 ? 2 : 1),
+      slabs(family.uses_wgmma && tile.n > 192 ? 2 : family.least_slabs),
       rounds(variant.parts / family.ways),
       consumers(panels / slabs * family.ways),
       sums(variant.matrices * slabs * tile.m / 2 * (rounds > 1 ? 2 : 1)) {
@@ -90,6 +96,8 @@ std::vector<Tile> tiles_for(const Variant& variant, const Target& target) {
       if (target.is_hopper())
         add(tiles, family, {32, 48, 64, 80, 96, 112, 128, 144, 160, 176, 192}, {64, 128, 192, 256},
             {1});
+    } else if (family.least_slabs > 1) {
+      if (!target.is_hopper()) add(tiles, family, {32, 64}, {128, 256}, {1});
     } else if (family.ways > 1) {
       add(tiles, family, {8, 16}, {16, 32, 48, 64, 96}, {1, 2, 4});
     } else {
@@ -97,7 +105,7 @@ std::vector<Tile> tiles_for(const Variant& variant, const Target& target) {
       if (!target.is_hopper()) add(tiles, family, {32, 64}, {64, 128}, {1});
     }
   }
-  std::erase_if(tiles, [&](const Tile& tile) { return !suits(tile, variant); });
+  std::erase_if(tiles, [&](const Tile& tile) { return !suits(tile, variant, target); });
   return tiles;
 }
 

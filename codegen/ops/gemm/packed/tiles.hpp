@@ -14,6 +14,7 @@ struct Family {
   std::string_view name;
   bool uses_wgmma = false;
   int ways = 1;  ///< How many parts of K are summed at once, each by warps of its own.
+  int least_slabs = 1;
 };
 
 /// What a tile's name implies for a variant.

@@ -27,6 +27,10 @@ struct Variant : Formats {
   bool is_grouped() const { return grouping == Grouping::sorted || grouping == Grouping::masked; }
 
   bool has_scales() const { return a.is_scaled() || b.is_scaled() || out.is_scaled(); }
+
+  /// Whether the tensor cores take both inputs as they are stored.
+  bool has_native_inputs() const { return !b.is_packed() && a.element.bits == b.element.bits; }
+
   Packing packing() const { return packing_of(b, a.dtype()); }  ///< If the weights are packed.
 
   /// Whether a kernel is passed scales, or operands for its formula.

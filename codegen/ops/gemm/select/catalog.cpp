@@ -47,12 +47,13 @@ std::span<const Pipeline* const> pipelines() {
   return all;
 }
 
-bool needs_aligned_inputs(const Variant& variant) {
-  const Tensor odd(nullptr, DType::u8, {2, 1});
-  // With packed weights another launch quantises the output, so no pipeline need write it.
-  Variant reading = variant;
-  if (variant.b.is_packed()) reading.out = format_of(Format::output, DType::f32);
-  return !most_tolerant_for(reading).can_read(matrices_of(odd, Major::row));
+bool needs_aligned_inputs(const Variant& variant) { return variant.has_scales(); }
+
+int64_t rows_to_copy_for(const Variant& variant, bool is_weights) {
+  if (needs_aligned_inputs(variant)) return 0;
+  if (!is_weights) return 1;
+  // With few rows, or with groups that may not all be used, each weight is read once at most.
+  return variant.is_routed() ? kMaxExtent + 1 : 33;
 }
 
 std::optional<std::string_view> gpu_needed_for(const Variant& variant, const Target& target) {
@@ -64,14 +65,14 @@ std::optional<std::string_view> gpu_needed_for(const Variant& variant, const Tar
 
 const Catalog& catalog(const Variant& variant, const Target& target) {
   // The map is never destroyed, since a static Runtime may be used while the process exits.
-  static auto& catalogs = *new std::map<std::pair<int, Variant>, Catalog>;
+  static auto& catalogs = *new std::map<std::tuple<int, int, Variant>, Catalog>;
   static std::mutex mutex;
   // Whether there is a formula bears on the tiles, but what it computes does not. So the key keeps
   // only its first character, and all epilogues share one catalog.
   Variant key = variant;
   key.formula.resize(std::min<size_t>(key.formula.size(), 1));
   const std::scoped_lock lock(mutex);
-  Catalog& kernels = catalogs[{target.sm, key}];
+  Catalog& kernels = catalogs[{target.sm, target.shared_bytes(), key}];
   if (kernels.empty()) kernels = lay_out_all(key, target);
   return kernels;
 }

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "codegen/base/arithmetic.hpp"
+#include "codegen/ops/conform/copies.hpp"
 #include "codegen/ops/gemm/problem/trial.hpp"
 #include "codegen/ops/gemm/select/checked_op.hpp"
 #include "codegen/ops/gemm/select/pinned.hpp"
@@ -108,8 +109,8 @@ class SelectedKernels : public SingleLaunch, private Tunable {
   }
 
   std::vector<TrialOperand> trial_operands(int64_t m) const override {
-    return gemm::trial_operands(operands_, usual_batch_, m,
-                                needs_aligned_inputs(variant_) ? 16 : 1);
+    const bool is_aligned = ends_up_aligned(selector_.work(usual_batch_, m));
+    return gemm::trial_operands(operands_, usual_batch_, m, is_aligned ? 16 : 1);
   }
 
   void adopt(Range m, std::string_view config) override {
@@ -136,16 +137,18 @@ class SelectedKernels : public SingleLaunch, private Tunable {
     return selector_.select(work, pipeline);
   }
 
-  /// For packed inputs, which is how `tilejit run` and the tuner make them.
-  const Pipeline& pipeline_when_packed(const Work& work) const {
-    const auto packed = [&](const Format& format, Major major, int64_t rows) {
-      const bool is_by_rows = major == Major::row;
-      const Tensor lines(nullptr, format.dtype(),
-                         {work.batch, is_by_rows ? rows : work.k, is_by_rows ? work.k : rows});
-      return matrices_of(lines, Major::row);
+  /// Whether packed inputs, which is how `tilejit run` makes them, are aligned or are copied first.
+  bool ends_up_aligned(const Work& work) const {
+    const auto is_fine = [&](bool is_weights, Major major, int64_t rows) {
+      return (major == Major::row ? work.k : rows) % 8 == 0 ||
+             conform::copy_pays(rows_to_copy_for(variant_, is_weights), work.m, rows * work.k);
     };
-    return selector_.pipeline_for({packed(variant_.a, variant_.a_major, work.m),
-                                   packed(variant_.b, variant_.b_major, work.n)});
+    return needs_aligned_inputs(variant_) ||
+           (is_fine(false, variant_.a_major, work.m) && is_fine(true, variant_.b_major, work.n));
+  }
+
+  const Pipeline& pipeline_when_packed(const Work& work) const {
+    return ends_up_aligned(work) ? *selector_.pipelines().front() : *selector_.pipelines().back();
   }
 
   std::string why_chosen(const Pipeline& chosen) const {

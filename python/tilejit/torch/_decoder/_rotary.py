@@ -41,7 +41,7 @@ def _joined(tensors: Sequence[Tensor]) -> Tensor | None:
 
 
 def _side_by_side(tensors: Sequence[Tensor]) -> Iterator[Tensor]:
-    """Copies in one allocation. Each has a storage of its own, or savers would take them for one."""
+    """Copies in one allocation. Each has its own storage, or savers would take them for one."""
     memory, start = torch.cat(list(tensors)).untyped_storage(), 0
     for each in tensors:
         yield each.new_empty(0).set_(memory[start : start + each.nbytes], 0, each.shape)

@@ -156,7 +156,7 @@ TEST(GemmFeatures, ProblemsThatNoKernelCanDoAreRefused) {
   EXPECT_THAT(stating({.epilogue = "acc+x", .operands = {{"x", Kind::row, i32}}}),
               is_refused("x is i32"));
   EXPECT_THAT([] { make_op(sized({.dtype = e4m3}))->kernels(parse_target("a100")); },
-              is_refused("FP8", "Hopper", "sm_80"));
+              is_refused("FP8", "sm_89", "sm_80"));
 }
 
 TEST(GemmFeatures, ACallThatDoesNotSuitItsProblemIsRefused) {

@@ -86,7 +86,9 @@ TEST(GemmSelector, EveryLaunchOfASeededSweepIsLegalAndWasListed) {
         imaginary(2, variant.a.dtype(), 1, problem.n, problem.k, variant.b_major, is_aligned());
     const Tensor out =
         imaginary(3, variant.out.dtype(), batch, m, problem.n, Major::row, is_aligned());
-    const std::array<Operand, 3> operands = {{{"a", a}, {"b", b}, {"out", out}}};
+    // With no room for copies, unaligned inputs go to the general kernels as they are.
+    const std::array<Operand, 4> operands = {
+        {{"a", a}, {"b", b}, {"out", out}, {"workspace", Tensor(nullptr, DType::u8, {0})}}};
     const auto op = make_op(problem);
     ASSERT_EQ(op->check({"gemm", operands, options}), m);
 

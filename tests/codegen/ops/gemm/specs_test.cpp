@@ -13,20 +13,25 @@ namespace {
 /// Visits the kernels of each format, order, epilogue and grouping. f16 is left out of the plain
 /// problems, since its specs are those of bf16.
 template <class Check>
-void for_each_kernel(Check check, const Target& target = kDefaultTarget) {
+void for_each_kernel(Check check, const Target& target) {
   std::vector<Gemm> problems = featured_problems();
   std::ranges::copy_if(plain_problems(), std::back_inserter(problems),
                        [](const Gemm& problem) { return problem.dtype == DType::bf16; });
   std::ranges::copy(packed_problems(), std::back_inserter(problems));
   for (const Gemm& problem : problems) {
     const Variant variant = variant_of(problem);
-    if (variant.has_scales() && !target.is_hopper()) continue;
+    if (gpu_needed_for(variant, target)) continue;
     ASSERT_LT(catalog(variant, target).size(), 256);  // The selector keeps indices in a byte.
     for (const auto& kernel : catalog(variant, target)) {
       SCOPED_TRACE(to_text(entry_of(problem)) + " " + name_of(kernel->tile()));
       check(kernel->tile(), kernel->specs());
     }
   }
+}
+
+template <class Check>
+void for_each_kernel(Check check) {
+  for (const char* card : {"h100", "l40s"}) for_each_kernel(check, parse_target(card));
 }
 
 /// The worst conflict that the first warp has, when its lanes access `bytes` at `offset_of(lane,
@@ -89,7 +94,7 @@ TEST(GemmSpecs, CopiesAndQuantisedChunksCoverTheirTilesOnce) {
 }
 
 TEST(GemmSpecs, SharedMemoryFitsWithNoOverlapAndRoomToPipeline) {
-  for (const Target& target : {kDefaultTarget, parse_target("l40s")}) {
+  for (const Target& target : {kDefaultTarget, parse_target("a100"), parse_target("l40s")}) {
     const auto check = [&](const Tile& tile, const Specs& specs) {
       int end = 0;
       for (const auto& [name, offset, bytes, alignment] : specs.regions) {
@@ -98,7 +103,11 @@ TEST(GemmSpecs, SharedMemoryFitsWithNoOverlapAndRoomToPipeline) {
         end = offset + bytes;
       }
       EXPECT_LE(end, target.shared_bytes());
-      EXPECT_GE(specs.most_stages, specs.stage.is_packed || tile.m * tile.n > 128 * 256 ? 3 : 4);
+      if (tile.family == kGeneral) {
+        EXPECT_GE(specs.most_stages, tile.n == 128 ? 2 : 3);
+      } else {
+        EXPECT_GE(specs.most_stages, specs.stage.is_packed || tile.m * tile.n > 128 * 256 ? 3 : 4);
+      }
       // Swizzles work on addresses, so each tile must start where the pattern does.
       EXPECT_EQ(specs.stage.b_offset() % 1024, 0);
       EXPECT_EQ(specs.stage.tile_bytes() % 1024, 0);

@@ -31,7 +31,9 @@ std::vector<GemmParams> launches_of(const Gemm& problem, int64_t m, const Target
       if (map.rank == 0) continue;
       EXPECT_EQ(why_refused(map), std::nullopt);
     }
-    launches.push_back(*static_cast<const GemmParams*>(launch.arguments.back()));
+    const bool copies_inputs = launch.kernel == set->size() - 1;
+    if (!copies_inputs)
+      launches.push_back(*static_cast<const GemmParams*>(launch.arguments.back()));
   });
   if (launches.size() == 2) {
     EXPECT_LE(4 * launches[1].k * m * problem.n, bytes);

@@ -6,6 +6,7 @@
 #include "codegen/ops/gemm/hopper/pipeline.hpp"
 #include "codegen/ops/gemm/hopper/tiles.hpp"
 #include "codegen/ops/gemm/mma/pipeline.hpp"
+#include "codegen/ops/gemm/mma/tiles.hpp"
 #include "codegen/ops/gemm/op.hpp"
 #include "codegen/ops/gemm/packed/pipeline.hpp"
 #include "codegen/ops/gemm/select/catalog.hpp"
