@@ -49,8 +49,9 @@ Manifest manifest_for(const Runtime& runtime, Arguments arguments) {
 template <class Report>
 int summarise(const Manifest& wanted, const Report& report, bool as_json) {
   if (isatty(STDERR_FILENO) != 0) fmt::print(stderr, "\r\033[K");
-  Json summary = {{"problems", wanted.problems.size() + wanted.refused.size()},
-                  {"failed", report.failures.size()}};
+  Json summary = {
+      {"problems", wanted.problems.size() + wanted.extras.size() + wanted.refused.size()},
+      {"failed", report.failures.size()}};
   summary.update(to_json(report));
   summary.erase("failures");
   if (as_json && !wanted.notes.empty()) summary["notes"] = wanted.notes;

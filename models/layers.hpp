@@ -52,6 +52,7 @@ struct Layer {
   Quantisation format{};
   Quantisation next_format{};  ///< With an activation, of the projection that reads its output.
   int64_t rows_per_token = 1;  ///< A vision tower has several patches for each token.
+  bool is_extra = false;  ///< Whether the model has it only once `accelerate` merges its parts.
 
   friend bool operator==(const Layer&, const Layer&) = default;
 };

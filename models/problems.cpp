@@ -145,21 +145,24 @@ Manifest manifest_of(const Model& model, int64_t max_tokens) {
     refuse("max_tokens is {}, but must be from 1 to 2^30", max_tokens);
   }
   Manifest manifest = {.notes = model.notes};
-  const auto add = [&](std::vector<Problem> problems) {
+  const auto add = [&](std::vector<Problem> problems, bool are_extra = false) {
     for (Problem& problem : problems) {
-      if (std::ranges::count(manifest.problems, problem.json(), &Problem::json) == 0)
-        manifest.problems.push_back(std::move(problem));
+      const auto is_same = [&](const Problem& other) { return other.json() == problem.json(); };
+      if (std::ranges::any_of(manifest.problems, is_same)) continue;
+      std::erase_if(manifest.extras, is_same);
+      (are_extra ? manifest.extras : manifest.problems).push_back(std::move(problem));
     }
   };
   const auto add_each = [&](const std::vector<Layer>& layers, auto derive) {
     for (const Layer& layer : layers)
-      add(with_context(layer.name, [&] { return derive(model, layer, max_tokens); }));
+      add(with_context(layer.name, [&] { return derive(model, layer, max_tokens); }),
+          layer.is_extra);
   };
   add_each(model.layers, problems_of);
   add_each(model.moe_layers, moe_problems_of);
   add_each(model.open_layers, open_problems_of);
   add(packing_problems_of(model));
-  add(other_problems_of(model));
+  add(other_problems_of(model), /*are_extra=*/true);
   return manifest;
 }
 

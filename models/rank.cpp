@@ -79,12 +79,14 @@ Layer Rank::add_parts(const std::string& prefix, const Projection& projection,
 void Rank::add_to(const Blocks& blocks, std::string_view parent, const Projection& projection) {
   for (const std::string& block : blocks) {
     const Stored stored = stored_as(scheme, fmt::format("{}.{}", block, parent), projection);
-    const Layer merged = add_parts("", projection, stored);
+    Layer merged = add_parts("", projection, stored);
     Quantisations formats = stored.merged;
     // In Transformers, plain layers are merged only in attention that is like Llama's.
-    if (!is_merged && projection.parts.size() > 1 && !family.is_like_llama())
-      formats.erase(Quantisation{});
+    const bool is_plain =
+        !is_merged && projection.parts.size() > 1 && formats.erase(Quantisation{}) > 0;
     add(merged, formats);
+    merged.is_extra = true;
+    if (is_plain && family.is_like_llama()) add(merged, {Quantisation{}});
   }
 }
 

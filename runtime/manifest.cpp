@@ -12,9 +12,16 @@
 namespace tilejit {
 namespace {
 
-/// Version 2 adds notes. A manifest with none is written as version 1, for older releases to read.
+/// Version 2 adds notes and extras. A manifest with neither is written as version 1, for older
+/// releases to read.
 constexpr int kManifestVersion = 2;
 constexpr size_t kMostProblems = 10000;
+
+std::string with_a_line_for_each(const Json& entries) {
+  std::string text;
+  for (const Json& entry : entries) text += (text.empty() ? "\n  " : ",\n  ") + to_text(entry);
+  return "[" + text + "\n]";
+}
 
 }  // namespace
 
@@ -28,43 +35,50 @@ ManifestFile read_manifest(std::string_view manifest) {
   }
   if (whole.contains("model_type"))
     refuse("this is a model's config, not a manifest; pass it with --model");
-  const Fields fields(whole, "manifest", {"version", "notes", "problems"});
+  const Fields fields(whole, "manifest", {"version", "notes", "problems", "extras"});
   if (fields.integer("version") < 1) fields.reject("version", "1 or 2");
   if (!fields.at("problems").is_array()) fields.reject("problems", "a list");
-  if (whole["problems"].size() > kMostProblems) {
-    refuse("manifest: it has {} problems, but the limit is {}", whole["problems"].size(),
-           kMostProblems);
-  }
+  const Json extras = fields.list("extras");
+  if (const size_t count = whole["problems"].size() + extras.size(); count > kMostProblems)
+    refuse("manifest: it has {} problems, but the limit is {}", count, kMostProblems);
   const Json notes = fields.list("notes");
   if (!std::ranges::all_of(notes, [](const Json& note) { return note.is_string(); }))
     fields.reject("notes", "a list of strings");
-  return {whole["problems"], notes.get<std::vector<std::string>>()};
+  return {whole["problems"], notes.get<std::vector<std::string>>(), extras};
 }
 
-std::string manifest_of(const std::vector<std::string>& entries,
-                        const std::vector<std::string>& notes) {
-  std::string text = notes.empty() ? R"({"version":1,)"
-                                   : fmt::format("{{\"version\":{},\"notes\":{},\n",
-                                                 kManifestVersion, to_text(notes));
-  text += R"("problems":[)";
-  for (const std::string& entry : entries)
-    text += (&entry == entries.data() ? "\n  " : ",\n  ") + entry;
-  return text + "\n]}\n";
+std::string text_of(const ManifestFile& file) {
+  const bool is_plain = file.notes.empty() && file.extras.empty();
+  std::string text = fmt::format(R"({{"version":{},)", is_plain ? 1 : kManifestVersion);
+  if (!file.notes.empty()) text += fmt::format("\"notes\":{},\n", to_text(file.notes));
+  text += R"("problems":)" + with_a_line_for_each(file.entries);
+  if (!file.extras.empty()) text += R"(,"extras":)" + with_a_line_for_each(file.extras);
+  return text + "}\n";
+}
+
+std::vector<Problem> all_problems_of(const Manifest& manifest) {
+  std::vector<Problem> all = manifest.problems;
+  all.insert(all.end(), manifest.extras.begin(), manifest.extras.end());
+  return all;
 }
 
 Manifest Manifest::from_json(std::string_view text, const std::filesystem::path& folder) {
-  const auto [entries, notes] = read_manifest(text);
-  const std::vector<int> lines = lines_of_items(text, "problems");
-  Manifest manifest = {.notes = notes};
-  for (size_t i = 0; i < entries.size(); ++i) {
-    try {
-      manifest.problems.push_back(Problem::from_json(to_text(entries[i]), folder));
-    } catch (const Error& error) {
-      if (i >= lines.size()) throw;  // The text is this one problem.
-      manifest.refused.push_back(
-          fmt::format("line {}, problem {}: {}", lines[i], i + 1, error.what()));
+  const ManifestFile file = read_manifest(text);
+  Manifest manifest = {.notes = file.notes};
+  const auto read = [&](const char* key, const Json& entries, std::vector<Problem>& to) {
+    const std::vector<int> lines = lines_of_items(text, key);
+    for (size_t i = 0; i < entries.size(); ++i) {
+      try {
+        to.push_back(Problem::from_json(to_text(entries[i]), folder));
+      } catch (const Error& error) {
+        if (i >= lines.size()) throw;  // The text is this one problem.
+        manifest.refused.push_back(
+            fmt::format("line {}, problem {}: {}", lines[i], i + 1, error.what()));
+      }
     }
-  }
+  };
+  read("problems", file.entries, manifest.problems);
+  if (!file.extras.empty()) read("extras", file.extras, manifest.extras);
   return manifest;
 }
 
@@ -77,10 +91,10 @@ Manifest Manifest::from_file(const std::filesystem::path& path) {
 }
 
 std::string Manifest::json() const {
-  std::vector<std::string> entries;
-  entries.reserve(problems.size());
-  for (const Problem& problem : problems) entries.push_back(problem.json());
-  return manifest_of(entries, notes);
+  ManifestFile file = {.notes = notes};
+  for (const Problem& problem : problems) file.entries.push_back(parse_json(problem.json()));
+  for (const Problem& problem : extras) file.extras.push_back(parse_json(problem.json()));
+  return text_of(file);
 }
 
 }  // namespace tilejit

@@ -29,17 +29,16 @@ std::optional<Range> sizes_if_same(const Json& entry, const Json& identity) {
 /// The manifest with the problem added or its range widened, or nothing if it has those sizes.
 std::optional<std::string> with_problem(const std::string& manifest, const Op& op, Range sizes) {
   const Json identity = op.entry_for({});
-  std::vector<std::string> entries;
   bool is_new = true;
-  const ManifestFile file = manifest.empty() ? ManifestFile() : read_manifest(manifest);
-  for (const Json& entry : file.entries) {
+  ManifestFile file = manifest.empty() ? ManifestFile() : read_manifest(manifest);
+  for (Json& entry : file.entries) {
     const std::optional<Range> known = is_new ? sizes_if_same(entry, identity) : std::nullopt;
     if (known && op.entry_for(hull(*known, sizes)) == op.entry_for(*known)) return std::nullopt;
-    entries.push_back(to_text(known ? op.entry_for(hull(*known, sizes)) : entry));
+    if (known) entry = op.entry_for(hull(*known, sizes));
     is_new = is_new && !known;
   }
-  if (is_new) entries.push_back(to_text(op.entry_for(sizes)));
-  std::string text = manifest_of(entries, file.notes);
+  if (is_new) file.entries.push_back(op.entry_for(sizes));
+  std::string text = text_of(file);
   with_context("it is full, and could not be read if it grew", [&] { read_manifest(text); });
   return text;
 }

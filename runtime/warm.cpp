@@ -8,6 +8,7 @@
 
 #include "codegen/base/refuse.hpp"
 #include "codegen/ops/table.hpp"
+#include "runtime/manifest.hpp"
 #include "runtime/parallel.hpp"
 #include "runtime/state.hpp"
 #include "runtime/stopwatch.hpp"
@@ -51,16 +52,16 @@ WarmReport Runtime::warm(const Manifest& manifest, const Progress& progress) con
   const Stopwatch stopwatch;
   const Card card = state_->card();
   const Target& target = card.target;
-  std::vector<std::string> failures(manifest.problems.size());
-  const std::vector<Job> jobs =
-      jobs_of(manifest.problems, card, state_->engine->tuning(), failures);
+  const std::vector<Problem> problems = all_problems_of(manifest);
+  std::vector<std::string> failures(problems.size());
+  const std::vector<Job> jobs = jobs_of(problems, card, state_->engine->tuning(), failures);
 
   WarmReport report = {.kernels = std::ssize(jobs), .failures = manifest.refused};
   std::mutex mutex;
   int64_t done = 0;
   parallel_for(jobs.size(), [&](size_t i) {
     Engine::Fetched fetched = {};
-    std::string failure = failure_of(manifest.problems[jobs[i].problem], [&] {
+    std::string failure = failure_of(problems[jobs[i].problem], [&] {
       fetched = state_->engine->fetch(jobs[i].source, target);
     });
     const std::scoped_lock lock(mutex);
@@ -87,7 +88,7 @@ WarmReport Runtime::warm(const Manifest& manifest, const Progress& progress) con
 
 PreloadReport Runtime::preload(const Manifest& manifest) const {
   PreloadReport report = {.failures = manifest.refused};
-  for (const Problem& problem : manifest.problems) {
+  for (const Problem& problem : all_problems_of(manifest)) {
     const std::string failure = failure_of(problem, [&] {
       std::unique_ptr<Op> op = read_op(parse_json(problem.json()));
       const Range sizes = op->sizes();

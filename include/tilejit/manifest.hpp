@@ -41,6 +41,10 @@ struct TILEJIT_API Manifest {
   /// For people to read, such as that a model's sizes are not known and every size is covered.
   std::vector<std::string> notes{};
 
+  /// These are warmed, preloaded and tuned too. A model's are what the integrations call besides
+  /// its layers: norms, rope, attention, routing, and projections that only they merge.
+  std::vector<Problem> extras{};
+
   /// From `{"version":1,"problems":[...]}`, or from one problem alone. Throws if the whole cannot
   /// be read. Relative paths in it are taken from its own folder, or from `folder`.
   static Manifest from_file(const std::filesystem::path& path);

@@ -1,6 +1,7 @@
 // The autotuner.
 
 #include "runtime/tune/tune.hpp"
+#include "runtime/manifest.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -163,7 +164,8 @@ TuneReport Runtime::tune(const Manifest& manifest, const TuneOptions& options,
   };
 
   std::vector<Point> points;
-  for (const Problem& problem : manifest.problems) {
+  const std::vector<Problem> problems = all_problems_of(manifest);
+  for (const Problem& problem : problems) {
     if (is_open(parse_json(problem.json()))) {
       state_->engine->log().write(LogLevel::warning, problem.json() + " has no sizes to tune");
     } else {

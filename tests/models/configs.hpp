@@ -9,7 +9,6 @@
 #include <fmt/ranges.h>
 
 #include "models/layers.hpp"
-#include "models/other_ops.hpp"
 #include "models/problems.hpp"
 
 namespace tilejit::model {
@@ -96,7 +95,7 @@ inline Lines layers(const Keys& keys, int tp = 1) {
   const Lines activations = {" silu", " gelu", " gelu_tanh", " relu", " clamped", " relu2"};
   const Lines formats = {" tensor", " channel", " block"};
   Lines lines;
-  for (const auto& [name, n, k, has_bias, activation, routing, format, next, rows] :
+  for (const auto& [name, n, k, has_bias, activation, routing, format, next, rows, is_extra] :
        model_of(keys, tp).layers) {
     const Format* weights = format.weights;
     const std::string stored = weights == nullptr ? ""
@@ -121,12 +120,7 @@ inline Lines lines_of(const std::vector<Problem>& all) {
   return lines;
 }
 
-/// Those of its matrices.
-inline Lines problems(const Model& model) {
-  Lines lines = lines_of(manifest_of(model, 300).problems);
-  for (const std::string& other : lines_of(other_problems_of(model))) std::erase(lines, other);
-  return lines;
-}
+inline Lines problems(const Model& model) { return lines_of(manifest_of(model, 300).problems); }
 
 inline Lines problems(const Keys& keys, int tp = 1) { return problems(model_of(keys, tp)); }
 

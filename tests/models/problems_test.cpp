@@ -58,7 +58,7 @@ TEST(ModelManifest, TheTransformersLayoutHasTheMoeLayerAndPacksFp8) {
 
 TEST(ModelManifest, HasTheOpsBetweenTheGemms) {
   const auto all = [](const Keys& keys, ModelLayout layout) {
-    return lines_of(manifest_of(read_model(text_of(keys), {.layout = layout}), 300).problems);
+    return lines_of(manifest_of(read_model(text_of(keys), {.layout = layout}), 300).extras);
   };
   const std::string attention = "op:attention,dtype:bf16,head_size:128";
   EXPECT_THAT(all(llama(), ModelLayout::engine),
@@ -66,6 +66,7 @@ TEST(ModelManifest, HasTheOpsBetweenTheGemms) {
                                           attention + ",cache_dtype:e4m3"}));
   EXPECT_THAT(all(qwen3_moe(), ModelLayout::transformers),
               testing::IsSupersetOf({"op:rope,dtype:bf16,norm:rms", "op:route,dtype:bf16"}));
+  EXPECT_THAT(all(llama(), ModelLayout::transformers), Contains(entry(6144, 4096, "bf16")));
   EXPECT_THAT(all(deepseek(), ModelLayout::engine),
               testing::Not(Contains(testing::StartsWith("op:attention"))));
 }

@@ -72,7 +72,7 @@ TEST_F(Recording, KeepsWhatItCannotRead) {
 TEST_F(Recording, WritesThroughALinkAndKeepsTheMode) {
   namespace fs = std::filesystem;
   const fs::path real = folder_.path() / "real.json";
-  std::ofstream(real) << manifest_of({});
+  std::ofstream(real) << text_of(ManifestFile());
   fs::permissions(real, fs::perms{0640});
   fs::create_symlink("real.json", path_);
   Recorder::Seen seen;
@@ -83,18 +83,18 @@ TEST_F(Recording, WritesThroughALinkAndKeepsTheMode) {
 }
 
 TEST_F(Recording, StopsAtTheLimitOnProblemsButStillWidensRanges) {
-  std::vector<std::string> full(9999, "{}");
-  full.front() = Problem({.n = 8, .k = 8}, {1, 1}).json();
-  std::ofstream(path_) << manifest_of(full);
+  Json full(9999, Json::object());
+  full.front() = parse_json(Problem({.n = 8, .k = 8}, {1, 1}).json());
+  std::ofstream(path_) << text_of(ManifestFile{full});
   std::array<Recorder::Seen, 3> seen;
   recorder_.note(*make_op(Copy{}), {1, 1}, seen[0]);
   EXPECT_THAT(warnings_, testing::IsEmpty());
   recorder_.note(*make_op(Copy{DType::u8}), {1, 1}, seen[1]);
   EXPECT_THAT(warnings_, testing::ElementsAre(testing::HasSubstr("the limit is 10000")));
   recorder_.note(*make_op(Gemm{.n = 8, .k = 8}), {2, 2}, seen[2]);
-  full.front() = Problem({.n = 8, .k = 8}, {1, 2}).json();
-  full.push_back(Problem(Copy{}).json());
-  EXPECT_TRUE(read_text_file(path_) == manifest_of(full));
+  full.front() = parse_json(Problem({.n = 8, .k = 8}, {1, 2}).json());
+  full.push_back(parse_json(Problem(Copy{}).json()));
+  EXPECT_TRUE(read_text_file(path_) == text_of(ManifestFile{full}));
 }
 
 }  // namespace

@@ -79,3 +79,4 @@ def test_a_models_notes_outlast_a_recording(tmp_path):
     tilejit.Runtime(record=record, on_miss="fail").preload(SIZED)
     recorded = tilejit.Manifest(record)
     assert (recorded.notes, recorded.problems[:-1]) == (manifest.notes, manifest.problems)
+    assert json.loads(recorded.json())["extras"] == json.loads(manifest.json())["extras"]
