@@ -6,6 +6,7 @@
 #include "runtime/parallel.hpp"
 #include "runtime/state.hpp"
 #include "tests/refusal.hpp"
+#include "tests/runtime/sources.hpp"
 
 namespace tilejit {
 namespace {
@@ -25,24 +26,17 @@ auto changed_call(const Problem& problem, typename Problem::Args args, Change ch
 }
 
 TEST(LayerOps, CompileCleanly) {
-  std::vector<std::pair<KernelSource, Target>> sources;
-  for (const auto& [json, target] :
-       {std::pair{R"({"op":"norm","dtype":"bf16","kind":"gemma","scaling":"block"})", "h100"},
-        {R"({"op":"norm","dtype":"f16","kind":"layer"})", "a100"},
-        {R"({"op":"rope","dtype":"bf16"})", "h100"},
-        {R"({"op":"rope","dtype":"f16","pairing":"adjacent","norm":"rms","cache_dtype":"e4m3"})",
-         "h100"},
-        {R"({"op":"attention","dtype":"bf16","head_size":128})", "h100"},
-        {R"({"op":"attention","dtype":"f16","head_size":256,"cache_dtype":"e4m3"})", "h100"},
-        {R"({"op":"attention","dtype":"f16","head_size":64})", "h100"},
-        {R"({"op":"attention","dtype":"bf16","head_size":64})", "l40s"},
-        {R"({"op":"route","dtype":"f32","scoring":"sigmoid"})", "a100"}}) {
-    const Problem problem = Problem::from_json(json);
-    EXPECT_EQ(problem.json(), json);
-    const auto set = open_problem(problem)->kernels(parse_target(target));
-    for (const int kernel : set->needed_for({}))
-      sources.emplace_back(set->emit(kernel), parse_target(target));
-  }
+  const auto sources = sources_of(
+      {{R"({"op":"norm","dtype":"bf16","kind":"gemma","scaling":"block"})", "h100"},
+       {R"({"op":"norm","dtype":"f16","kind":"layer"})", "a100"},
+       {R"({"op":"rope","dtype":"bf16"})", "h100"},
+       {R"({"op":"rope","dtype":"f16","pairing":"adjacent","norm":"rms","cache_dtype":"e4m3"})",
+        "h100"},
+       {R"({"op":"attention","dtype":"bf16","head_size":128})", "h100"},
+       {R"({"op":"attention","dtype":"f16","head_size":256,"cache_dtype":"e4m3"})", "h100"},
+       {R"({"op":"attention","dtype":"f16","head_size":64})", "h100"},
+       {R"({"op":"attention","dtype":"bf16","head_size":64})", "l40s"},
+       {R"({"op":"route","dtype":"f32","scoring":"sigmoid"})", "a100"}});
   parallel_for(sources.size(), [&](size_t i) {
     const auto& [source, target] = sources[i];
     const std::string log = Nvrtc::get().compile(source, target).log;

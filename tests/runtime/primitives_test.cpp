@@ -7,6 +7,7 @@
 #include "runtime/parallel.hpp"
 #include "runtime/state.hpp"
 #include "tests/refusal.hpp"
+#include "tests/runtime/sources.hpp"
 
 namespace tilejit {
 namespace {
@@ -18,24 +19,17 @@ Tensor array_at(intptr_t address, DType dtype, int64_t length) {
 }
 
 TEST(Primitives, CompileCleanlyWithAndWithoutTma) {
-  std::vector<std::pair<KernelSource, Target>> sources;
-  for (const auto& [json, target] :
-       {std::pair{R"({"op":"scan","dtype":"i32"})", "h100"},
-        {R"({"op":"scan","dtype":"bf16","out_dtype":"f64","combine":"max"})", "a100"},
-        {R"({"op":"sort","dtype":"u32","value_dtype":"u32"})", "h100"},
-        {R"({"op":"sort","dtype":"f64","descending":true})", "a100"},
-        {R"({"op":"quantize","dtype":"bf16","scaling":"block"})", "h100"},
-        {R"({"op":"quantize","dtype":"f32","scaling":"row"})", "h100"},
-        {R"({"op":"quantize","dtype":"f16","scaling":"row","shape":[2,3]})", "a100"},
-        {R"({"op":"fill","dtype":"e4m3","pattern":"uniform"})", "a100"},
-        {R"({"op":"fill","dtype":"i128","pattern":"uniform"})", "h100"},
-        {R"({"op":"fill","dtype":"complex_f16","pattern":"normal"})", "sm_120"}}) {
-    const Problem problem = Problem::from_json(json);
-    EXPECT_EQ(problem.json(), json);
-    const auto set = open_problem(problem)->kernels(parse_target(target));
-    for (const int kernel : set->needed_for({}))
-      sources.emplace_back(set->emit(kernel), parse_target(target));
-  }
+  const auto sources =
+      sources_of({{R"({"op":"scan","dtype":"i32"})", "h100"},
+                  {R"({"op":"scan","dtype":"bf16","out_dtype":"f64","combine":"max"})", "a100"},
+                  {R"({"op":"sort","dtype":"u32","value_dtype":"u32"})", "h100"},
+                  {R"({"op":"sort","dtype":"f64","descending":true})", "a100"},
+                  {R"({"op":"quantize","dtype":"bf16","scaling":"block"})", "h100"},
+                  {R"({"op":"quantize","dtype":"f32","scaling":"row"})", "h100"},
+                  {R"({"op":"quantize","dtype":"f16","scaling":"row","shape":[2,3]})", "a100"},
+                  {R"({"op":"fill","dtype":"e4m3","pattern":"uniform"})", "a100"},
+                  {R"({"op":"fill","dtype":"i128","pattern":"uniform"})", "h100"},
+                  {R"({"op":"fill","dtype":"complex_f16","pattern":"normal"})", "sm_120"}});
   parallel_for(sources.size(), [&](size_t i) {
     const auto& [source, target] = sources[i];
     EXPECT_THAT(
