@@ -24,7 +24,6 @@ TJ_DEVICE void count_digits(const SortParams& p) {
       if (keys.column(slot) < count) atomicAdd(counts + digit_of(p, keys[slot]), 1U);
     }
     __syncthreads();
-    if (threadIdx.x < kDigits)
-      p.counts[threadIdx.x * p.digit_step + tile * p.tile_step] = counts[threadIdx.x];
+    if (threadIdx.x < kDigits) p.counts[tile * kDigits + threadIdx.x] = counts[threadIdx.x];
   }
 }

@@ -5,6 +5,10 @@
 constexpr int kDigitBits = 8;
 constexpr int kDigits = 1 << kDigitBits;
 
+// Of the kernel that sums the counts.
+[[maybe_unused]] constexpr int kOffsetThreads = 512;
+[[maybe_unused]] constexpr int kDigitsInSector = 4;
+
 struct SortParams {
   const void* keys;
   const void* values;  // Null in an argsort's first pass.
@@ -16,11 +20,9 @@ struct SortParams {
   unsigned long long largest;  // The largest rank. Keys are ordered by `rank_of`.
   int shift;                   // The position of this pass's digit in the rank.
 
-  // How many keys of each tile have each digit. If `totals` is not null, a kernel turns them into
-  // the counts of all earlier tiles, and puts each digit's sum there.
+  // How many keys of each tile have each digit, as [tiles][kDigits]. If `totals` is not null, a
+  // kernel turns them into the counts of all earlier tiles, and puts each digit's sum there.
   long long* counts;
-  long long digit_step;
-  long long tile_step;
   long long* totals;
 
   void* starts;  // Null except in the last pass.

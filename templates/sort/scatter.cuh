@@ -3,8 +3,12 @@
 // One stable pass: a block orders its tile by digit in shared memory, and then writes the keys of
 // each digit to the place in the output that the counts give. No block waits for another.
 //
-// Generated above: Key, Value and kHasValues; the distribution Items, in which each warp has
-// consecutive keys, 32 to a slot.
+// L2 takes several times as long over a part of a 32-byte sector as over a whole one. So the
+// ordered tile has gaps, which put each key as far into a run of kAlignment places as it will be in
+// the output. Two warps then never write to one sector.
+//
+// Generated above: Key, Value, kHasValues and kAlignment; the distribution Items, in which each
+// warp has consecutive keys, 32 to a slot.
 
 #include "sort/digits.cuh"
 #include "tile/tiles.cuh"
@@ -17,11 +21,20 @@ struct Tally {
   i64 total = 0;
 };
 
+constexpr int kPlaces = Items::columns + kDigits * (kAlignment - 1);
+
+// A digit's places in the ordered tile.
+struct alignas(16) Places {
+  i64 shift;  // From each of them to its place in the output.
+  u32 first;
+  u32 count;
+};
+
 struct SharedState {
-  Value values[kHasValues ? Items::columns : 1];
-  i64 shifts[kDigits];  // From a place in the ordered tile to one in the output.
+  Value values[kHasValues ? kPlaces : 1];
+  Places places[kDigits];
   Tally tallies[kDigits];
-  Key keys[Items::columns];
+  Key keys[kPlaces];
   u16 counts[kWarps][kDigits];
 };
 
@@ -69,8 +82,8 @@ TJ_DEVICE u32 rank_in_warp(u16* counts, u32 digit) {
 TJ_DEVICE Tally tally_of(const SortParams& p, i64 tile) {
   Tally tally;
   if (p.tiles == 1) return tally;
-  const i64* counts = p.counts + threadIdx.x * p.digit_step;
-  if (p.totals != nullptr) return {counts[tile], p.totals[threadIdx.x]};
+  const i64* counts = p.counts + threadIdx.x;
+  if (p.totals != nullptr) return {counts[tile * kDigits], p.totals[threadIdx.x]};
 #pragma unroll 8
   for (int other = 0; other < p.tiles; ++other) {
     const i64 count = counts[other * kDigits];
@@ -81,17 +94,22 @@ TJ_DEVICE Tally tally_of(const SortParams& p, i64 tile) {
 }
 
 // Thread d turns the warps' counts of digit d into their first places in the ordered tile.
-TJ_DEVICE void place_digit(const SortParams& p, SharedState& shared, i64 tile) {
+TJ_DEVICE void place_digit(const SortParams& p, SharedState& shared, i64 tile, int keys) {
   const u32 digit = threadIdx.x;
   const Tally tally = shared.tallies[digit];
   u32 count = 0;
 #pragma unroll
   for (int warp = 0; warp < kWarps; ++warp) count += shared.counts[warp][digit];
+  // In the output, the other tiles' keys lie between those of this digit and the next.
+  const u32 between =
+      tally.total - tally.before - count + shared.tallies[(digit + 1) % kDigits].before;
+  const u32 gap = p.tiles == 1 ? 0 : between % kAlignment;
   // Two prefix sums are computed as one, since a position within a tile fits in 16 bits.
-  const i64 sums = sum_before(tally.total << 16 | count);
-  u32 place = sums & 0xffff;
+  const i64 sums = sum_before(tally.total << 16 | (count + gap));
+  u32 place = (sums & 0xffff) + u32(shared.tallies[0].before) % kAlignment;
   const i64 start = p.tiles == 1 ? place : sums >> 16;
-  shared.shifts[digit] = start + tally.before - place;
+  const u32 padding = digit == kDigits - 1 ? Items::columns - keys : 0;
+  shared.places[digit] = {start + tally.before - place, place, count - padding};
 #pragma unroll
   for (int warp = 0; warp < kWarps; ++warp) {
     const u32 of_warp = shared.counts[warp][digit];
@@ -116,6 +134,22 @@ TJ_DEVICE void place_values(SharedState& shared, const u32 (&places)[Items::slot
   }
 #pragma unroll
   for (int slot = 0; slot < Items::slots; ++slot) shared.values[places[slot]] = values[slot];
+}
+
+TJ_DEVICE void write_out(const SortParams& p, const SharedState& shared) {
+  const u32 end = shared.places[kDigits - 1].first + shared.places[kDigits - 1].count;
+#pragma unroll
+  for (u32 first = 0; first < kPlaces; first += Items::threads) {
+    const u32 place = first + threadIdx.x;
+    if (first >= Items::columns && place >= end) break;
+    const Key key = shared.keys[place];
+    // Whatever a gap holds, it is among no digit's places.
+    const Places places = shared.places[digit_of(p, key)];
+    if (place - places.first >= places.count) continue;
+    const i64 to = places.shift + place;
+    if (p.out_keys != nullptr) static_cast<Key*>(p.out_keys)[to] = key;
+    if constexpr (kHasValues) static_cast<Value*>(p.out_values)[to] = shared.values[place];
+  }
 }
 
 // A tile that is known to be whole needs no masks.
@@ -151,7 +185,7 @@ TJ_DEVICE void scatter_tile(const SortParams& p, SharedState& shared, i64 tile) 
     asm volatile("" : "+r"(ranks[slot]));
   }
   __syncthreads();
-  if (threadIdx.x < kDigits) place_digit(p, shared, tile);
+  if (threadIdx.x < kDigits) place_digit(p, shared, tile, count);
   __syncthreads();
 
 #pragma unroll
@@ -162,15 +196,7 @@ TJ_DEVICE void scatter_tile(const SortParams& p, SharedState& shared, i64 tile) 
   if constexpr (kHasValues) place_values(shared, ranks, p.values != nullptr, from, first);
   __syncthreads();
 
-#pragma unroll
-  for (int slot = 0; slot < Items::slots; ++slot) {
-    const int place = slot * Items::threads + threadIdx.x;
-    const Key key = shared.keys[place];
-    const i64 to = shared.shifts[digit_of(p, key)] + place;
-    if (!Whole && place >= count) break;
-    if (p.out_keys != nullptr) static_cast<Key*>(p.out_keys)[to] = key;
-    if constexpr (kHasValues) static_cast<Value*>(p.out_values)[to] = shared.values[place];
-  }
+  write_out(p, shared);
 }
 
 TJ_DEVICE void scatter(const SortParams& p) {

@@ -47,8 +47,6 @@ void Passes::bind(const Call& call, Launcher launch) const {
   params.length = length_;
   params.tiles = tiles_;
   params.counts = reinterpret_cast<long long*>(workspace);
-  params.digit_step = tiles_ > kFewTiles ? tiles_ : 1;
-  params.tile_step = tiles_ > kFewTiles ? 1 : kDigits;
   params.totals = tiles_ > kFewTiles ? params.counts + kDigits * tiles_ : nullptr;
   params.has_wide_starts = call.has("starts") && call.tensor("starts").dtype() == DType::i64;
   const auto run = [&](Kernel kernel, int64_t units) {
@@ -68,7 +66,7 @@ void Passes::bind(const Call& call, Launcher launch) const {
     params.out_keys = lands_in_output ? last_keys : spare_keys;
     params.out_values = lands_in_output ? data_of(call, "out_values") : spare_values;
     if (tiles_ > 1) run(is_small_ ? Kernel::count_small : Kernel::count_large, tiles_);
-    if (params.totals != nullptr) run(Kernel::offsets, kDigits);
+    if (params.totals != nullptr) run(Kernel::offsets, kDigits / kDigitsInSector);
     run(scatter_kernel(), tiles_);
     params.keys = params.out_keys;
     params.values = params.out_values;

@@ -34,14 +34,16 @@ int value_bytes(const Sort& problem) {
 
 Shape shape_of(Kernel kernel, const Sort& problem) {
   const int pair_bytes = size_of(problem.dtype) + value_bytes(problem);
-  Shape shape = {kDigits, 4, 0};
+  Shape shape = {kernel == Kernel::offsets ? kOffsetThreads : kDigits, 4};
   if (kernel == Kernel::count_large || kernel == Kernel::scatter_large) {
     shape.threads = 512;
     shape.items = 64 / std::max({size_of(problem.dtype), value_bytes(problem), 4});
+    shape.alignment = shape.items / 2;
   }
   if (kernel == Kernel::scatter_small || kernel == Kernel::scatter_large) {
     // As `SharedState` has them, with room for its padding.
-    shape.shared_bytes = shape.tile() * pair_bytes + kDigits * (24 + shape.threads / 32 * 2) + 16;
+    const int places = shape.tile() + kDigits * (shape.alignment - 1);
+    shape.shared_bytes = places * pair_bytes + kDigits * (32 + shape.threads / 32 * 2) + 16;
   }
   return shape;
 }
@@ -74,6 +76,7 @@ KernelSource emit(Kernel kernel, const Sort& problem) {
   emit_order(out, kernel == Kernel::offsets ? Sort{DType::u32} : problem);
   out.line("using Value = {};\n[[maybe_unused]] constexpr bool kHasValues = {};", value,
            has_values);
+  if (shape.shared_bytes > 0) out.line("constexpr int kAlignment = {};", shape.alignment);
   if (kernel < Kernel::offsets) {
     emit_index_map(out, "Items",
                    index_map(Distribution({.h = {{shape.threads / 32, shape.items, 32}},

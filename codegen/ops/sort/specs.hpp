@@ -13,7 +13,8 @@ inline constexpr int kKernels = 6;
 struct Shape {
   int threads;
   int items;  ///< Of each thread.
-  int shared_bytes;
+  int shared_bytes = 0;
+  int alignment = 1;  ///< See templates/sort/scatter.cuh.
 
   int tile() const { return threads * items; }
 };
