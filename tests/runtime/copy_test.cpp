@@ -46,16 +46,14 @@ TEST(CopyWalk, ReciprocalsDivideExactly) {
 
 TEST(CopySpecs, TransposesHaveWideAccessesAndNoBankConflicts) {
   for (const DType dtype : {DType::u8, DType::u16, DType::u32, DType::u64, DType::u128}) {
-    for (const Kernel kernel : {Kernel::transpose_runs, Kernel::transpose_elements}) {
-      SCOPED_TRACE(emit(kernel, {dtype, dtype}).name);
-      const TransposeSpecs specs = transpose_specs(kernel, {dtype, dtype});
-      const SharedAccess in = shared_access(specs.turned, specs.stage);
-      const SharedAccess out = shared_access(transposed(specs.write), specs.stage);
-      EXPECT_EQ(in.bank_conflicts, 1);
-      EXPECT_EQ(out.bank_conflicts, 1);
-      EXPECT_GE(in.vector * size_of(dtype), 8);
-      EXPECT_EQ(out.vector, Types(dtype, dtype).run(kernel));
-    }
+    SCOPED_TRACE(name_of(dtype));
+    const TransposeSpecs specs = transpose_specs({dtype, dtype});
+    const SharedAccess in = shared_access(specs.turned, specs.stage);
+    const SharedAccess out = shared_access(transposed(specs.write), specs.stage);
+    EXPECT_EQ(in.bank_conflicts, 1);
+    EXPECT_EQ(out.bank_conflicts, 1);
+    EXPECT_GE(in.vector * size_of(dtype), 8);
+    EXPECT_EQ(out.vector, Types(dtype, dtype).longest_run());
   }
 }
 

@@ -24,13 +24,13 @@ class CopyKernels : public KernelSet {
  public:
   explicit CopyKernels(const Statement<Copy>& statement)
       : statement_(statement), types_(statement.problem.dtype, out_dtype_of(statement.problem)) {
-    for (int i = 0; i < kKernels; ++i) {
-      const Kernel kernel{i};
-      shapes_[i] = {{1, types_.run(kernel)}, kThreads * types_.depth(kernel), 0};
-      if (!is_transpose(kernel)) continue;
-      const SharedTile stage = transpose_specs(kernel, types_).stage;
-      shapes_[i] = {stage.extents(), 1, stage.bytes()};
-    }
+    for (const Kernel kernel : {Kernel::runs, Kernel::elements})
+      shapes_[int(kernel)] = {{1, types_.run(kernel)}, kThreads * types_.depth(kernel), 0};
+    const SharedTile stage = transpose_specs(types_).stage;
+    shapes_[int(Kernel::transpose_runs)] = {stage.extents(), 1, stage.bytes()};
+    const RaggedTile ragged(types_);
+    shapes_[int(Kernel::transpose_elements)] = {
+        {ragged.rows - ragged.overlap, RaggedTile::kColumns}, 1, ragged.stage.bytes()};
   }
 
   int size() const override { return kKernels; }
@@ -60,7 +60,9 @@ class CopyKernels : public KernelSet {
     report["threads"] = kThreads;
     report["vector"] = types_.run(walk.kernel);
     if (is_transpose(walk.kernel)) {
-      report["shared_tile"] = to_string(transpose_specs(walk.kernel, types_).stage);
+      report["shared_tile"] =
+          to_string(walk.kernel == Kernel::transpose_runs ? transpose_specs(types_).stage
+                                                          : RaggedTile(types_).stage);
       report["shared_bytes"] = shapes_[static_cast<int>(walk.kernel)].shared_bytes;
     }
     return static_cast<int>(walk.kernel);

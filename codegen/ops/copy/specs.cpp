@@ -21,8 +21,8 @@ int Types::depth(Kernel kernel) const {
   return kernel == Kernel::runs ? 1 : std::min(2 * longest_run(), 8);
 }
 
-TransposeSpecs transpose_specs(Kernel kernel, const Types& types) {
-  const int run = types.run(kernel);
+TransposeSpecs transpose_specs(const Types& types) {
+  const int run = types.longest_run();
   const int held_rows = types.longest_run();
   const int across = run == 1 ? 32 : 16;
   const Encoding by_rows = {.h = {{kThreads / across, held_rows}, {across, run}},
@@ -44,6 +44,13 @@ TransposeSpecs transpose_specs(Kernel kernel, const Types& types) {
           SharedTile(types.to, {column_major, swizzle}), write};
 }
 
+RaggedTile::RaggedTile(const Types& types)
+    : rows(std::min(32 * types.longest_run(), 128)),
+      overlap(std::min(32 / size_of(types.to), rows / 4)),
+      // The padding puts neighbouring columns in neighbouring banks.
+      pitch(rows + std::max(4 / size_of(types.to), 1)),
+      stage(types.to, {Layout({rows, kColumns}, {1, pitch})}) {}
+
 KernelSource emit(Kernel kernel, const Types& types) {
   constexpr std::array kNames = {"runs", "elements", "transpose_runs", "transpose_elements"};
   KernelSource source = {fmt::format("tilejit_copy_{}_to_{}_{}", name_of(types.from),
@@ -54,8 +61,14 @@ KernelSource emit(Kernel kernel, const Types& types) {
   out.include("ptx/base.cuh");
   out.line("using From = {};", name_of(types.from));
   out.line("using To = {};", name_of(types.to));
-  if (is_transpose(kernel)) {
-    const TransposeSpecs specs = transpose_specs(kernel, types);
+  if (kernel == Kernel::transpose_elements) {
+    const RaggedTile tile(types);
+    out.line("constexpr int kThreads = {}, kRows = {}, kColumns = {}, kOverlap = {}, kPitch = {};",
+             kThreads, tile.rows, RaggedTile::kColumns, tile.overlap, tile.pitch);
+    out.include("copy/ragged_transpose.cuh");
+    source.max_shared_bytes = tile.stage.bytes();
+  } else if (kernel == Kernel::transpose_runs) {
+    const TransposeSpecs specs = transpose_specs(types);
     emit_index_map(out, "Read", index_map(specs.read));
     emit_index_map(out, "Turned", index_map(specs.turned));
     emit_index_map(out, "Write", index_map(specs.write));

@@ -31,6 +31,7 @@ struct Types {
   int depth(Kernel kernel) const;
 };
 
+/// Of `transpose_runs`.
 struct TransposeSpecs {
   Distribution read;    ///< Each thread holds a few rows of one run.
   Distribution turned;  ///< The same elements, with each thread's columns as runs.
@@ -38,7 +39,18 @@ struct TransposeSpecs {
   Distribution write;  ///< Over the transposed tile.
 };
 
-TransposeSpecs transpose_specs(Kernel kernel, const Types& types);
+TransposeSpecs transpose_specs(const Types& types);
+
+/// The tile of `transpose_elements`; see templates/copy/ragged_transpose.cuh.
+struct RaggedTile {
+  explicit RaggedTile(const Types& types);
+
+  static constexpr int kColumns = 64;
+  int rows;
+  int overlap;
+  int pitch;
+  SharedTile stage;
+};
 
 KernelSource emit(Kernel kernel, const Types& types);
 
