@@ -97,6 +97,7 @@ Trial<RopeArgs> rope_trial(const Rope& problem, const Schema<Rope>::Example& siz
   // Repeated calls shrink the heads, and so never overflow.
   const Rotation angles(DType::f32, {tokens, head / 2}, 2);
   fill(angles.all(), Uniform{2, -0.7, 0.7});
+  const Rotation weights = normal_rotation(problem.dtype, {head}, 2, 3);
   const auto args = [=](int copy) {
     const auto heads = [&](int64_t first, int64_t count) {
       return Tensor(static_cast<uint16_t*>(qkv.at(copy).data()) + first * head, problem.dtype,
@@ -109,7 +110,9 @@ Trial<RopeArgs> rope_trial(const Rope& problem, const Schema<Rope>::Example& siz
                     .sin = angles.at(1),
                     .k_cache = keys.at(copy),
                     .v_cache = values.at(copy),
-                    .slots = slots.at(0)};
+                    .slots = slots.at(0),
+                    .q_weight = problem.norm ? weights.at(0) : Tensor(),
+                    .k_weight = problem.norm ? weights.at(1) : Tensor()};
   };
   return {copies, bytes, args, [=](const auto& call) {
             spoil(keys.all());

@@ -1,6 +1,6 @@
 #pragma once
 
-// The first attention kernel: a persistent block of two consumer warpgroups and a producer.
+// The first attention kernel: a persistent block of one or two consumer warpgroups and a producer.
 
 #include "attention/consumer.cuh"
 #include "attention/producer.cuh"
@@ -13,7 +13,7 @@ TJ_DEVICE void attend(const AttentionParams& p) {
     Producer(p).run();
   } else {
     take_consumers_registers();
-    if (warp_index() >= kConsumerWarps / 2) prefetch_first_span(p);
+    if (warp_index() + kGroupThreads / 32 >= kConsumerWarps) prefetch_first_span(p);
     take_turn(/*releases_early=*/false);
     Consumer(p).run();
   }

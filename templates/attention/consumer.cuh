@@ -83,9 +83,10 @@ class Consumer {
   // Adds a span's product with the values. `meanwhile` is called while each chunk is multiplied.
   template <class Meanwhile>
   TJ_DEVICE void add_values(Totals& totals, const Weights& weights, Meanwhile meanwhile) {
-    values_.wait_until_full();
 #pragma unroll
     for (int chunk = 0; chunk < kChunks; ++chunk) {
+      // ptxas moves nothing across a wait. It would otherwise overlap mma.sync's chunks, and spill.
+      if (chunk == 0 || !kHasTwoTeams) values_.wait_until_full();
       Chunk sums;
       start_chunk(sums, weights, values_.tile(), chunk * kChunkColumns);
       meanwhile(chunk);

@@ -65,10 +65,11 @@ TJ_DEVICE void merge_column(const AttentionParams& p, const Placed& it, int kv_h
       convert<T>(finish(sum));
 }
 
-// The first kernel has waited before this one starts, so the lengths can be read at once.
+// The first kernel has waited before this one starts, so all earlier calls have ended. The lengths
+// can then be read at once, and the next call may start: it overlaps only this one.
 TJ_DEVICE void merge(const AttentionParams& p) {
   constexpr int kSlices = kHeadSize / 32;
-  if (p.releases_early) let_next_kernel_start();
+  let_next_kernel_start();
   const u32 warps = gridDim.x * blockDim.x / 32;
   u32 unit = blockIdx.x * blockDim.x / 32 + warp_index();
   Schedule<true>(p).for_each_split([&](const Placed& it) {
@@ -80,5 +81,6 @@ TJ_DEVICE void merge(const AttentionParams& p) {
     }
     unit -= units;
   });
-  wait_for_previous_kernel();
+  // This kernel must not end before the first one, but idle blocks should make room for the next.
+  if (blockIdx.x == 0) wait_for_previous_kernel();
 }

@@ -4,8 +4,8 @@
 
 #include "heads/params.cuh"
 
-// The rows of a tile. A row is one head of one query, and a tile's rows share a head of the cache.
-constexpr int kTileRows = 128;
+// A row is one head of one query, and a tile's rows share a head of the cache.
+[[maybe_unused]] constexpr int kMostTileRows = 128;
 
 // A sequence with up to this many spans is never split between blocks.
 constexpr int kUnsplitSpans = 4;
@@ -50,5 +50,4 @@ struct AttentionParams {
   float scale;
   float soft_cap;
   bool sinks_are_f32;
-  bool releases_early;
 };

@@ -5,67 +5,10 @@
 //
 // Generated above: T, Cached, kHeadSize and one of the files of products.
 
-#include "attention/rings.cuh"
+#include "attention/rows.cuh"
 #include "heads/heads.cuh"
-#include "number/pairs.cuh"
+#include "ptx/l2_policy.cuh"
 #include "ptx/overlap.cuh"
-#include "ptx/shared.cuh"
-#include "tile/run.cuh"
-
-// Eight lanes move 64 columns of a row, so the warpgroup moves 16 rows at a time. Each of a warp's
-// rows is looked up by only one of its lanes, and this is that lane's.
-TJ_DEVICE int row_to_look_up() {
-  return threadIdx.x % kGroupThreads / 32 * 4 + lane_index() % 4 + lane_index() / 4 * 16;
-}
-
-// Calls `move(step, to, from, is_there)` for each run of 8 elements that this thread moves.
-template <class Tile, class From, class Move>
-TJ_DEVICE void for_each_run(u32 tile, const From* looked_up, Move move) {
-  const u32 thread = threadIdx.x % kGroupThreads;
-  const u32 first = tile + Tile::offset(thread / 8, thread % 8 * 8);
-#pragma unroll
-  for (int i = 0; i < Tile::rows / 16; ++i) {
-    const u64 address = from_lane(reinterpret_cast<u64>(looked_up), 4 * i + lane_index() / 8);
-    const auto* row = reinterpret_cast<const From*>(address);  // NOLINT(performance-no-int-to-ptr)
-#pragma unroll
-    for (int strip = 0; strip < kHeadSize / 64; ++strip) {
-      move(i * (kHeadSize / 64) + strip, first + Tile::offset(16 * i, 64 * strip),
-           row + thread % 8 * 8 + 64 * strip, row != nullptr);
-    }
-  }
-}
-
-// The two e4m3 numbers in one half of a word. T holds them exactly.
-TJ_DEVICE u32 widened_pair(u32 word, int half) {
-  const u32 pair = f16_pair_of_e4m3(word, half);
-  if constexpr (is_same<T, f16>) return pair;
-  return pack<T>(Pairs{true}.value_of(pair, 0), Pairs{true}.value_of(pair, 1));
-}
-
-// Fills the ring's next tile. A null row becomes zeros.
-template <class Tile, class From>
-TJ_DEVICE void fill(const Ring<Tile>& ring, const From* looked_up) {
-  if constexpr (is_same<From, T>) {
-    ring.wait_until_empty();
-    for_each_run<Tile>(ring.tile(), looked_up, [](int, u32 to, const T* from, bool is_there) {
-      copy_or_clear_async(to, from, is_there);
-    });
-    ring.full().arrive_after_copies();
-  } else {
-    Words<8> runs[Tile::rows * kHeadSize / 8 / kGroupThreads] = {};
-    for_each_run<Tile>(0, looked_up, [&](int step, u32, const From* from, bool is_there) {
-      if (is_there) runs[step] = *reinterpret_cast<const Words<8>*>(from);
-    });
-    ring.wait_until_empty();
-    for_each_run<Tile>(ring.tile(), looked_up, [&](int step, u32 to, const From*, bool) {
-      const auto [low, high] = runs[step].words;
-      store_shared(to, {widened_pair(low, 0), widened_pair(low, 1), widened_pair(high, 0),
-                        widened_pair(high, 1)});
-    });
-    publish_stores();
-    ring.full().arrive();
-  }
-}
 
 // Where the key that a lane looks up is stored.
 struct Slot {
@@ -142,23 +85,53 @@ class Producer {
 
   // Each page is looked up a span ahead, since a load returns only after the copies before it.
   TJ_DEVICE void produce(const Item& item) {
+    const u64 policy = l2_policy(/*read_once=*/item.placed.sequence.tiles(p_) == 1);
     Slot next = Slot::of<false>(p_, item, item.first_span);
-    fill(queries_, query_to_load(item));
+    queries_.wait_until_empty();
+    start_rows<TileQ>(queries_.tile(), query_to_load(item), policy);
+    queries_.full().arrive_after_copies();
     announce(item);
 #pragma unroll 1
     for (int span = item.first_span; span < item.end_span; ++span) {
       const Slot slot = next;
       next = Slot::of<false>(p_, item, span + 1);
-      fill(spans_, slot.in(p_, p_.keys, item.kv_head));
-      spans_.advance();
-      // Registers hold only one tile of e4m3, which is too little to keep memory busy.
-      if constexpr (is_fp8<Cached>) next.prefetch(p_, item.kv_head);
-      fill(spans_, slot.in(p_, p_.values, item.kv_head));
-      spans_.advance();
+      fill_next(slot.in(p_, p_.keys, item.kv_head), policy);
+      fill_next(slot.in(p_, p_.values, item.kv_head), policy);
     }
+#pragma unroll 1
+    while (is_fp8<Cached> && narrow_tiles_ > 0) widen_oldest<0>();
+  }
+
+  TJ_DEVICE void fill_next(const Cached* looked_up, u64 policy) {
+    // Consumers may need two tiles after the oldest before they give that one back.
+    constexpr int kMostNarrow = TileK::copies > 3 ? TileK::copies - 3 : 0;
+    spans_.wait_until_empty();
+    start_rows<TileK>(spans_.tile(), looked_up, policy);
+    if constexpr (is_fp8<Cached>) {
+      commit_copies();
+      if (++narrow_tiles_ > kMostNarrow) widen_oldest<kMostNarrow>();
+    } else {
+      spans_.full().arrive_after_copies();
+    }
+    spans_.advance();
+  }
+
+  // The copies of `Later` other tiles may stay in flight.
+  template <int Later>
+  TJ_DEVICE void widen_oldest() {
+    wait_for_copies<Later>();
+    widen_rows<TileK>(oldest_narrow_.tile());
+    publish_stores();
+    oldest_narrow_.full().arrive();
+    oldest_narrow_.advance();
+    --narrow_tiles_;
   }
 
   const AttentionParams& p_;
   Ring<TileQ> queries_;
   Ring<TileK> spans_;
+
+  // The tiles that are still in e4m3.
+  Ring<TileK> oldest_narrow_;
+  int narrow_tiles_ = 0;
 };

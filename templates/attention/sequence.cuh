@@ -2,7 +2,7 @@
 
 // What the kernels know of a sequence. Whatever its tables hold, it lies inside the operands.
 //
-// Generated above: kSpan.
+// Generated above: kSpan and kTileRows.
 
 #include "attention/params.cuh"
 #include "ptx/base.cuh"

@@ -37,7 +37,7 @@ TJ_DEVICE void finish_product(f32 (&accumulator)[Slots]) {
 
 TJ_DEVICE void publish_stores() { publish_shared_writes(); }
 
-// The three warpgroups share 504 registers a thread. An e4m3 cache goes through the producer's.
+// The three warpgroups share 504 registers a thread. The producer needs more to widen e4m3.
 constexpr int kConsumerRegisters = is_fp8<Cached> ? 216 : 224;
 
 TJ_DEVICE void take_consumers_registers() { raise_registers_to<kConsumerRegisters>(); }

@@ -48,6 +48,7 @@ struct Barrier {
         "  mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1;\n"
 #else
         "  mbarrier.test_wait.parity.shared::cta.b64 done, [%0], %1;\n"
+        "  @!done nanosleep.u32 20;\n"  // Or it would take the issue slots of working warps.
 #endif
         "  @!done bra again;\n"
         "}" ::"r"(address),

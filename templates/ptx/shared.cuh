@@ -35,14 +35,14 @@ TJ_DEVICE void copy_async(u32 to, const void* from, u32 bytes) {
 }
 
 // Starts to copy 16 bytes, or else to write zeros.
-TJ_DEVICE void copy_or_clear_async(u32 to, const void* from, bool is_there) {
+TJ_DEVICE void copy_or_clear_async(u32 to, const void* from, bool is_there, u64 policy) {
   asm volatile(
       "{\n"
       "  .reg .pred is_absent;\n"
       "  setp.eq.b32 is_absent, %2, 0;\n"
-      "  cp.async.cg.shared.global [%0], [%1], 16, is_absent;\n"
+      "  cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, is_absent, %3;\n"
       "}" ::"r"(to),
-      "l"(from), "r"(is_there ? 1 : 0)
+      "l"(from), "r"(is_there ? 1 : 0), "l"(policy)
       : "memory");
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ptx/barrier.cuh"
+#include "ptx/l2_policy.cuh"
 
 struct alignas(128) TensorMap {
   u64 opaque[16];
@@ -29,16 +30,6 @@ TJ_DEVICE bool elect_one() {
 
 TJ_DEVICE void prefetch(const TensorMap& map) {
   asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
-}
-
-// An L2 policy. Data that is read only once should not push out data that is read again. Do not use
-// evict_normal for the rest: with it, tiles that many SMs read at once load up to a third slower.
-TJ_DEVICE u64 l2_policy(bool read_once) {
-  u64 first;
-  u64 unchanged;
-  asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(first));
-  asm("createpolicy.fractional.L2::evict_unchanged.b64 %0;" : "=l"(unchanged));
-  return read_once ? first : unchanged;
 }
 
 TJ_DEVICE void tma_prefetch(const TensorMap& map, BoxOrigin at) {

@@ -12,6 +12,7 @@
 #include "tile/segment.cuh"
 
 constexpr int kPairs = kRopeColumns / 2;
+constexpr int kBlocksAhead = 400;
 
 using Values = f32[kRopeColumns];
 
@@ -110,21 +111,24 @@ class Angles {
   f32 sin_[kPairs] = {};
 };
 
-// The whole warp calls it.
-TJ_DEVICE void normalise(const RopeParams& p, Values& values, const void* weight,
-                         const Columns& columns) {
-  HeadPart<T, /*IsAligned=*/false> weights;
-  weights.load(static_cast<const T*>(weight), columns);
+// The inverse of a head's root mean square. The whole warp calls it.
+TJ_DEVICE f32 factor_of(const RopeParams& p, const HeadPart<T>& part) {
   f32 sum = 0;
 #pragma unroll
-  for (const f32 value : values) sum = __fmaf_rn(value, value, sum);
+  for (int i = 0; i < kRopeColumns; ++i) sum = __fmaf_rn(part[i], part[i], sum);
   const f32 mean = __fdividef(sum_among(1 << p.log_lanes, sum), p.head_size);
-  const f32 factor = rsqrtf(__fadd_rn(mean, p.epsilon));
+  return rsqrtf(__fadd_rn(mean, p.epsilon));
+}
+
+TJ_DEVICE void normalise(Values& values, f32 factor, const void* weight, const Columns& columns) {
 #pragma unroll
-  for (int i = 0; i < kRopeColumns; ++i) {
-    values[i] = __fmul_rn(values[i], factor);
-    if (weight != nullptr) values[i] = __fmul_rn(values[i], weights[i] + kWeightOffset);
-  }
+  for (f32& value : values) value = __fmul_rn(value, factor);
+  if (weight == nullptr) return;
+  HeadPart<T, /*IsAligned=*/false> weights;
+  weights.load(static_cast<const T*>(weight), columns);
+#pragma unroll
+  for (int i = 0; i < kRopeColumns; ++i)
+    values[i] = __fmul_rn(values[i], weights[i] + kWeightOffset);
 }
 
 TJ_DEVICE void write_to_cache(const RopeParams& p, i64 slot, int number, const HeadPart<T>& part,
@@ -155,6 +159,17 @@ TJ_DEVICE T* head_numbered(const RopeParams& p, int token, int number) {
   return number < p.v_end ? head_of<T>(p.v, token, number - p.k_end) : nullptr;
 }
 
+// A block spends much of its life computing, and too few fit an SM to keep memory busy meanwhile.
+// So it has L2 fetch the heads of a block that will start soon.
+TJ_DEVICE void prefetch_heads(const RopeParams& p, int token, int first, int step, u32 lane) {
+  if (token >= p.tokens || lane % 4 != 0 || lane * kRopeColumns >= p.head_size) return;
+#pragma unroll 1
+  for (int i = 0; i < kRopeHeads; ++i) {
+    if (const T* head = head_numbered(p, token, first + i * step))
+      prefetch_into_l2(head + lane * kRopeColumns);
+  }
+}
+
 TJ_DEVICE void rotate_heads(const RopeParams& p, int token, int part) {
   const Columns columns(p);
   const int step = kRopeThreads >> p.log_lanes;
@@ -164,16 +179,18 @@ TJ_DEVICE void rotate_heads(const RopeParams& p, int token, int part) {
 #pragma unroll
   for (int i = 0; i < kRopeHeads; ++i)
     heads[i].load(head_numbered(p, token, first + i * step), columns);
+  if (kHasNorm) prefetch_heads(p, token + kBlocksAhead / p.parts, first, step, columns.lane);
   const Angles angles(p, token, columns);
 
 #pragma unroll
   for (int i = 0; i < kRopeHeads; ++i) {
     const int number = first + i * step;
-    Values values;
-#pragma unroll
-    for (int j = 0; j < kRopeColumns; ++j) values[j] = heads[i][j];
-    if (kHasNorm) normalise(p, values, number < p.q_end ? p.q_weight : p.k_weight, columns);
+    const f32 factor = kHasNorm ? factor_of(p, heads[i]) : 1;
     if (number < p.k_end && (kHasNorm || columns.are_rotated)) {
+      Values values;
+#pragma unroll
+      for (int j = 0; j < kRopeColumns; ++j) values[j] = heads[i][j];
+      if (kHasNorm) normalise(values, factor, number < p.q_end ? p.q_weight : p.k_weight, columns);
       if (columns.are_rotated) angles.rotate(values);
       heads[i].set(values);
       heads[i].store(head_numbered(p, token, number), columns);

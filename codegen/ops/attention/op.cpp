@@ -17,7 +17,10 @@ namespace {
 class AttentionKernels : public KernelSet {
  public:
   AttentionKernels(const Attention& problem, const Target& target)
-      : problem_(problem), target_(target), shared_bytes_(Specs(problem, target).shared_bytes()) {}
+      : problem_(problem),
+        target_(target),
+        specs_(problem, target),
+        shared_bytes_(specs_.shared_bytes()) {}
 
   int size() const override { return 2; }
 
@@ -29,12 +32,12 @@ class AttentionKernels : public KernelSet {
     const Sizes sizes(problem_, call);
     AttentionParams params = params_of(call, sizes);
     const int64_t most_items = sizes.sequences * sizes.kv_heads * (sizes.spans + 1) +
-                               sizes.tokens * sizes.heads / kTileRows;
+                               sizes.tokens * sizes.heads / specs_.tile_rows;
     params.blocks = call.blocks_for(std::min<int64_t>(most_items, target_.sm_count));
 
     const bool has_only_prompts =
-        !call.has("starts") && params.queries_each * params.group > kTileRows;
-    const bool is_short = sizes.capacity <= kUnsplitSpans * span_of(problem_, target_.is_hopper());
+        !call.has("starts") && params.queries_each * params.group > specs_.tile_rows;
+    const bool is_short = sizes.capacity <= kUnsplitSpans * specs_.span;
     if (!is_short && !has_only_prompts) {
       params.most_partials = int(sizes.partials());
       params.partial_sums = reinterpret_cast<float*>(call.workspace(sizes.workspace_bytes()));
@@ -43,7 +46,7 @@ class AttentionKernels : public KernelSet {
     }
     launch({.kernel = kAttend,
             .blocks = params.blocks,
-            .threads = kAttendThreads,
+            .threads = specs_.threads(),
             .shared_bytes = shared_bytes_,
             .overlap = call.options.overlap,
             .arguments = {&params}});
@@ -58,8 +61,7 @@ class AttentionKernels : public KernelSet {
   }
 
   int explain(Json& report) const override {
-    report.update(
-        {{"span", span_of(problem_, target_.is_hopper())}, {"shared_bytes", shared_bytes_}});
+    report.update({{"span", specs_.span}, {"shared_bytes", shared_bytes_}});
     return kAttend;
   }
 
@@ -69,6 +71,7 @@ class AttentionKernels : public KernelSet {
 
   Attention problem_;
   Target target_;
+  Specs specs_;
   int shared_bytes_;
 };
 

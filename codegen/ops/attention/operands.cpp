@@ -79,7 +79,7 @@ Sizes::Sizes(const Attention& problem, const Call& call) : head_size(problem.hea
 
 int64_t Sizes::partials() const {
   if (spans <= kUnsplitSpans) return 0;
-  const int64_t rows = std::min(tokens * heads, sequences * kv_heads * kTileRows);
+  const int64_t rows = std::min(tokens * heads, sequences * kv_heads * kMostTileRows);
   return std::min(rows * spans, kMostWorkspace / bytes_of_partial(head_size));
 }
 
@@ -136,7 +136,6 @@ AttentionParams params_of(const Call& call, const Sizes& sizes) {
   params.scale = scale_of(call, sizes);
   params.soft_cap = call.magnitude("soft_cap", 0);
   params.sinks_are_f32 = has_dtype(call, "sinks", DType::f32);
-  params.releases_early = call.options.constant_weights;
   return params;
 }
 

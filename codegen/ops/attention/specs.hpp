@@ -8,7 +8,6 @@
 
 namespace tilejit::attention {
 
-inline constexpr int kAttendThreads = 384;
 inline constexpr int kMergeThreads = 128;
 
 /// The keys whose softmax is computed by itself. It is part of the numerical contract.
@@ -20,7 +19,11 @@ struct Specs {
 
   int shared_bytes() const;
 
+  /// A warp for every 16 rows, and a warpgroup of producers.
+  int threads() const { return 2 * tile_rows + 128; }
+
   int span;
+  int tile_rows;
   SharedTile queries;
   SharedTile keys;
   SharedTile values;  ///< The same bytes as `keys`, seen as [head_size, span].

@@ -5,9 +5,9 @@
 // Generated above: TileA, TileB and Stage; kSwapped; and LinesA and LinesB, the addresses for
 // ldmatrix, whose columns count 16 bits.
 
-#include "gemm/mma/swizzle.cuh"
 #include "gemm/output_tile.cuh"
 #include "ptx/mma.cuh"
+#include "tile/swizzle.cuh"
 
 constexpr int kSliceColumns = 32 / sizeof(TileA::Element);
 constexpr int kSlices = kTileK / kSliceColumns;

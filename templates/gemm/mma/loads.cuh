@@ -5,10 +5,10 @@
 //
 // Generated above: TileA, TileB, Stage, and the distributions CopyA and CopyB.
 
-#include "gemm/mma/swizzle.cuh"
 #include "gemm/output_tile.cuh"
 #include "ptx/overlap.cuh"
 #include "ptx/shared.cuh"
+#include "tile/swizzle.cuh"
 #include "tile/unaligned.cuh"
 
 // One thread's runs of one operand, step after step.
