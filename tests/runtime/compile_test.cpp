@@ -51,7 +51,7 @@ void expect_clean(const std::vector<Sample>& samples) {
     EXPECT_LE(source.max_shared_bytes, target.shared_bytes());
     // With fewer, the consumers would wait for ever for registers that the block never had.
     if (variant.b.is_packed()) {
-      const packed::Shape shape(tile, variant);
+      const packed::Shape shape(tile, variant, target);
       EXPECT_TRUE(!shape.lends_registers || registers_in(log) == 65536 / shape.threads() / 8 * 8);
     } else if (tile.family != kGeneral &&
                hopper::Footprint(tile, variant, target).warps.lends_registers) {

@@ -19,6 +19,6 @@ class DirectEpilogue {
   TJ_DEVICE void flush() const {}
   TJ_DEVICE void finish() const {}
 
- private:
+ protected:
   const Params& p_;
 };

@@ -1,44 +1,61 @@
 #pragma once
 
-// The producer warp on other GPUs, where it fills the stages with cp.async. The maps are not used.
+// On other GPUs, a producer warpgroup fills the stages with cp.async, and the maps are not used. It
+// cannot lend its registers there, so the tiles that need those have their consumers fill the
+// stages.
 
 #include "gemm/packed/stage.cuh"
 #include "ptx/overlap.cuh"
 #include "ptx/shared.cuh"
+#include "tile/swizzle.cuh"
+
+constexpr bool kConsumersCopy = Warps::producers == 0;
+constexpr u32 kCopiers = 32 * (kConsumersCopy ? Warps::consumers : Warps::producers);
+
+TJ_DEVICE u32 copier_index() { return threadIdx.x - (kConsumersCopy ? 0 : 32 * Warps::consumers); }
 
 // Rows past the end of `a` keep stale values, but their results are never stored.
 TJ_DEVICE void copy_a(const Params& p, OutputTile tile, u32 to, int first_block, int part_blocks) {
-  constexpr u32 kRuns = kTileK / 8;
+  // A thread keeps to its columns, so that a copy takes few instructions.
+  constexpr u32 kAcross = kTileK / 8 < kCopiers ? kTileK / 8 : kCopiers;
   constexpr u32 kWayColumns = kTileK / kWays;
-  const In* rows =
-      static_cast<const In*>(p.a.data) + tile.batch * p.a.batch_stride + tile.m * p.a.pitch;
-  // A lane keeps to its columns, so that a copy takes few instructions.
-  constexpr u32 kRowsAtOnce = kRuns < 32 ? 32 / kRuns : 1;
-#pragma unroll 1
-  for (u32 column = lane_index() % kRuns * 8; column < kTileK; column += 32 * 8) {
+  const int first_row = copier_index() / kAcross;
+  const int rows_left = p.m - tile.m - first_row;
+  const In* rows = static_cast<const In*>(p.a.data) + tile.batch * p.a.batch_stride +
+                   (tile.m + first_row) * p.a.pitch;
+#pragma unroll
+  for (u32 across = 0; across < kTileK; across += 8 * kAcross) {
+    const u32 column = across + copier_index() % kAcross * 8;
     const int k =
         (first_block + column / kWayColumns * part_blocks) * kBlockColumns + column % kWayColumns;
     const u32 bytes = 2 * min(max(p.k - k, 0), 8);
-    const In* from = rows + lane_index() / kRuns * p.a.pitch + (k < p.k ? k : 0);
-#pragma unroll 4
-    for (int row = lane_index() / kRuns; row < min(p.m - tile.m, kTileM); row += kRowsAtOnce) {
-      copy_async(to + TileA::offset(row, column), from, bytes);
-      from += kRowsAtOnce * p.a.pitch;
+    const In* from = rows + (k < p.k ? k : 0);
+#pragma unroll
+    for (int down = 0; down < kTileM; down += kCopiers / kAcross) {
+      if (down < rows_left)
+        copy_async(to + moved_by<TileA>(TileA::offset(first_row, column), down, 0), from, bytes);
+      from += kCopiers / kAcross * p.a.pitch;
     }
   }
 }
 
+// A piece is the blocks that one way takes of one panel. They are contiguous, and a warp copies
+// them.
 TJ_DEVICE void copy_b(const PackedParams& q, const GemmOperand& b, OutputTile tile, u32 to,
                       int first_block, int blocks) {
   constexpr int kBytes = kPacking.block_bytes();
   const int first_panel = tile.n / kPanelRows;
-  const char* matrix = static_cast<const char*>(b.data) + tile.group * b.batch_stride;
-#pragma unroll 1
-  for (int i = 0; i < min(q.shape.panels - first_panel, kTileN / kPanelRows) * kWays; ++i) {
+  const int pieces = min(q.shape.panels - first_panel, kTileN / kPanelRows) * kWays;
+  const int start = 16 * lane_index();
+  const char* matrix = static_cast<const char*>(b.data) + tile.group * b.batch_stride + start;
+#pragma unroll 2
+  for (u32 i = copier_index() / 32; i < pieces; i += kCopiers / 32) {
     const i64 block =
-        i64{first_panel + i / kWays} * q.shape.blocks + first_block + i % kWays * q.part_blocks;
-    for (u32 offset = 16 * lane_index(); offset < blocks * kBytes; offset += 16 * 32) {
-      copy_async(to + i * kDepth * kBytes + offset, matrix + block * kBytes + offset);
+        i64{first_panel + i / kWays} * q.shape.blocks + (first_block + i % kWays * q.part_blocks);
+#pragma unroll
+    for (int offset = 0; offset < kDepth * kBytes; offset += 16 * 32) {
+      if (offset < (kDepth == 1 ? 1 : blocks) * kBytes - start)
+        copy_async(to + i * kDepth * kBytes + start + offset, matrix + block * kBytes + offset);
     }
   }
 }
@@ -46,7 +63,7 @@ TJ_DEVICE void copy_b(const PackedParams& q, const GemmOperand& b, OutputTile ti
 TJ_DEVICE void set_up_stages(const Params& p, const PackedMaps& /*maps*/) {
   if (lane_index() >= p.stages) return;
   const StageRing stage(p.stages, lane_index());
-  stage.full().init(32);
+  stage.full().init(kCopiers);
   stage.empty().init(Warps::consumers);
 }
 
@@ -56,26 +73,66 @@ TJ_DEVICE void release_stage(const Params& /*p*/, Barrier empty) {
   if (lane_index() == 0) empty.arrive();
 }
 
-TJ_DEVICE void produce(const Params& p, const PackedParams& q, const PackedMaps& /*maps*/) {
-  wait_for_previous_kernel();
-  let_next_kernel_start();
-  StageRing ring(p.stages);
-  for (TileWalk walk(p); !walk.done(); walk.next()) {
-    const OutputTile tile = walk.tile();
-#pragma unroll 1
-    for (int part = 0; part < kParts; part += kWays) {
-#pragma unroll 1
-      for (int block = 0; block < q.part_blocks; block += kDepth, ring.advance()) {
-        const int first = part * q.part_blocks + block;
-        ring.wait_until_empty();
-#pragma unroll
-        for (int i = 0; i < kMatrices; ++i)
-          copy_b(q, p.b[i], tile, ring.b(i), first, min(q.part_blocks - block, kDepth));
-        copy_a(p, tile, ring.a(), first, q.part_blocks);
-        ring.full().arrive_after_copies();
-      }
-    }
+// Goes through the steps of all the block's tiles.
+class Feeder {
+ public:
+  TJ_DEVICE Feeder(const Params& p, const PackedParams& q)
+      : p_(p), q_(q), walk_(p), tile_(walk_.tile()), ring_(p.stages) {
+    wait_for_previous_kernel();
+    let_next_kernel_start();
   }
+
+  TJ_DEVICE bool done() const { return walk_.done() || q_.part_blocks == 0; }
+
+  TJ_DEVICE void fill_stage() {
+    const int first = part_ * q_.part_blocks + block_;
+    ring_.wait_until_empty();
+#pragma unroll
+    for (int i = 0; i < kMatrices; ++i)
+      copy_b(q_, p_.b[i], tile_, ring_.b(i), first, min(q_.part_blocks - block_, kDepth));
+    copy_a(p_, tile_, ring_.a(), first, q_.part_blocks);
+    ring_.full().arrive_after_copies();
+    ring_.advance();
+
+    if (block_ += kDepth; block_ < q_.part_blocks) return;
+    block_ = 0;
+    if (part_ += kWays; part_ < kParts) return;
+    part_ = 0;
+    walk_.next();
+    tile_ = walk_.tile();
+  }
+
+ private:
+  const Params& p_;
+  const PackedParams& q_;
+  TileWalk walk_;
+  OutputTile tile_;
+  StageRing ring_;
+  int part_ = 0;
+  int block_ = 0;
+};
+
+TJ_DEVICE void produce(const Params& p, const PackedParams& q, const PackedMaps& /*maps*/) {
+#pragma unroll 1
+  for (Feeder feeder(p, q); !feeder.done();) feeder.fill_stage();
   commit_copies();
   wait_for_copies<0>();
 }
+
+// The ring of a consumer that copies. One stage stays empty, so that warps may drift by a step.
+class FeedingRing : public StageRing {
+ public:
+  TJ_DEVICE FeedingRing(const Params& p, const PackedParams& q)
+      : StageRing(p.stages), feeder_(p, q) {
+#pragma unroll 1
+    for (int i = 1; i < p.stages && !feeder_.done(); ++i) feeder_.fill_stage();
+  }
+
+  TJ_DEVICE void move_on() {
+    advance();
+    if (!feeder_.done()) feeder_.fill_stage();
+  }
+
+ private:
+  Feeder feeder_;
+};

@@ -1,12 +1,13 @@
 #pragma once
 
-// The pipeline for packed weights: a producer warp fills a ring of stages, and the consumers decode
+// The pipeline for packed weights: producer warps fill a ring of stages, and the consumers decode
 // the weights in registers and multiply by them. Blocks are persistent.
 //
 // K is cut into kParts equal parts. Each part is summed from zero, and the parts are then added in
 // their order. A kernel may sum them all at once or one after another, and gets the same bits.
 //
-// Generated above: the producer, `sum_part`, TileFormula, Epilogue, SharedLayout and Warps.
+// Generated above: the producer, ConsumerRing, `sum_part`, TileFormula, Epilogue, SharedLayout and
+// Warps.
 
 #include "gemm/packed/consumer.cuh"
 #include "ptx/wgmma.cuh"
@@ -52,7 +53,7 @@ TJ_DEVICE void add_other_ways(const Consumer& me, Sums& total, Sums& part) {
 }
 
 TJ_DEVICE void sum_products(const Params& p, const PackedParams& q, const Consumer& me, Sums& total,
-                            StageRing& ring) {
+                            ConsumerRing& ring) {
   if constexpr (kRounds == 1) {
     clear(total);
     sum_part(p, q.part_blocks, me, total, ring);
@@ -103,7 +104,7 @@ TJ_DEVICE void apply_global_scale(const GlobalScale* scale, f32* sums) {
 TJ_DEVICE void consume(const Params& p, const PackedParams& q, const TensorMap& out_map) {
   constexpr bool kHasGlobalScales = kPacking.has_global_scales;
   const Consumer me;
-  StageRing ring(p.stages);
+  ConsumerRing ring(p, q);
   Epilogue epilogue(p, out_map);
   for (TileWalk walk(p); !walk.done(); walk.next()) {
     const OutputTile tile = settled(walk.tile());
@@ -129,14 +130,14 @@ TJ_DEVICE void consume(const Params& p, const PackedParams& q, const TensorMap& 
 
 TJ_DEVICE void run_gemm(const Params& p, const PackedParams& q, const PackedMaps& maps) {
   const u32 warp = warp_index();
-  if (warp == Warps::consumers) set_up_stages(p, maps);
+  if (warp == (Warps::producers > 0 ? Warps::consumers : 0)) set_up_stages(p, maps);
   wait_for_set_up(p);
 
-  if (warp < Warps::consumers) {
+  if (Warps::producers == 0 || warp < Warps::consumers) {
     if constexpr (Warps::lends_registers) raise_registers_to<Warps::consumer_registers>();
     consume(p, q, maps.out);
   } else {
     if constexpr (Warps::lends_registers) lower_registers_to<Warps::producer_registers>();
-    if (warp == Warps::consumers) produce(p, q, maps);
+    if (warp < Warps::consumers + Warps::producers) produce(p, q, maps);
   }
 }

@@ -24,13 +24,14 @@ struct Row {
   bool is_core = false;
 };
 
-constexpr std::array<Row, 24> kRows = {
-    {{8, 16, 512},   {8, 32, 256},        {8, 32, 512},         {8, 64, 256},
-     {16, 16, 512},  {16, 32, 256},       {16, 32, 512, true},  {16, 64, 256, true},
-     {16, 128, 128}, {32, 32, 256},       {32, 64, 256},        {32, 128, 128},
-     {64, 32, 256},  {64, 64, 128, true}, {64, 64, 256},        {64, 128, 128},
-     {128, 32, 128}, {128, 64, 128},      {128, 128, 64, true}, {128, 128, 128},
-     {128, 256, 64}, {128, 256, 128},     {256, 128, 64},       {256, 128, 128}}};
+constexpr std::array<Row, 27> kRows = {
+    {{8, 16, 512},    {8, 32, 256},         {8, 32, 512},        {8, 64, 256},
+     {16, 16, 512},   {16, 32, 256},        {16, 32, 512, true}, {16, 64, 256, true},
+     {16, 128, 128},  {32, 32, 256},        {32, 64, 256},       {32, 128, 128},
+     {64, 32, 256},   {64, 64, 128, true},  {64, 64, 256},       {64, 128, 128},
+     {64, 96, 128},   {64, 96, 256},        {128, 96, 128},      {128, 32, 128},
+     {128, 64, 128},  {128, 128, 64, true}, {128, 128, 128},     {128, 256, 64},
+     {128, 256, 128}, {256, 128, 64},       {256, 128, 128}}};
 
 bool has_fp8_inputs(const Variant& variant) { return variant.a.element.bits == 8; }
 
@@ -76,6 +77,10 @@ bool suits(const Tile& tile, const Variant& variant, const Target& target) {
   if (warps_needed(tile, variant) > kMostWarps) return false;
   if (has_fp8_inputs(variant) && (tile.k < kScaleBlock || tile.n > kScaleBlock)) return false;
   if (variant.out.is_scaled() && tile.n != kScaleBlock) return false;
+  // Threads cannot share a line of 96 evenly, nor warps two such tiles, and it may span two scales.
+  if (tile.n == 96 &&
+      (variant.b_major == Major::column || variant.matrices > 1 || variant.has_scales()))
+    return false;
   if (tile.m == 8 && variant.a_major == Major::column) return false;
   const Footprint kernel(tile, variant, target);
   if (kernel.shared_bytes > target.shared_bytes() || may_spill(kernel, target)) return false;
@@ -104,7 +109,10 @@ Footprint::Footprint(const Tile& of, Variant kind, const Target& target)
 
   // Two blocks on an SM hide each other's barriers and epilogues, if they have enough stages.
   const int half = (target.shared_bytes() - kReserved) / 2;
-  if (warps() < kMostWarps && half >= std::max((is_swapped ? 4 : 3) * stage_bytes, staged_bytes))
+  // Other small tiles are chosen when there are too few to go round, and two would then share an
+  // SM.
+  const bool may_pair = warps() < kMostWarps && (is_swapped || tile.m * tile.n >= 64 * 128);
+  if (may_pair && half >= std::max((is_swapped ? 4 : 3) * stage_bytes, staged_bytes))
     blocks_on_sm = 2;
   stages = std::min((blocks_on_sm == 2 ? half : target.shared_bytes()) / stage_bytes, kMostStages);
   shared_bytes = std::max(stages * stage_bytes, staged_bytes);

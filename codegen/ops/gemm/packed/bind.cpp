@@ -63,7 +63,7 @@ void bind_launch(const Footprint& kernel, Arguments& arguments, const Schedule& 
       packed_shape(kernel.packing, params.n, params.k), blocks_in_part(kernel, params.k), {}, 1};
   const auto map_for = [&](Side side) -> TensorMapSpec {
     const Matrices& matrices = arguments[side];
-    if (!kernel.uses_tma) return {};
+    if (!kernel.shape.uses_tma) return {};
     if (side == Side::a) return map_of_a(kernel, matrices, schedule.cluster, packed);
     if (side != Side::out) return map_of_weights(kernel, matrices, packed);
     if (!kernel.out_box || !matrices.suits_tma) return {};

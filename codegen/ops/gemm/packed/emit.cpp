@@ -21,13 +21,14 @@ struct SharedLayout {{
   static constexpr int handed = {}, out_buffers = {}, stages = {};
 }};
 
-// The consumer warps come first, and then the producer.
+// The consumer warps come first, and then the producers.
 struct Warps {{
-  static constexpr int consumers = {}, consumer_registers = {}, producer_registers = {};
+  static constexpr int consumers = {}, producers = {};
+  static constexpr int consumer_registers = {}, producer_registers = {};
   static constexpr bool lends_registers = {};
 }};)",
            kBarrierBytes, kBarrierPitch, kernel.handed, kernel.out_buffers, kernel.stages,
-           shape.consumers, shape.consumer_registers, shape.producer_registers,
+           shape.consumers, shape.producers, shape.consumer_registers, shape.producer_registers,
            shape.lends_registers);
 }
 
@@ -53,8 +54,14 @@ KernelSource emit_source(const Footprint& kernel, std::string_view formula) {
   emit_output(out, specs.accumulator, kernel.variant, formula);
   emit_layout(out, kernel);
   if (specs.chunk) out.line("constexpr bool kSwapped = true;");
-  emit_stores(out, kernel.variant, specs.chunk, Footprint::kOutBuffers, /*holds_chunks=*/false);
-  out.include(kernel.uses_tma ? "gemm/packed/loads.cuh" : "gemm/packed/copies.cuh");
+  if (!kernel.shape.uses_tma && kernel.tile.m >= 32 && kernel.variant.out.element.bits == 16) {
+    out.include("gemm/packed/turned_epilogue.cuh");
+    out.line("using Epilogue = TurnedEpilogue;");
+  } else {
+    emit_stores(out, kernel.variant, specs.chunk, Footprint::kOutBuffers, /*holds_chunks=*/false);
+  }
+  out.include(kernel.shape.uses_tma ? "gemm/packed/loads.cuh" : "gemm/packed/copies.cuh");
+  out.line("using ConsumerRing = {};", kernel.shape.producers > 0 ? "FedRing" : "FeedingRing");
   if (kernel.shape.family.uses_wgmma) {
     emit_register_wgmma(out, "Wgmma", specs.stage.a);
     out.line("constexpr int kStepsAtOnce = {};", steps_at_once(kernel));

@@ -17,7 +17,7 @@ class PackedKernel : public FootprintKernel<Footprint, Constants> {
 
   /// The weights are a small share of the loads, so only `a` is worth multicasting.
   bool allows(Cluster cluster) const override {
-    return cluster.size() == 1 || (footprint_.uses_tma && cluster.shares_a());
+    return cluster.size() == 1 || (footprint_.shape.uses_tma && cluster.shares_a());
   }
 
   bool is_meant_for(const Work& work) const override {

@@ -23,13 +23,13 @@ int handed_bytes(const Footprint& kernel) {
 }  // namespace
 
 TileSpecs::TileSpecs(const Tile& tile, const Shape& shape, const Variant& variant)
-    : stage(tile, variant), accumulator(sums_of(tile, shape)) {
+    : stage(tile, variant, shape.uses_tma), accumulator(sums_of(tile, shape)) {
   if (shape.family.uses_wgmma && tile.m > 32 && variant.out.element.bits == 16)
     chunk = transposed_chunk(tile.m, variant.out.dtype(), /*most_rows=*/32);
 }
 
 Footprint::Footprint(const Tile& of, Variant kind, const Target& target)
-    : tile(of), variant(std::move(kind)), uses_tma(target.is_hopper()) {
+    : tile(of), variant(std::move(kind)), shape(tile, variant, target) {
   const TileSpecs specs(tile, shape, variant);
   stages = out_buffers = round_up(handed + handed_bytes(*this), kAlignment);
   if (specs.chunk) {
@@ -50,7 +50,7 @@ Footprint::Footprint(const Tile& of, Variant kind, const Target& target)
                      (variant.formula.empty() ? 0 : 8);
   // A routed kernel follows one that takes whole SMs, and two of its blocks would crowd onto each
   // of the first that fall free.
-  if (uses_tma && !shape.family.uses_wgmma && !variant.is_routed() && half >= 4 &&
+  if (shape.uses_tma && !shape.family.uses_wgmma && !variant.is_routed() && half >= 4 &&
       registers >= needed)
     stages_in_half = half;
 }

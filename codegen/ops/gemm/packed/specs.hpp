@@ -29,8 +29,7 @@ struct Footprint {
 
   Tile tile;
   Variant variant;
-  bool uses_tma;  ///< Or else cp.async.
-  Shape shape{tile, variant};
+  Shape shape;
   Packing packing = variant.packing();
   std::optional<TmaBox> out_box;
 

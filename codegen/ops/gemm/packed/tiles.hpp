@@ -19,15 +19,17 @@ struct Family {
 
 /// What a tile's name implies for a variant.
 struct Shape {
-  Shape(const Tile& tile, const Variant& variant);
+  Shape(const Tile& tile, const Variant& variant, const Target& target);
 
   Family family;
+  bool uses_tma;  ///< Or else cp.async.
   int depth;      ///< The blocks of K that a stage holds for each way.
   int panels;     ///< Of each matrix.
   int slabs;      ///< The panels of each matrix that one warp takes.
   int rounds;     ///< The parts of K that each way sums, one after another.
   int consumers;  ///< Warps.
   int sums;       ///< The registers that a thread's sums take.
+  int producers;  ///< Warps. See templates/gemm/packed/copies.cuh.
 
   /// Whether the producers are a whole warpgroup, which hands most of its registers to the
   /// consumers.
@@ -35,7 +37,7 @@ struct Shape {
   int producer_registers = 0;
   int consumer_registers = 0;  ///< The most that each consumer can have.
 
-  int threads() const { return 32 * (consumers + (lends_registers ? 4 : 1)); }
+  int threads() const { return 32 * (consumers + (lends_registers ? 4 : producers)); }
 };
 
 /// Those whose sums fit in registers. They may still be too large for shared memory.
