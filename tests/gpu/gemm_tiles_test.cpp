@@ -79,7 +79,8 @@ TEST_F(GemmTiles, HeldChunksAreSentHoweverFewStagesFollow) {
     for (int stages = 1; stages <= 5; ++stages) {
       const Gemm problem = {.n = 600, .k = stages * kernel->tile().k};
       const GemmCase c(problem, 300);
-      run(problem, kernel->tile(), {1, 2}, c.args(), {.sm_budget = 2});
+      const Cluster pair = kernel->allows({1, 2}) ? Cluster{1, 2} : Cluster{2, 1};
+      run(problem, kernel->tile(), pair, c.args(), {.sm_budget = 2});
       EXPECT_TRUE(c.is_right()) << name_of(kernel->tile()) << ", " << stages << " stages";
     }
   }

@@ -13,37 +13,39 @@ class HeldEpilogue : public StagedEpilogue {
 
   // Call `flush` first, so that no chunk of the previous tile is still held.
   TJ_DEVICE void store(OutputTile tile, const f32 (&accumulator)[Accumulator::slots]) {
-    round_pairs(held_, accumulator + kFirstHeld);
+#pragma unroll
+    for (int i = 0; i < kHeld; ++i)
+      round_pairs(held_[i], accumulator + first_slot_of(kOutBuffers + i));
     tile_ = tile;
-    next_slot_ = kFirstHeld;
-    StagedEpilogue::store<kFirstHeld>(tile, accumulator);
+    next_ = kOutBuffers;
+    StagedEpilogue::store<kOutBuffers>(tile, accumulator);
   }
 
   // TMA takes about two steps to empty a buffer, so a chunk is sent after every second step.
   TJ_DEVICE void after_step(int step) {
-    if (next_slot_ < Accumulator::slots && step % 2 == 1) send_next();
+    if (next_ < kChunks && step % 2 == 1) send_next();
   }
 
   TJ_DEVICE void flush() {
 #pragma unroll 1
-    while (next_slot_ < Accumulator::slots) send_next();
+    while (next_ < kChunks) send_next();
   }
 
  private:
-  static constexpr int kFirstHeld = kOutBuffers * kSlotsInChunk;
-  static constexpr int kHeldWords = (Accumulator::slots - kFirstHeld) / 2;
+  static constexpr int kHeld = kChunks - kOutBuffers;
+  static constexpr int kWords = kSlotsInChunk / 2;
 
   TJ_DEVICE void send_next() {
     const u32 buffer = take_buffer();
-    put_chunk(held_, buffer);
-    send(buffer, chunk_of(tile_, next_slot_));
-    next_slot_ += kSlotsInChunk;
+    put_chunk(held_[0], buffer);
+    send(buffer, chunk_of(tile_, next_++));
     // Registers cannot be indexed at run time, so the remaining chunks are shifted to the front.
 #pragma unroll
-    for (int i = kSlotsInChunk / 2; i < kHeldWords; ++i) held_[i - kSlotsInChunk / 2] = held_[i];
+    for (int i = kWords; i < kHeld * kWords; ++i)
+      held_[i / kWords - 1][i % kWords] = held_[i / kWords][i % kWords];
   }
 
-  u32 held_[kHeldWords];
+  u32 held_[kHeld][kWords];
   OutputTile tile_;
-  int next_slot_ = Accumulator::slots;
+  int next_ = kChunks;
 };

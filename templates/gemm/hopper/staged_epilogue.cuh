@@ -5,24 +5,35 @@
 // MMAs.
 //
 // Generated above: the shared tile TileOut, which holds one chunk; `stage_chunk`; kIsGrouped,
-// kOutBuffers and SharedLayout.
+// kOutBuffers, kSlabs and SharedLayout.
 
 #include "gemm/output_tile.cuh"
 #include "tile/run.cuh"
 #include "tile/tma_tile.cuh"
+
+constexpr int kSlotsInChunk = TileOut::rows * TileOut::columns / 32;
+constexpr int kChunksInSlab = (Accumulator::slots / kSlabs + kSlotsInChunk - 1) / kSlotsInChunk;
+constexpr int kChunks = kSlabs * kChunksInSlab;
+
+// A slab's last chunk ends with the slab, and so may overlap the one before it.
+TJ_DEVICE int first_slot_of(int chunk) {
+  constexpr int kInSlab = Accumulator::slots / kSlabs;
+  const int slot = chunk % kChunksInSlab * kSlotsInChunk;
+  return chunk / kChunksInSlab * kInSlab + min(slot, kInSlab - kSlotsInChunk);
+}
 
 class StagedEpilogue {
  public:
   TJ_DEVICE StagedEpilogue(const Params& p, const TensorMap& out_map)
       : p_(p), map_(out_map), warp_(warp_index()) {}
 
-  template <int Slots = Accumulator::slots>
+  template <int Chunks = kChunks>
   TJ_DEVICE void store(OutputTile tile, const f32 (&accumulator)[Accumulator::slots]) {
 #pragma unroll
-    for (int slot = 0; slot < Slots; slot += kSlotsInChunk) {
-      const OutputTile chunk = chunk_of(tile, slot);
+    for (int i = 0; i < Chunks; ++i) {
+      const OutputTile chunk = chunk_of(tile, i);
       const u32 buffer = take_buffer();
-      stage_chunk(p_, chunk, accumulator + slot, buffer);
+      stage_chunk(p_, chunk, accumulator + first_slot_of(i), buffer);
       send(buffer, chunk);
     }
   }
@@ -34,9 +45,8 @@ class StagedEpilogue {
   TJ_DEVICE void finish() const { wait_for_tma_stores<0>(); }
 
  protected:
-  static constexpr int kSlotsInChunk = TileOut::rows * TileOut::columns / 32;
-
-  TJ_DEVICE OutputTile chunk_of(OutputTile tile, int slot) const {
+  TJ_DEVICE OutputTile chunk_of(OutputTile tile, int chunk) const {
+    const int slot = first_slot_of(chunk);
     tile.m += Accumulator::row(32 * warp_, slot);
     tile.n += Accumulator::column(32 * warp_, slot);
     return tile;

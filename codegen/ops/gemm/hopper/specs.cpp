@@ -81,7 +81,8 @@ Footprint::Footprint(const Tile& of, const Variant& kind, const Target& target)
   b_box = tma_box(specs.stage.b);
   if (specs.chunk) {
     out_box = tma_box(specs.chunk->tile);
-    chunks = static_cast<int>(specs.accumulator.slots() / specs.chunk->registers.slots());
+    chunks = specs.slabs * static_cast<int>(ceil_div(specs.accumulator.slots() / specs.slabs,
+                                                     specs.chunk->registers.slots()));
   }
   if (specs.stage.b_scales) starts.columns = scale_run = specs.stage.b_scales->run;
   if (variant.out.is_scaled()) starts.columns = variant.out.block.columns;

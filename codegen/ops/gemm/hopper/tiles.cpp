@@ -66,9 +66,19 @@ std::vector<Tile> tiles_for(const Variant& variant) {
   }
   for (const int m : {48, 80, 96, 112, 208, 224, 240}) add(kMidM, m, {64, 128});
   for (const int m : {144, 160, 176, 192}) add(kMidM, m, {64, 128, 256});
+  // These fit the SMs more closely when M is in the hundreds.
+  if (variant.matrices == 1 && !variant.is_routed()) {
+    for (const int m : {88, 104, 120, 136, 152}) add(kMidM, m, {128});
+    for (const int m : {80, 96, 104, 168}) add(kMidM, m, {256});
+  }
   add(kLargeM, 64, {16, 32, 48, 64, 80, 96, 112, 128, 144, 160, 176, 192, 208, 224, 240, 256});
   add(kLargeM, 128, {32, 48, 64, 80, 96, 112, 128, 144, 160, 176, 192, 208, 224, 240, 256});
   add(kLargeM, 256, {96, 128, 160, 176, 192});
+  // Its wgmmas are so short that it gains from two partial sums at once, unless each has scales.
+  if (const Tile deep = {kLargeM, 128, 64, 2 * kPartialSumDepth};
+      sums_in_parts(variant) && variant.matrices == 1 && !variant.b.has_block_scales() &&
+      suits(deep, variant))
+    tiles.push_back(deep);
   return tiles;
 }
 

@@ -1,7 +1,6 @@
 #include "codegen/ops/gemm/pipeline/tma.hpp"
 
-#include <numeric>
-
+#include "codegen/base/arithmetic.hpp"
 #include "codegen/emit/tiles.hpp"
 #include "codegen/layout/map_type.hpp"
 
@@ -10,8 +9,12 @@ namespace {
 
 constexpr int kWarpLines = 16;
 
-Distribution first_slots(int width, int length) {
-  return wgmma_accumulator(width).slice({0, 0}, {-1, length}).distribution;
+/// The first of these lengths whose chunks cover the extent with little overlap.
+int chunk_length(int extent, std::initializer_list<int> lengths, int longest) {
+  for (const int length : lengths) {
+    if (length <= longest && round_up(extent, length) - extent <= extent / 8) return length;
+  }
+  return 16;
 }
 
 }  // namespace
@@ -54,16 +57,14 @@ void launch_with_maps(const Variant& variant, llvm::function_ref<TensorMapSpec(S
 }
 
 OutputChunk upright_chunk(int columns, DType dtype, int bytes) {
-  const int length = std::gcd(columns, bytes / size_of(dtype));
-  return {SharedTile::swizzled(dtype, {kWarpLines, length}), first_slots(columns, length),
-          Major::row};
+  const int length = chunk_length(columns, {128, 64, 32}, bytes / size_of(dtype));
+  return {SharedTile::swizzled(dtype, {kWarpLines, length}), wgmma_accumulator(length), Major::row};
 }
 
 OutputChunk transposed_chunk(int rows, DType dtype, int most_rows) {
   // A swizzled tile is a power of two wide, but may have any number of lines.
-  const int length =
-      rows % 48 == 0 && rows % 64 != 0 && most_rows >= 48 ? 48 : std::gcd(rows, most_rows);
-  return {SharedTile::swizzled(dtype, {length, kWarpLines}), transposed(first_slots(rows, length)),
+  const int length = chunk_length(rows, {64, 48, 32}, most_rows);
+  return {SharedTile::swizzled(dtype, {length, kWarpLines}), transposed(wgmma_accumulator(length)),
           Major::column};
 }
 
