@@ -56,14 +56,14 @@ def _stays_uncompiled(stock: Callable[..., bool], config: Any) -> bool:
 
     Ours do that inside their operator. But a graph for each of several sizes could differ in bits.
     """
-    from tilejit.vllm._model import why_nothing_is_taken
+    from tilejit.vllm._model import is_hopper, why_nothing_is_taken
 
     if not stock(config):
         return False
     sizes = config.compilation_config.compile_sizes
     ends = config.compilation_config.compile_ranges_endpoints or ()
     has_ranges = any(end < config.scheduler_config.max_num_batched_tokens for end in ends)
-    return bool(sizes or has_ranges or why_nothing_is_taken(config))
+    return bool(sizes or has_ranges or why_nothing_is_taken(config) or not is_hopper())
 
 
 def _configure_passes(stock: Callable[..., None], manager: Any, config: Any) -> None:

@@ -42,10 +42,15 @@ _NARROW = 256
 """Up to this N a GEMM has too few tiles, and cuBLAS makes up for that by splitting K."""
 
 
+def is_hopper() -> bool:
+    """Elsewhere, only the kernels for packed weights are known to be faster than vLLM's."""
+    return bool(current_platform.is_device_capability(90))
+
+
 def why_nothing_is_taken(config: Any) -> str | None:
     """A reason that holds for every layer, or None."""
-    if not (current_platform.is_cuda() and current_platform.is_device_capability(90)):
-        return "tilejit's fast kernels are for Hopper"
+    if not (current_platform.is_cuda() and current_platform.has_device_capability(80)):
+        return "tilejit needs an NVIDIA GPU of sm_80 or newer"
     offload = config.offload_config
     if offload.uva.cpu_offload_gb > 0 or offload.prefetch.offload_group_size > 0:
         return "weights are offloaded"
@@ -114,6 +119,10 @@ def _choose(
                 raise LeftToVllm(for_all)
             if layer not in language and not isinstance(layer, ParallelLMHead):
                 raise LeftToVllm("it is outside the language model")
+            if not is_hopper() and not (
+                isinstance(layer, linear.LinearBase) and format_of(layer).packed
+            ):
+                raise LeftToVllm("on this GPU, only linear layers with packed weights gain")
             if isinstance(layer, RoutedExperts):
                 if has_own_kernels:
                     raise LeftToVllm("the model has kernels of its own")
@@ -134,7 +143,7 @@ def _choose_others(
     model: Any, model_config: Any, config: Any, left: dict[str, str]
 ) -> dict[Any, Any]:
     """How each attention, rotary embedding and norm that is taken will be computed."""
-    if why_nothing_is_taken(config) or _has_own_kernels(model):
+    if why_nothing_is_taken(config) or not is_hopper() or _has_own_kernels(model):
         return {}
     language = set(_language_model(model).modules())
     modules = {name: module for name, module in model.named_modules() if module in language}

@@ -105,13 +105,15 @@ def test_a_method_that_is_not_known_is_left(tmp_path, monkeypatch):
     }
 
 
-def test_other_gpus_are_left(tmp_path, monkeypatch):
+@pytest.mark.parametrize(("format", "taken"), [("bf16", set()), ("ct-int4", {"int4_g32"})])
+def test_other_gpus_give_up_only_packed_linear_layers(tmp_path, monkeypatch, format, taken):
     ampere = classmethod(lambda cls, device_id=0: DeviceCapability(8, 0))
     monkeypatch.setattr(type(current_platform), "get_device_capability", ampere)
-    load(checkpoints.llama(tmp_path, FORMATS["bf16"]))
+    load(checkpoints.llama(tmp_path, FORMATS[format]))
     report = tilejit.vllm.report()
-    assert (report.taken, report.compiled) == ({}, 0)
-    assert set(report.left.values()) == {"tilejit's fast kernels are for Hopper"}
+    assert (set(report.taken.values()), report.others) == (taken, {})
+    assert set(report.left.values()) == {"on this GPU, only linear layers with packed weights gain"}
+    assert not (taken and any(name.endswith("_proj") for name in report.left))
 
 
 def test_offloaded_weights_are_left(tmp_path):
