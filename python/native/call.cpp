@@ -92,15 +92,25 @@ EpilogueOperand::Kind fit(Operand& operand, const Tensor& out) {
 /// Python's `PackedWeights` describe themselves with such a word: "packed=FORMAT DTYPE N K".
 bool is_of_packed_weights(std::string_view word) { return word.starts_with("packed="); }
 
-/// The problem is that of the plain weights that they stand for, with their format.
-Gemm infer_packed_problem(GemmArgs args, llvm::StringRef word) {
-  llvm::SmallVector<llvm::StringRef, 4> fields;
-  word.split('=').second.split(fields, ' ');
+struct PackedWord {
+  explicit PackedWord(llvm::StringRef word) {
+    llvm::SmallVector<llvm::StringRef, 4> fields;
+    word.split('=').second.split(fields, ' ');
+    if (fields.size() != 4 || fields[2].getAsInteger(10, n) || fields[3].getAsInteger(10, k))
+      refuse("gemm: {} does not describe packed weights", quote(word));
+    format = fields[0];
+    dtype = parse_dtype(fields[1]);
+  }
+
+  llvm::StringRef format;
+  DType dtype = DType::bf16;
   int64_t n = 0;
   int64_t k = 0;
-  if (fields.size() != 4 || fields[2].getAsInteger(10, n) || fields[3].getAsInteger(10, k))
-    refuse("gemm: {} does not describe packed weights", quote(word));
-  const DType dtype = parse_dtype(fields[1]);
+};
+
+/// The problem is that of the plain weights that they stand for, with their format.
+Gemm infer_packed_problem(GemmArgs args, const PackedWord& weights) {
+  const auto& [format, dtype, n, k] = weights;
   if (args.a.dtype() != dtype) {
     refuse("gemm: a is {}, but b was packed for {}; give that dtype to pack",
            name_of(args.a.dtype()), name_of(dtype));
@@ -110,7 +120,7 @@ Gemm infer_packed_problem(GemmArgs args, llvm::StringRef word) {
   if (problem.k != k)
     refuse("gemm: a has a K of {}, but b was packed with one of {}", problem.k, k);
   problem.b_major = Major::row;
-  problem.b_format = fields[0];
+  problem.b_format = format;
   return problem;
 }
 
@@ -130,19 +140,27 @@ void read_word(const std::string& word, Gemm& problem, GemmArgs& args) {
 }  // namespace
 
 Call::Call(const nb::dict& operands, const nb::tuple& outputs, std::optional<uintptr_t> stream) {
+  struct Given {
+    nb::handle key;
+    nb::handle value;
+    std::optional<Framework> framework;  ///< None for a number.
+  };
+  llvm::SmallVector<Given, 8> all;
   Framework leader = Framework::other;
-  std::string_view first;
+  nb::handle first;
   for (const auto [key, given] : operands) {
+    if (given.is_none()) continue;
     const nb::handle value = unwrapped(given);
-    if (value.is_none()) continue;
     const Framework framework = framework_of(value);
+    all.push_back({key, given, std::nullopt});
     if (is_number(value, framework)) continue;
+    all.back().framework = framework;
     const auto name = nb::cast<std::string_view>(key);
     const int device = device_of(name, value, framework);
-    if (!device_) std::tie(device_, first) = std::pair{device, name};
+    if (!device_) std::tie(device_, first, first_tensor_) = std::tuple{device, key, value};
     if (device != device_) {
       refuse("{} is on cuda:{} and {} is on cuda:{}, but a call's tensors must be on one device",
-             first, device_.value_or(0), name, device);
+             nb::cast<std::string_view>(first), device_.value_or(0), name, device);
     }
     leader = std::min(leader, framework);
     must_finish_ = must_finish_ || framework == Framework::immutable;
@@ -151,21 +169,19 @@ Call::Call(const nb::dict& operands, const nb::tuple& outputs, std::optional<uin
   is_in_torch_stream_ = !stream && leader == Framework::torch;
   if (stream && leader == Framework::torch)
     torch_stream_ = current_stream(leader, device_.value_or(0));
-  for (const auto [key, value] : operands) {
-    if (value.is_none()) continue;
+  for (const auto& [key, value, framework] : all) {
     owners_.push_back(nb::borrow(key));
-    add(nb::cast<std::string_view>(key), value, PySequence_Contains(outputs.ptr(), key.ptr()) == 1);
+    const auto name = nb::cast<std::string_view>(key);
+    if (framework) {
+      add(name, value, *framework, PySequence_Contains(outputs.ptr(), key.ptr()) == 1);
+    } else {
+      operands_.push_back({name, scalar_of(name, unwrapped(value))});
+    }
   }
 }
 
-void Call::add(std::string_view name, nb::handle value, bool is_output) {
-  const nb::handle inner = unwrapped(value);
-  const Framework framework = framework_of(inner);
-  if (is_number(inner, framework)) {
-    operands_.push_back({name, scalar_of(name, inner)});
-    return;
-  }
-  auto [view, owner] = borrow(name, inner, framework, stream_, is_output);
+void Call::add(std::string_view name, nb::handle value, Framework framework, bool is_output) {
+  auto [view, owner] = borrow(name, unwrapped(value), framework, stream_, is_output);
   operands_.push_back({name, is_view(value) ? reinterpreted(name, view, value[1]) : view});
   owners_.push_back(std::move(owner));
 }
@@ -180,7 +196,7 @@ template <class Args>
 bool Call::add_workspace(const Plan<Args>& plan, const Args& args) {
   if (!is_in_torch_stream_ || has("workspace")) return false;
   const int64_t bytes = plan.workspace_bytes(args);
-  if (bytes > 0) add("workspace", torch_bytes(bytes, device_.value_or(0)), true);
+  if (bytes > 0) add("workspace", torch_bytes(bytes, device_.value_or(0)), Framework::torch, true);
   return bytes > 0;
 }
 
@@ -199,10 +215,26 @@ void Call::run(const Plan<Operands>& plan, const LaunchOptions& options) {
   launch(plan, operands(), options);
 }
 
+void Call::make_product(GemmArgs& args, int64_t n) {
+  const Tensor& a = args.a;
+  llvm::SmallVector<int64_t, kMaxRank> shape(a.extents().begin(), a.extents().end());
+  int64_t rows = 1;
+  for (const int64_t extent : llvm::ArrayRef<int64_t>(shape).drop_back()) rows *= extent;
+  shape.back() = n;
+  void* data = nullptr;
+  std::tie(product_, data) = torch_empty_like(first_tensor_, shape);
+  args.out = Tensor(data, a.dtype(), {rows, n});
+  if (a.rank() != 2) args.a = Tensor(a.data(), a.dtype(), {rows, extent_at(a, 0)});
+}
+
 void Call::gemm(const Runtime& runtime, const std::string& epilogue,
                 const std::vector<std::string>& words, const LaunchOptions& options) {
   const tilejit::Call call = {"gemm", operands()};
-  GemmArgs args = {call.tensor("a"), call.tensor("b"), call.tensor("out")};
+  GemmArgs args = {call.tensor("a"), call.tensor("b")};
+  const auto packed = std::ranges::find_if(words, is_of_packed_weights);
+  const auto weights = packed == words.end() ? std::nullopt : std::optional(PackedWord(*packed));
+  const bool is_linear = llvm::is_contained(words, "linear");
+  if (!is_linear) args.out = call.tensor("out");
   llvm::SmallVector<Operand, 8> of_epilogue;
   for (const Operand& operand : call.operands) {
     const auto field =
@@ -215,12 +247,15 @@ void Call::gemm(const Runtime& runtime, const std::string& epilogue,
       of_epilogue.push_back(operand);
     }
   }
-  const auto packed = std::ranges::find_if(words, is_of_packed_weights);
-  Gemm problem =
-      packed == words.end() ? gemm::infer_problem(args) : infer_packed_problem(args, *packed);
+  if (is_linear) {
+    if (args.a.rank() == 0 || args.b.rank() != (weights ? 1 : 2))
+      refuse("linear: the input must have a dimension, and the weight two");
+    make_product(args, weights ? weights->n : extent_at(args.b, 1));
+  }
+  Gemm problem = weights ? infer_packed_problem(args, *weights) : gemm::infer_problem(args);
   problem.epilogue = epilogue;
   for (const std::string& word : words) {
-    if (!is_of_packed_weights(word)) read_word(word, problem, args);
+    if (word != "linear" && !is_of_packed_weights(word)) read_word(word, problem, args);
   }
   for (Operand& operand : of_epilogue) {
     EpilogueOperand stated = {std::string(operand.name), fit(operand, args.out)};

@@ -29,8 +29,15 @@ class Call {
   void gemm(const Runtime& runtime, const std::string& epilogue,
             const std::vector<std::string>& words, const LaunchOptions& options);
 
+  /// The output of a GEMM that had the word "linear".
+  nb::object product() const { return product_; }
+
  private:
-  void add(std::string_view name, nb::handle value, bool is_output);
+  /// Gives the call an output like `a`, its first tensor, with `n` columns. Both become matrices,
+  /// so `a` must be contiguous unless it is one.
+  void make_product(GemmArgs& args, int64_t n);
+
+  void add(std::string_view name, nb::handle value, Framework framework, bool is_output);
 
   /// Adds a workspace from PyTorch's allocator, which could not reuse memory of the stream's pool.
   /// Returns whether it did.
@@ -42,6 +49,8 @@ class Call {
 
   llvm::SmallVector<Operand, 8> operands_;
   llvm::SmallVector<nb::object, 16> owners_;
+  nb::handle first_tensor_;
+  nb::object product_ = nb::none();
   std::optional<int> device_;
   Stream stream_ = nullptr;
   bool is_in_torch_stream_ = false;

@@ -38,6 +38,7 @@ struct Torch {
   nb::str shape = interned("shape");
   nb::str stride = interned("stride");
   nb::str is_neg = interned("is_neg");
+  nb::str new_empty = interned("new_empty");
   nb::str core = interned("_C");
   nb::str raw_stream = interned("_cuda_getCurrentRawStream");
 };
@@ -151,7 +152,9 @@ bool is_immutable(nb::handle tensor) {
 }  // namespace
 
 Framework framework_of(nb::handle tensor) {
-  if (const Torch* names = torch(); names != nullptr && nb::isinstance(tensor, names->tensor_type))
+  if (const Torch* names = torch();
+      names != nullptr &&
+      PyObject_TypeCheck(tensor.ptr(), reinterpret_cast<PyTypeObject*>(names->tensor_type.ptr())))
     return Framework::torch;
   const nb::handle cupy = imported("cupy");
   if (cupy && nb::isinstance(tensor, cupy.attr("ndarray"))) return Framework::cupy;
@@ -200,6 +203,16 @@ Borrowed borrow(std::string_view name, nb::handle tensor, Framework framework, S
     return framework == Framework::torch ? Borrowed{torch_view(tensor), nb::borrow(tensor)}
                                          : dlpack_view(tensor, stream, is_output);
   });
+}
+
+std::pair<nb::object, void*> torch_empty_like(nb::handle tensor, llvm::ArrayRef<int64_t> shape) {
+  // PyTorch reads separate extents faster than a tuple of them.
+  const auto extents = nb::steal<nb::tuple>(PyTuple_New(std::ssize(shape)));
+  for (Py_ssize_t i = 0; i < std::ssize(shape); ++i)
+    PyTuple_SetItem(extents.ptr(), i, PyLong_FromLongLong(shape[i]));
+  nb::object made = call_python(tensor.attr(torch()->new_empty), extents);
+  const auto address = nb::cast<uintptr_t>(made.attr(torch()->data_ptr)());
+  return {std::move(made), std::bit_cast<void*>(address)};
 }
 
 nb::object torch_bytes(int64_t count, int device) {

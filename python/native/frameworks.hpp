@@ -5,6 +5,7 @@
 
 #include <string_view>
 
+#include <llvm/ADT/ArrayRef.h>
 #include <nanobind/nanobind.h>
 
 #include "tilejit/launch.hpp"
@@ -37,5 +38,8 @@ Borrowed borrow(std::string_view name, nb::handle tensor, Framework framework, S
 
 /// Bytes from PyTorch's allocator, for use in its current stream.
 nb::object torch_bytes(int64_t count, int device);
+
+/// A new contiguous tensor with the dtype and device of one of PyTorch's, and its address.
+std::pair<nb::object, void*> torch_empty_like(nb::handle tensor, llvm::ArrayRef<int64_t> shape);
 
 }  // namespace tilejit::python

@@ -146,6 +146,7 @@ void bind_calls(nb::module_& module) {
       .def(nb::init<const nb::dict&, const nb::tuple&, std::optional<uintptr_t>>(),
            nb::arg("operands"), nb::arg("outputs"), nb::arg("stream").none())
       .def("has", &Call::has)
+      .def_prop_ro("product", &Call::product)
       .def("dtype", [](const Call& call, std::string_view op,
                        std::string_view name) { return name_of(call.tensor(op, name).dtype()); })
       .def("shape",

@@ -1,6 +1,6 @@
 from collections.abc import Callable, Sequence
 from os import PathLike
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 _Path: TypeAlias = str | PathLike[str]
 
@@ -46,6 +46,8 @@ class Call:
     def __init__(
         self, operands: dict[str, object], outputs: tuple[str, ...], stream: int | None
     ) -> None: ...
+    @property
+    def product(self) -> Any: ...
     def has(self, name: str, /) -> bool: ...
     def dtype(self, op: str, name: str, /) -> str: ...
     def shape(self, op: str, name: str, /) -> list[int]: ...

@@ -1,5 +1,6 @@
 """Linear layers as functions that return their outputs."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -16,6 +17,9 @@ from tilejit.torch._activations import FUNCTIONS, Activation
 from tilejit.torch._checks import check_one_device
 from tilejit.torch._gradients import keep_for_linear, linear_gradients
 
+_MOST_DIMENSIONS = 8
+"""Of a tensor that the extension takes."""
+
 
 class Matrix(NamedTuple):
     """An [N, K] weight and its bias, or else the buffer of the weights that `packed` describes."""
@@ -25,15 +29,16 @@ class Matrix(NamedTuple):
     packed: str = ""
 
 
-def _shape_of_output(x: Tensor, weight: Tensor, packed: str) -> tuple[int, ...]:
-    given = x.shape
+def _shape_of_output(x: Tensor, weight: Tensor, packed: str) -> list[int]:
+    given = [*x.shape]
     shape: Sequence[int] = (*weight.shape[:-1], *extents_in(packed)) if packed else weight.shape
     if not given or len(shape) != 2 or given[-1] != shape[1]:
         raise Error(
-            f"linear: input is {list(given)} and weight is {list(shape)}, "
+            f"linear: input is {given} and weight is {list(shape)}, "
             "but they must be [..., K] and [N, K]"
         )
-    return (*given[:-1], shape[0])
+    given[-1] = shape[0]
+    return given
 
 
 def epilogue_of(activation: str, bias: Tensor | None, up_bias: Tensor | None) -> str:
@@ -56,28 +61,33 @@ def _multiply(
 ) -> Tensor:
     """If the weights are the buffers of `PackedWeights`, `packed` is the word that describes them.
 
-    A small model waits for the host, and each of PyTorch's views costs a tenth of a launch.
+    A small model waits for the host, and each of PyTorch's views costs a tenth of a launch. So the
+    word "linear" has the extension see a contiguous input as a matrix, and make the output.
     """
-    shape = _shape_of_output(x, weight, packed)
-    out = x.new_empty(shape)
-    if 0 in shape:
-        return out
-    a, product = x, out
-    # One sequence goes as it is, as a batch of one matrix.
-    if len(shape) != 2 and not (len(shape) == 3 and shape[0] == 1):
-        product = out.view(-1, shape[-1])
-        a = x.reshape(product.shape[0], x.shape[-1])
-    if a.stride()[-1] != 1:
-        a = a.contiguous()
-    operands: dict[str, object] = {"a": a, "b": weight, "out": product}
+    operands: dict[str, object] = {"a": x, "b": weight}
+    shape = None
+    if not x.is_contiguous() or x.ndim > _MOST_DIMENSIONS or x.numel() == 0:
+        shape = _shape_of_output(x, weight, packed)
+        if 0 in shape:
+            return x.new_empty(shape)
+        a = x.reshape(math.prod(shape[:-1]), x.shape[-1])
+        operands["a"] = a if a.stride()[-1] == 1 else a.contiguous()
     if up_weight is not None:
         operands.update(b_up=up_weight, gate_bias=bias, up_bias=up_bias)
     elif bias is not None:
-        operands["bias"] = bias if bias.ndim <= 1 else bias.expand(shape).reshape(-1, shape[-1])
+        if bias.ndim > 1:
+            bias = bias.expand(_shape_of_output(x, weight, packed)).flatten(0, -2)
+        operands["bias"] = bias
     epilogue = epilogue_of(activation, bias, up_bias)
-    words = ("gemm", epilogue, packed) if packed else ("gemm", epilogue)
-    DEFAULT._launch(words, Call(operands, (), None), (0, True, constant_weights))
-    return out
+    words = ("gemm", epilogue, "linear", packed) if packed else ("gemm", epilogue, "linear")
+    try:
+        call = Call(operands, (), None)
+        DEFAULT._launch(words, call, (0, True, constant_weights))
+    except Error:
+        _shape_of_output(x, weight, packed)  # Its refusal is in the caller's terms.
+        raise
+    out: Tensor = call.product
+    return out if shape is None else out.view(shape)
 
 
 _operator = torch.library.custom_op(

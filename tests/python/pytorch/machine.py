@@ -87,7 +87,7 @@ def computing(launch):
     def launch_and_compute(self, words, call, choices):
         launch(self, words, call, choices)
         op, problem, *_ = *getattr(self, "_words", words), ""
-        compute(op, problem, call.values)
+        compute(op, problem, {"out": call.product} | call.values)
 
     return launch_and_compute
 

@@ -178,6 +178,9 @@ def computing(launch):
         finally:
             torch.empty = empty
         problem = problem_of(launcher, words, call)
+        if call.product is not None:
+            a, out = call.operands["a"], call.product.data
+            call.operands |= {"a": a.reshape(-1, a.shape[-1]), "out": out.view(-1, out.shape[-1])}
         (globals() | vars(layer_references))[problem["op"]](problem, **call.operands)
 
     return launch_and_compute
