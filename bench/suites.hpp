@@ -27,6 +27,8 @@ Json decode_suite(const Settings& settings);
 Json mid_suite(const Settings& settings);
 Json large_suite(const Settings& settings);
 Json wide_suite(const Settings& settings);
+Json middle_suite(const Settings& settings);
+Json sustained_suite(const Settings& settings);
 Json fp8_decode_suite(const Settings& settings);
 Json fp8_mid_suite(const Settings& settings);
 Json fp8_large_suite(const Settings& settings);

@@ -60,17 +60,27 @@ std::vector<Layer> every_layer() {
   return layers;
 }
 
-std::vector<SizedGemm> draw_from(const std::vector<Layer>& layers, unsigned seed) {
+/// M is log-uniform.
+std::vector<SizedGemm> draw_from(const std::vector<Layer>& layers, Range tokens, unsigned seed) {
   constexpr int kDraws = 60;
   // The standard fixes this generator's numbers, but not those of its distributions.
   std::mt19937 random(seed);
   std::vector<SizedGemm> gemms;
   for (int i = 0; i < kDraws; ++i) {
     const auto [n, k] = layers[random() % layers.size()];
-    const int64_t m = std::llround(std::pow(8192, double(random()) / std::mt19937::max()));
+    const double share = double(random()) / std::mt19937::max();
+    const auto fewest = double(tokens.first);
+    const int64_t m = std::llround(fewest * std::pow(double(tokens.last) / fewest, share));
     gemms.push_back({{.n = n, .k = k}, m});
   }
   return gemms;
+}
+
+Json report_of(const Json& rows, const Settings& settings) {
+  return {{"seed", settings.seed},
+          {"shapes", rows},
+          {"speed_against_cublaslt", speed_against("cublaslt", rows)},
+          {"speed_against_tuned", speed_against("tuned", rows)}};
 }
 
 }  // namespace
@@ -81,7 +91,7 @@ Json int4_wide_suite(const Settings& settings) {
   std::erase_if(layers, [](const Layer& layer) {
     return layer.k % 128 != 0 || layer.n < 512 || layer.n > 60000;
   });
-  std::vector<SizedGemm> gemms = draw_from(layers, settings.seed);
+  std::vector<SizedGemm> gemms = draw_from(layers, {1, 8192}, settings.seed);
   for (SizedGemm& gemm : gemms) gemm.problem.b_format = "int4_g128";
   const Json rows = run_contests(gemms, {}, settings);
   return {{"seed", settings.seed},
@@ -89,14 +99,18 @@ Json int4_wide_suite(const Settings& settings) {
           {"speed_against_tuned", speed_against("tuned", rows)}};
 }
 
+Json middle_suite(const Settings& settings) {
+  std::vector<Layer> layers = every_layer();
+  std::erase_if(layers, [](const Layer& layer) { return layer.n < 1024 || layer.n > 12800; });
+  const Json rows =
+      run_contests(draw_from(layers, {200, 1500}, settings.seed), {add_cublaslt}, settings);
+  return report_of(rows, settings);
+}
+
 Json wide_suite(const Settings& settings) {
-  std::vector<SizedGemm> gemms = draw_from(every_layer(), settings.seed);
+  std::vector<SizedGemm> gemms = draw_from(every_layer(), {1, 8192}, settings.seed);
   for (SizedGemm& gemm : gemms) gemm.problem.split_k = gemm.problem.n < 1024;
-  const Json rows = run_contests(gemms, {add_cublaslt}, settings);
-  return {{"seed", settings.seed},
-          {"shapes", rows},
-          {"speed_against_cublaslt", speed_against("cublaslt", rows)},
-          {"speed_against_tuned", speed_against("tuned", rows)}};
+  return report_of(run_contests(gemms, {add_cublaslt}, settings), settings);
 }
 
 }  // namespace tilejit::bench
