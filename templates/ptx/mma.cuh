@@ -44,9 +44,3 @@ TJ_DEVICE void ldmatrix_pair(u32* to, u32 line) {
                : "r"(line)
                : "memory");
 }
-
-// An 8×8 matrix of 16-bit elements, of which each lane has two, as `ldmatrix` gives them.
-TJ_DEVICE u32 transposed_matrix(u32 pair) {
-  asm volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(pair));
-  return pair;
-}

@@ -19,6 +19,6 @@ class DirectEpilogue {
   TJ_DEVICE void flush() const {}
   TJ_DEVICE void finish() const {}
 
- protected:
+ private:
   const Params& p_;
 };

@@ -1,18 +1,16 @@
 #pragma once
 
-// On other GPUs, a producer warpgroup fills the stages with cp.async, and the maps are not used. It
-// cannot lend its registers there, so the tiles that need those have their consumers fill the
-// stages.
+// The producer warpgroup on other GPUs, where it fills the stages with cp.async. The maps are not
+// used.
 
 #include "gemm/packed/stage.cuh"
 #include "ptx/overlap.cuh"
 #include "ptx/shared.cuh"
 #include "tile/swizzle.cuh"
 
-constexpr bool kConsumersCopy = Warps::producers == 0;
-constexpr u32 kCopiers = 32 * (kConsumersCopy ? Warps::consumers : Warps::producers);
+constexpr u32 kCopiers = 32 * Warps::producers;
 
-TJ_DEVICE u32 copier_index() { return threadIdx.x - (kConsumersCopy ? 0 : 32 * Warps::consumers); }
+TJ_DEVICE u32 copier_index() { return threadIdx.x - 32 * Warps::consumers; }
 
 // Rows past the end of `a` keep stale values, but their results are never stored.
 TJ_DEVICE void copy_a(const Params& p, OutputTile tile, u32 to, int first_block, int part_blocks) {
@@ -49,7 +47,7 @@ TJ_DEVICE void copy_b(const PackedParams& q, const GemmOperand& b, OutputTile ti
   const int start = 16 * lane_index();
   const char* matrix = static_cast<const char*>(b.data) + tile.group * b.batch_stride + start;
 #pragma unroll 2
-  for (u32 i = copier_index() / 32; i < pieces; i += kCopiers / 32) {
+  for (u32 i = copier_index() / 32; i < pieces; i += Warps::producers) {
     const i64 block =
         i64{first_panel + i / kWays} * q.shape.blocks + (first_block + i % kWays * q.part_blocks);
 #pragma unroll
@@ -73,66 +71,26 @@ TJ_DEVICE void release_stage(const Params& /*p*/, Barrier empty) {
   if (lane_index() == 0) empty.arrive();
 }
 
-// Goes through the steps of all the block's tiles.
-class Feeder {
- public:
-  TJ_DEVICE Feeder(const Params& p, const PackedParams& q)
-      : p_(p), q_(q), walk_(p), tile_(walk_.tile()), ring_(p.stages) {
-    wait_for_previous_kernel();
-    let_next_kernel_start();
-  }
-
-  TJ_DEVICE bool done() const { return walk_.done() || q_.part_blocks == 0; }
-
-  TJ_DEVICE void fill_stage() {
-    const int first = part_ * q_.part_blocks + block_;
-    ring_.wait_until_empty();
-#pragma unroll
-    for (int i = 0; i < kMatrices; ++i)
-      copy_b(q_, p_.b[i], tile_, ring_.b(i), first, min(q_.part_blocks - block_, kDepth));
-    copy_a(p_, tile_, ring_.a(), first, q_.part_blocks);
-    ring_.full().arrive_after_copies();
-    ring_.advance();
-
-    if (block_ += kDepth; block_ < q_.part_blocks) return;
-    block_ = 0;
-    if (part_ += kWays; part_ < kParts) return;
-    part_ = 0;
-    walk_.next();
-    tile_ = walk_.tile();
-  }
-
- private:
-  const Params& p_;
-  const PackedParams& q_;
-  TileWalk walk_;
-  OutputTile tile_;
-  StageRing ring_;
-  int part_ = 0;
-  int block_ = 0;
-};
-
 TJ_DEVICE void produce(const Params& p, const PackedParams& q, const PackedMaps& /*maps*/) {
+  wait_for_previous_kernel();
+  let_next_kernel_start();
+  StageRing ring(p.stages);
+  for (TileWalk walk(p); !walk.done(); walk.next()) {
+    const OutputTile tile = walk.tile();
 #pragma unroll 1
-  for (Feeder feeder(p, q); !feeder.done();) feeder.fill_stage();
+    for (int part = 0; part < kParts; part += kWays) {
+#pragma unroll 1
+      for (int block = 0; block < q.part_blocks; block += kDepth, ring.advance()) {
+        const int first = part * q.part_blocks + block;
+        ring.wait_until_empty();
+#pragma unroll
+        for (int i = 0; i < kMatrices; ++i)
+          copy_b(q, p.b[i], tile, ring.b(i), first, min(q.part_blocks - block, kDepth));
+        copy_a(p, tile, ring.a(), first, q.part_blocks);
+        ring.full().arrive_after_copies();
+      }
+    }
+  }
   commit_copies();
   wait_for_copies<0>();
 }
-
-// The ring of a consumer that copies. One stage stays empty, so that warps may drift by a step.
-class FeedingRing : public StageRing {
- public:
-  TJ_DEVICE FeedingRing(const Params& p, const PackedParams& q)
-      : StageRing(p.stages), feeder_(p, q) {
-#pragma unroll 1
-    for (int i = 1; i < p.stages && !feeder_.done(); ++i) feeder_.fill_stage();
-  }
-
-  TJ_DEVICE void move_on() {
-    advance();
-    if (!feeder_.done()) feeder_.fill_stage();
-  }
-
- private:
-  Feeder feeder_;
-};

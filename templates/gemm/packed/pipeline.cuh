@@ -6,8 +6,7 @@
 // K is cut into kParts equal parts. Each part is summed from zero, and the parts are then added in
 // their order. A kernel may sum them all at once or one after another, and gets the same bits.
 //
-// Generated above: the producer, ConsumerRing, `sum_part`, TileFormula, Epilogue, SharedLayout and
-// Warps.
+// Generated above: the producer, `sum_part`, TileFormula, Epilogue, SharedLayout and Warps.
 
 #include "gemm/packed/consumer.cuh"
 #include "ptx/wgmma.cuh"
@@ -53,7 +52,7 @@ TJ_DEVICE void add_other_ways(const Consumer& me, Sums& total, Sums& part) {
 }
 
 TJ_DEVICE void sum_products(const Params& p, const PackedParams& q, const Consumer& me, Sums& total,
-                            ConsumerRing& ring) {
+                            StageRing& ring) {
   if constexpr (kRounds == 1) {
     clear(total);
     sum_part(p, q.part_blocks, me, total, ring);
@@ -104,7 +103,7 @@ TJ_DEVICE void apply_global_scale(const GlobalScale* scale, f32* sums) {
 TJ_DEVICE void consume(const Params& p, const PackedParams& q, const TensorMap& out_map) {
   constexpr bool kHasGlobalScales = kPacking.has_global_scales;
   const Consumer me;
-  ConsumerRing ring(p, q);
+  StageRing ring(p.stages);
   Epilogue epilogue(p, out_map);
   for (TileWalk walk(p); !walk.done(); walk.next()) {
     const OutputTile tile = settled(walk.tile());
@@ -130,10 +129,10 @@ TJ_DEVICE void consume(const Params& p, const PackedParams& q, const TensorMap& 
 
 TJ_DEVICE void run_gemm(const Params& p, const PackedParams& q, const PackedMaps& maps) {
   const u32 warp = warp_index();
-  if (warp == (Warps::producers > 0 ? Warps::consumers : 0)) set_up_stages(p, maps);
+  if (warp == Warps::consumers) set_up_stages(p, maps);
   wait_for_set_up(p);
 
-  if (Warps::producers == 0 || warp < Warps::consumers) {
+  if (warp < Warps::consumers) {
     if constexpr (Warps::lends_registers) raise_registers_to<Warps::consumer_registers>();
     consume(p, q, maps.out);
   } else {

@@ -13,12 +13,6 @@
 
 constexpr int kRounds = kParts / kWays;
 
-// The ring of a consumer whose stages a producer fills.
-struct FedRing : StageRing {
-  TJ_DEVICE FedRing(const Params& p, const PackedParams& /*q*/) : StageRing(p.stages) {}
-  TJ_DEVICE void move_on() { advance(); }
-};
-
 struct PackedMaps {
   const TensorMap& a;
   const TensorMap* b[kMatrices];

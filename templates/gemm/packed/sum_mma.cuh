@@ -5,9 +5,9 @@
 #include "gemm/packed/consumer.cuh"
 #include "ptx/mma.cuh"
 
-// One ldmatrix reads two steps of 8 rows of `a`. A warp that has few registers to spare reads
-// one step of 16 rows instead.
-constexpr int kStepsAtOnce = kSlabs > 1 || Warps::producers == 0 ? 1 : 2;
+// One ldmatrix reads two steps of 8 rows of `a`. A warp with several slabs has few registers to
+// spare, and reads one step of 16 rows instead.
+constexpr int kStepsAtOnce = kSlabs > 1 ? 1 : 2;
 constexpr int kRowsAtOnce = 16 / kStepsAtOnce;
 
 TJ_DEVICE void add_block(Sums& sums, const Consumer& me, const StageRing& stage, int depth) {
@@ -38,9 +38,9 @@ TJ_DEVICE void add_block(Sums& sums, const Consumer& me, const StageRing& stage,
 }
 
 TJ_DEVICE void sum_part(const Params& p, int blocks, const Consumer& me, Sums& sums,
-                        ConsumerRing& ring) {
+                        StageRing& ring) {
 #pragma unroll 1
-  for (int block = 0; block < blocks; block += kDepth, ring.move_on()) {
+  for (int block = 0; block < blocks; block += kDepth, ring.advance()) {
     ring.wait_until_full();
     if (block + kDepth <= blocks) {
 #pragma unroll

@@ -54,14 +54,8 @@ KernelSource emit_source(const Footprint& kernel, std::string_view formula) {
   emit_output(out, specs.accumulator, kernel.variant, formula);
   emit_layout(out, kernel);
   if (specs.chunk) out.line("constexpr bool kSwapped = true;");
-  if (!kernel.shape.uses_tma && kernel.tile.m >= 32 && kernel.variant.out.element.bits == 16) {
-    out.include("gemm/packed/turned_epilogue.cuh");
-    out.line("using Epilogue = TurnedEpilogue;");
-  } else {
-    emit_stores(out, kernel.variant, specs.chunk, Footprint::kOutBuffers, /*holds_chunks=*/false);
-  }
+  emit_stores(out, kernel.variant, specs.chunk, Footprint::kOutBuffers, /*holds_chunks=*/false);
   out.include(kernel.shape.uses_tma ? "gemm/packed/loads.cuh" : "gemm/packed/copies.cuh");
-  out.line("using ConsumerRing = {};", kernel.shape.producers > 0 ? "FedRing" : "FeedingRing");
   if (kernel.shape.family.uses_wgmma) {
     emit_register_wgmma(out, "Wgmma", specs.stage.a);
     out.line("constexpr int kStepsAtOnce = {};", steps_at_once(kernel));

@@ -23,7 +23,7 @@ int handed_bytes(const Footprint& kernel) {
 }  // namespace
 
 TileSpecs::TileSpecs(const Tile& tile, const Shape& shape, const Variant& variant)
-    : stage(tile, variant, shape.uses_tma), accumulator(sums_of(tile, shape)) {
+    : stage(tile, variant), accumulator(sums_of(tile, shape)) {
   if (shape.family.uses_wgmma && tile.m > 32 && variant.out.element.bits == 16)
     chunk = transposed_chunk(tile.m, variant.out.dtype(), /*most_rows=*/32);
 }

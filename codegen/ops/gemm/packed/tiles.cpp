@@ -52,7 +52,7 @@ bool suits(const Tile& tile, const Variant& variant, const Target& target) {
   const Packing packing = variant.packing();
   const int fragments = variant.matrices * shape.slabs;
   if (shape.family.ways > variant.parts || shape.consumers > 16) return false;
-  if (shape.family.least_slabs > 1 || (shape.producers == 0 && shape.family.ways == 1)) {
+  if (shape.family.least_slabs > 1) {
     // FP4 takes more registers to decode, and ptxas uses more for Blackwell.
     const bool needs_more = packing.code == CodeType::e2m1 || target.sm >= 100;
     return shape.sums + (needs_more ? 128 : 96) <= shape.consumer_registers;
@@ -81,9 +81,7 @@ Shape::Shape(const Tile& tile, const Variant& variant, const Target& target)
       rounds(variant.parts / family.ways),
       consumers(panels / slabs * family.ways),
       sums(variant.matrices * slabs * tile.m / 2 * (rounds > 1 ? 2 : 1)),
-      producers(uses_tma                      ? 1
-                : consumers == 8 && sums > 64 ? 0
-                                              : 4) {
+      producers(uses_tma ? 1 : 4) {
   // A quarter of an SM has 512 registers for each lane, which its warps share.
   const int groups = ceil_div(consumers, 4);
   const int equal_share = std::min(512 / ceil_div(consumers + producers, 4) / 8 * 8, 248);
@@ -101,7 +99,7 @@ std::vector<Tile> tiles_for(const Variant& variant, const Target& target) {
         add(tiles, family, {32, 48, 64, 80, 96, 112, 128, 144, 160, 176, 192}, {64, 128, 192, 256},
             {1});
     } else if (family.least_slabs > 1) {
-      if (!target.is_hopper()) add(tiles, family, {32, 48, 64}, {128, 256}, {1});
+      if (!target.is_hopper()) add(tiles, family, {32, 64}, {128, 256}, {1});
     } else if (family.ways > 1) {
       add(tiles, family, {8, 16}, {16, 32, 48, 64, 96}, {1, 2, 4});
       if (!target.is_hopper()) add(tiles, family, {32}, {32, 48, 64}, {1});

@@ -29,7 +29,7 @@ struct Shape {
   int rounds;     ///< The parts of K that each way sums, one after another.
   int consumers;  ///< Warps.
   int sums;       ///< The registers that a thread's sums take.
-  int producers;  ///< Warps. See templates/gemm/packed/copies.cuh.
+  int producers;  ///< Warps. One can keep TMA busy, but not cp.async.
 
   /// Whether the producers are a whole warpgroup, which hands most of its registers to the
   /// consumers.

@@ -24,19 +24,18 @@ std::optional<StagedScales> staged(const Format& format, int rows, int k, int ma
 
 }  // namespace
 
-StageLayout::StageLayout(const Tile& tile, const Variant& variant, bool uses_tma)
+StageLayout::StageLayout(const Tile& tile, const Variant& variant)
     : a(SharedTile::swizzled(variant.a.dtype(), {tile.m, tile.k}, variant.a_major)),
       b(weights_tile(tile, variant)),
       matrices(variant.matrices),
       is_packed(variant.b.is_packed()),
-      alignment(uses_tma ? alignment_of(a) : 128),
       a_scales(staged(variant.a, tile.m, tile.k, 1)),
       b_scales(staged(variant.b, tile.n, tile.k, matrices)) {}
 
 int StageLayout::b_pitch() const { return round_up(b.bytes(), alignment_of(b)); }
 
 int StageLayout::tile_bytes() const {
-  return round_up(b_offset() + matrices * b_pitch(), alignment);
+  return round_up(b_offset() + matrices * b_pitch(), alignment_of(a));
 }
 
 int StageLayout::scale_bytes() const {

@@ -25,14 +25,14 @@ struct StagedScales {
 
 struct StageLayout {
   /// A tile of packed weights is laid out as bytes, with a row for each panel.
-  StageLayout(const Tile& tile, const Variant& variant, bool uses_tma = true);
+  StageLayout(const Tile& tile, const Variant& variant);
 
   /// The tile of `a` comes first, and then that of each matrix of weights.
   int b_offset() const { return a.bytes(); }
   int b_pitch() const;
   int loaded_bytes() const { return a.bytes() + matrices * b.bytes(); }
 
-  /// With room for the next stage's tiles to be aligned.
+  /// With room for the next stage's tiles to start where their swizzle's pattern does.
   int tile_bytes() const;
 
   /// Scales lie apart from the tiles, which they would otherwise push off their alignment.
@@ -42,7 +42,6 @@ struct StageLayout {
   SharedTile b;
   int matrices;
   bool is_packed;
-  int alignment;  ///< TMA needs a tile to start where its swizzle's pattern does.
 
   /// Only those that change along K travel with the stages. Packed weights contain their own.
   std::optional<StagedScales> a_scales;

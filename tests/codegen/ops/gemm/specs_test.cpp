@@ -110,7 +110,7 @@ TEST(GemmSpecs, SharedMemoryFitsWithNoOverlapAndRoomToPipeline) {
       }
       // Swizzles work on addresses, so each tile must start where the pattern does.
       EXPECT_EQ(specs.stage.b_offset() % 1024, 0);
-      EXPECT_EQ(specs.stage.tile_bytes() % (target.is_hopper() ? 1024 : 128), 0);
+      EXPECT_EQ(specs.stage.tile_bytes() % 1024, 0);
       EXPECT_EQ(specs.stage.b_pitch() % (specs.stage.is_packed ? 128 : 1024), 0);
     };
     for_each_kernel(check, target);
