@@ -80,7 +80,7 @@ TEST_F(Sorts, SeededArraysOfEveryKind) {
                130, 300001);
 }
 
-TEST_F(Sorts, MoreTilesThanOneRoundOfOffsetsTakes) { check_seeded({{u16, i32}}, 1, 4400000); }
+TEST_F(Sorts, TheLargestTiles) { check_seeded({{u16, i32}, {u64, u8, true}}, 2, 4400000); }
 
 TEST_F(Sorts, MemcheckSeededArrays) {
   check_seeded({{u32, u32, false, 300}, {u8, i32, true, 9}}, 10, 280001);

@@ -11,22 +11,19 @@ class Passes {
   Passes(const Sort& problem, int64_t length, bool has_out_keys);
 
   int count() const { return count_; }
-  int64_t tiles() const { return tiles_; }
-  Kernel scatter_kernel() const {
-    return is_small_ ? Kernel::scatter_small : Kernel::scatter_large;
-  }
+  int64_t tiles(const Target& target) const;
+  Kernel scatter_kernel() const { return {Kernel::Stage::scatter, size_}; }
   int64_t workspace_bytes() const {
     return counts_bytes_ + values_bytes_ + spare_keys_ * keys_bytes_;
   }
 
-  void bind(const Call& call, Launcher launch) const;
+  void bind(const Call& call, const Target& target, Launcher launch) const;
 
  private:
   const Sort& problem_;
   int64_t length_;
   int count_;
-  bool is_small_;
-  int64_t tiles_;
+  Size size_;
   int spare_keys_;
   int64_t counts_bytes_;
   int64_t values_bytes_;

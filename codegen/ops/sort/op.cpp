@@ -40,33 +40,35 @@ void check_positions(std::string_view name, DType dtype, int64_t largest) {
 
 class SortKernels : public KernelSet {
  public:
-  explicit SortKernels(const Statement<Sort>& statement) : statement_(statement) {}
+  SortKernels(const Statement<Sort>& statement, const Target& target)
+      : statement_(statement), target_(target) {}
 
   int size() const override { return kKernels; }
 
   KernelSource emit(int kernel) const override {
-    return sort::emit(Kernel{kernel}, statement_.problem);
+    return sort::emit(Kernel::numbered(kernel), statement_.problem, target_);
   }
 
   void bind(const Call& call, Launcher launch) const override {
     Passes(statement_.problem, element_count(call.tensor("keys")), call.has("out_keys"))
-        .bind(call, launch);
+        .bind(call, target_, launch);
   }
 
   int explain(Json& report) const override {
     const Passes passes(statement_.problem, statement_.example.length.value_or(1 << 20), true);
-    const Shape shape = shape_of(passes.scatter_kernel(), statement_.problem);
+    const Shape shape = shape_of(passes.scatter_kernel(), statement_.problem, target_);
     report.update({{"passes", passes.count()},
                    {"threads", shape.threads},
                    {"tile", shape.tile()},
-                   {"tiles", passes.tiles()},
+                   {"tiles", passes.tiles(target_)},
                    {"shared_bytes", shape.shared_bytes},
                    {"workspace_bytes", passes.workspace_bytes()}});
-    return static_cast<int>(passes.scatter_kernel());
+    return passes.scatter_kernel().number();
   }
 
  private:
   Statement<Sort> statement_;
+  Target target_;
 };
 
 class SortOp : public StatedOp<Sort> {
@@ -106,8 +108,8 @@ class SortOp : public StatedOp<Sort> {
     return call.has("starts") ? std::max<int64_t>(length, 1) : length;
   }
 
-  std::unique_ptr<KernelSet> kernels(const Target& /*target*/) const override {
-    return std::make_unique<SortKernels>(statement());
+  std::unique_ptr<KernelSet> kernels(const Target& target) const override {
+    return std::make_unique<SortKernels>(statement(), target);
   }
 
  private:

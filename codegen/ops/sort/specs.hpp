@@ -5,10 +5,28 @@
 
 namespace tilejit::sort {
 
-/// A problem's kernels, in the order of their numbers. Short arrays take small tiles, so that they
-/// too spread over many SMs.
-enum class Kernel { count_small, count_large, scatter_small, scatter_large, offsets, starts };
-inline constexpr int kKernels = 6;
+/// Short arrays take small tiles, so that they too spread over many SMs. The larger a tile, the
+/// longer the runs that it writes, so the largest takes a whole SM if the GPU has the room.
+enum class Size { small, large, largest };
+inline constexpr int kSizes = 3;
+
+/// A problem's kernels are numbered in this order. The first two stages have one of each size.
+struct Kernel {
+  enum class Stage { count, scatter, offsets, starts };
+
+  static Kernel numbered(int number) {
+    if (number >= 2 * kSizes) return {Stage{number - 2 * kSizes + 2}};
+    return {Stage{number / kSizes}, Size{number % kSizes}};
+  }
+
+  int number() const {
+    return stage < Stage::offsets ? int(stage) * kSizes + int(size) : 2 * kSizes + int(stage) - 2;
+  }
+
+  Stage stage;
+  Size size = Size::small;
+};
+inline constexpr int kKernels = 2 * kSizes + 2;
 
 struct Shape {
   int threads;
@@ -24,9 +42,9 @@ int value_bytes(const Sort& problem);
 
 uint64_t largest_rank(const Sort& problem);
 
-Shape shape_of(Kernel kernel, const Sort& problem);
+Shape shape_of(Kernel kernel, const Sort& problem, const Target& target);
 
 /// The value of `max_key` is a launch argument, and kernels see only the size of a value.
-KernelSource emit(Kernel kernel, const Sort& problem);
+KernelSource emit(Kernel kernel, const Sort& problem, const Target& target);
 
 }  // namespace tilejit::sort
