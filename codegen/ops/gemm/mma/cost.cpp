@@ -33,6 +33,7 @@ Estimate estimate_time(const Footprint& kernel, const Schedule& schedule, const 
   const auto rows =
       double(std::min<int64_t>(tile.m, work.m) + int64_t{kernel.variant.matrices} * tile.n);
   const double bytes = slices * rows * kSliceBytes;
+  const double shortness = 128.0 * 8 / (tile.k * kernel.variant.a.element.bits);
   const double warps = kernel.warps();
   // Each of an SM's four schedulers has a quarter of its tensor cores.
   const double paced_warps = std::max(warps, 4 / together);
@@ -47,10 +48,11 @@ Estimate estimate_time(const Footprint& kernel, const Schedule& schedule, const 
        "shared memory"},
       {of_one_warp / together, "too few warps"},
       {bytes * c.per_byte, "L2"},
-      {bytes_from_memory(kernel, schedule, work) * work.rates.megahertz /
-           (c.memory_share * work.rates.memory_gb_per_second * 1e3),
+      {bytes_from_memory(kernel, schedule, work) * (1 + c.short_lines * shortness * shortness) *
+           work.rates.megahertz / (c.memory_share * work.rates.memory_gb_per_second * 1e3),
        "memory"},
-      {steps / (kernel.stages - 1) * c.load_latency / together, "too few stages"},
+      {steps / std::max(kernel.stages - c.idle_stages, 0.5) * c.load_latency / together,
+       "too few stages"},
   }};
   const Limit limit = combined(limits, c.overlap);
   const double between_tiles = waves * (c.per_tile + c.per_sum * tile.m * tile.n) / together;
