@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from vllm import envs
 from vllm.v1.attention.backend import AttentionType
 from vllm.v1.attention.backends.flash_attn import FlashAttentionImpl
 
@@ -33,6 +34,8 @@ def _check(layer: Any, dtype: torch.dtype) -> None:
         raise LeftToVllm("its heads are not of 64, 128 or 256")
     if impl.kv_cache_dtype not in ("auto", str(dtype).removeprefix("torch."), *_FP8_CACHES):
         raise LeftToVllm(f"its cache is in {impl.kv_cache_dtype}")
+    if impl.kv_cache_dtype in _FP8_CACHES and not envs.VLLM_BATCH_INVARIANT:
+        raise LeftToVllm("it would not gain with an e4m3 cache")
 
 
 class Attention:

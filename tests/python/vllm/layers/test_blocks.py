@@ -79,8 +79,9 @@ def test_logits_are_those_of_transformers(name, is_fused, tmp_path, monkeypatch)
     assert sorted(ops) == ["attention", "norm", "norm", "norm", *["rope"] * is_fused]
 
 
-def test_an_fp8_cache(tmp_path):
+def test_an_fp8_cache(tmp_path, monkeypatch):
     """Keys and values are rounded by up to 2^-4."""
+    monkeypatch.setenv("VLLM_BATCH_INVARIANT", "1")
     assert serve(MODELS["qwen3"](tmp_path), torch.uint8, kv_cache_dtype="fp8") < 2**-4
 
 

@@ -116,6 +116,11 @@ def test_other_gpus_give_up_only_packed_linear_layers(tmp_path, monkeypatch, for
     assert not (taken and any(name.endswith("_proj") for name in report.left))
 
 
+def test_an_fp8_cache_is_left_unless_bits_must_not_vary(tmp_path):
+    load(checkpoints.llama(tmp_path, FORMATS["bf16"]), kv_cache_dtype="fp8")
+    assert set(tilejit.vllm.report().left.values()) == {"it would not gain with an e4m3 cache"}
+
+
 def test_offloaded_weights_are_left(tmp_path):
     load(checkpoints.llama(tmp_path, FORMATS["bf16"]), cpu_offload_gb=1)
     report = tilejit.vllm.report()
