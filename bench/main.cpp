@@ -16,29 +16,19 @@ struct Suite {
   Json (*run)(const Settings&);
 };
 
-constexpr std::array kSuites = {Suite{"decode", decode_suite},
-                                Suite{"mid", mid_suite},
-                                Suite{"large", large_suite},
-                                Suite{"fp8-decode", fp8_decode_suite},
-                                Suite{"fp8-mid", fp8_mid_suite},
-                                Suite{"fp8-large", fp8_large_suite},
-                                Suite{"grouped", grouped_suite},
-                                Suite{"fused", fused_suite},
-                                Suite{"int4", int4_suite},
-                                Suite{"int4-wide", int4_wide_suite},
-                                Suite{"formats", formats_suite},
-                                Suite{"pack", pack_suite},
-                                Suite{"copy", copy_suite},
-                                Suite{"scan", scan_suite},
-                                Suite{"sort", sort_suite},
-                                Suite{"fill", fill_suite},
-                                Suite{"wide", wide_suite},
-                                Suite{"middle", middle_suite},
-                                Suite{"sustained", sustained_suite},
-                                Suite{"host", host_suite},
-                                Suite{"moe", moe_suite},
-                                Suite{"layer", layer_suite},
-                                Suite{"attention", attention_suite}};
+constexpr std::array kSuites = {
+    Suite{"decode", decode_suite},       Suite{"mid", mid_suite},
+    Suite{"large", large_suite},         Suite{"fp8-decode", fp8_decode_suite},
+    Suite{"fp8-mid", fp8_mid_suite},     Suite{"fp8-large", fp8_large_suite},
+    Suite{"grouped", grouped_suite},     Suite{"fused", fused_suite},
+    Suite{"int4", int4_suite},           Suite{"int4-wide", int4_wide_suite},
+    Suite{"formats", formats_suite},     Suite{"pack", pack_suite},
+    Suite{"copy", copy_suite},           Suite{"scan", scan_suite},
+    Suite{"sort", sort_suite},           Suite{"fill", fill_suite},
+    Suite{"wide", wide_suite},           Suite{"middle", middle_suite},
+    Suite{"sustained", sustained_suite}, Suite{"unaligned", unaligned_suite},
+    Suite{"host", host_suite},           Suite{"moe", moe_suite},
+    Suite{"layer", layer_suite},         Suite{"attention", attention_suite}};
 
 int run(int argc, char** argv) {
   std::vector<std::string> names;

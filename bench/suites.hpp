@@ -29,6 +29,7 @@ Json large_suite(const Settings& settings);
 Json wide_suite(const Settings& settings);
 Json middle_suite(const Settings& settings);
 Json sustained_suite(const Settings& settings);
+Json unaligned_suite(const Settings& settings);
 Json fp8_decode_suite(const Settings& settings);
 Json fp8_mid_suite(const Settings& settings);
 Json fp8_large_suite(const Settings& settings);

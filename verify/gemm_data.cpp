@@ -57,10 +57,13 @@ double magnitude_for(int64_t k) {
 
 }  // namespace
 
-GemmData GemmData::for_timing(const Gemm& problem, int64_t m, int64_t batch) {
+int GemmData::copies_for_timing(const Gemm& problem, int64_t batch) {
   // However large one copy is, two overlapped readers of it would find it in L2.
-  const int copies = std::max(copies_to_rotate(bytes_of_weights(problem, batch)), 2);
-  return {problem, m, {.batch = batch}, copies};
+  return std::max(copies_to_rotate(bytes_of_weights(problem, batch)), 2);
+}
+
+GemmData GemmData::for_timing(const Gemm& problem, int64_t m, int64_t batch) {
+  return {problem, m, {.batch = batch}, copies_for_timing(problem, batch)};
 }
 
 GemmData::GemmData(Gemm problem, int64_t m, const Arrangement& arrangement, int copies)

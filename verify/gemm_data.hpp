@@ -43,7 +43,10 @@ using GemmCall = std::function<void(const GemmArgs&)>;
 /// matrix of a batch has its own of all that it can.
 class GemmData {
  public:
-  /// With enough copies of the weights that a graph which goes round them gets no help from L2.
+  /// So many copies of the weights that a graph which goes round them gets no help from L2.
+  static int copies_for_timing(const Gemm& problem, int64_t batch);
+
+  /// With that many copies.
   static GemmData for_timing(const Gemm& problem, int64_t m, int64_t batch = 1);
 
   GemmData(Gemm problem, int64_t m, const Arrangement& arrangement, int copies = 1);
