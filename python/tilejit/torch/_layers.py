@@ -22,7 +22,7 @@ class Layer(nn.Module):
 
 def multiplies(layer: nn.Module, x: Tensor, weight: Tensor) -> bool:
     """Whether tilejit computes this call of a layer that is not packed."""
-    is_cast = torch.is_autocast_enabled("cuda")
+    is_cast = torch.is_autocast_enabled()
     return is_ours(layer, x, torch.get_autocast_dtype("cuda") if is_cast else weight.dtype)
 
 
@@ -33,10 +33,13 @@ class Linear(nn.Linear, Layer):
         return Matrix(self.weight, self.bias)
 
     def forward(self, input: Tensor) -> Tensor:
-        weight = self.weight
+        # A module's attributes cost a tenth of a call. Pruning and the like replace parameters.
+        own: dict[str, Any] = self._parameters
+        weight = own["weight"] if "weight" in own else self.weight
+        bias = own["bias"] if "bias" in own else self.bias
         if multiplies(self, input, weight):
-            return call("", "", input, weight, self.bias, None, None)
-        return functional.linear(input, weight, self.bias)
+            return call("", "", input, weight, bias, None, None)
+        return functional.linear(input, weight, bias)
 
 
 def unfilled(

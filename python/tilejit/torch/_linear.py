@@ -146,7 +146,7 @@ def call(activation: str, packed: str, *tensors: Any) -> Tensor:
     """The tensors are the input, the weight and bias, and those of up. Some may be None."""
     if forward_ad._current_level >= 0:
         raise Error("linear: tilejit has no forward-mode gradients")
-    if torch.is_autocast_enabled("cuda"):
+    if torch.is_autocast_enabled():  # CUDA is the default, and naming it triples the time.
         # Autocast promises to compute on f64 in f64, which tilejit has no GEMM for.
         if tensors[0].dtype == torch.float64 and not packed:
             return _by_pytorch(activation, *tensors)

@@ -10,6 +10,7 @@ from machine import DEVICE, integers
 from torch import nn
 from torch._subclasses import FakeTensorMode
 from torch.fx.experimental.proxy_tensor import make_fx
+from torch.nn.utils import parametrize, prune
 
 import tilejit
 from tilejit.torch import accelerate, report, restore, warm
@@ -83,6 +84,25 @@ def test_hooked_layers_call_tilejit(wrap, wanted, is_wrapped_first, model, calle
     assert torch.equal(model(x), right)
     assert epilogues(called) == wanted
     assert len(called()) == 2
+
+
+@pytest.mark.parametrize("name", ["weight", "bias"])
+@pytest.mark.parametrize(
+    "replace",
+    [
+        lambda layer, name: prune.l1_unstructured(layer, name, 0.5),
+        lambda layer, name: parametrize.register_parametrization(layer, name, nn.ReLU()),
+    ],
+)
+@torch.no_grad()
+def test_a_replaced_parameter_is_used(replace, name, called):
+    layer, x = nn.Linear(8, 16, dtype=torch.bfloat16, device=DEVICE), integers(4, 8)
+    for parameter in layer.parameters():
+        parameter.copy_(integers(*parameter.shape))
+    model = accelerate(nn.Sequential(layer))
+    replace(layer, name)
+    assert torch.equal(model(x), nn.functional.linear(x, layer.weight, layer.bias))
+    assert epilogues(called) == {"acc + bias"}
 
 
 def test_a_forward_that_cannot_be_reached_is_a_warning(model):

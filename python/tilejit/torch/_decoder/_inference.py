@@ -54,7 +54,7 @@ def _is_inference(x: Tensor, dtype: torch.dtype) -> bool:
         and dtype in _checks.DTYPES
         and x.numel() > 0
         and not _is_exporting()
-        and not torch.is_autocast_enabled("cuda")
+        and not torch.is_autocast_enabled()
         and torch.autograd.forward_ad._current_level < 0
         and (
             torch.compiler.is_compiling()
