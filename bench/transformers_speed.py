@@ -206,7 +206,7 @@ def results(row: Row, options: argparse.Namespace) -> Iterator[dict[str, Any]]:
                 case.reference, case.logits = ms, logits
             yield {"case": case.name, "side": f"stock {way}", "ms": ms}
 
-    accelerate(model)
+    accelerate(model, merge_qkv=options.merge_qkv)
     for is_quantised in (False, True) if row.quantization else (False,):
         if is_quantised:
             quantise(model, row)
@@ -233,6 +233,7 @@ def main() -> None:
         "--prefill", type=int, nargs="*", default=[1024, 4096], help="tokens (default: 1024 4096)"
     )
     parser.add_argument("--context", type=int, default=128, help="of decoding (default: 128)")
+    parser.add_argument("--merge-qkv", action="store_true", help="as for accelerate")
     options, start = parser.parse_args(), time.perf_counter()
     print(
         json.dumps(

@@ -46,12 +46,13 @@ def _take(module: nn.Module) -> bool:
     return change_class(module, Linear)
 
 
-def accelerate(model: Model, *, strict: bool = False) -> Model:
+def accelerate(model: Model, *, strict: bool = False, merge_qkv: bool = False) -> Model:
     """Makes a model's bf16 and f16 linear layers, gated MLPs and experts call tilejit.
 
     It returns the model, whose weights, their names and hooks stay as they are. The calls use the
     default runtime. One on the CPU or in f32 goes to PyTorch, or with `strict` is an error.
     In eval mode with gradients off, RMSNorms, rotary embedding, attention and routers do too.
+    `merge_qkv` moves the parameters of q, k and v into one allocation, so that they take one GEMM.
     """
     doubtful = []
     for name, module in model.named_modules():
@@ -66,7 +67,7 @@ def accelerate(model: Model, *, strict: bool = False) -> Model:
             continue
         if (kind := kind_of_mlp(module)) and not change_class(module, kind):
             doubtful.append(name)
-    take_parts(model)
+    take_parts(model, merge_qkv)
     if doubtful:
         warnings.warn(
             f"{len(doubtful)} modules, such as {doubtful[0]!r}, have had `forward` replaced, and "

@@ -89,4 +89,4 @@ def from_pretrained(
     model = (model_class or _class_of(config)).from_pretrained(
         name, config=config, dtype=dtype, device_map=device_map, **hub, **trust, **keywords
     )
-    return accelerate(model, strict=strict)
+    return accelerate(model, strict=strict, merge_qkv=True)

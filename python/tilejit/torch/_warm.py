@@ -78,7 +78,11 @@ def problems_of(model: nn.Module, tokens: int | range) -> Iterator[tuple[torch.d
     fused_away: set[nn.Module] = set()
     for name, module in model.named_modules():
         yield from ((_device_of(module), problem) for problem in problems_of_part(module))
-        if isinstance(module, RotaryAttention) and type(module.q_proj) is Linear:
+        if (
+            isinstance(module, RotaryAttention)
+            and module.is_merged
+            and type(module.q_proj) is Linear
+        ):
             rows = sum(layer.out_features for layer in module.projections())
             problem = _gemm(module.q_proj.matrix()) | {"n": rows, "m": tokens}
         elif isinstance(module, Mlp) and (fused := module.fused(_device_of(module))):

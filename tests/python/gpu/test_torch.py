@@ -115,10 +115,14 @@ def test_an_accelerated_model_needs_only_its_manifest_and_is_as_accurate(family,
     exact = copy.deepcopy(stock).float()(tokens).logits
     # It rounds less often than stock PyTorch, and a tenth allows for chance.
     assert (fast(tokens).logits - exact).norm() <= 1.1 * (stock(tokens).logits - exact).norm()
-    called = [p | {"m": "1..64"} for p in tilejit.Manifest(tmp_path / "called.json").problems]
+    recorded = tilejit.Manifest(tmp_path / "called.json").problems
+    assert {problem["op"] for problem in recorded} == {"gemm", "norm", "rope", "attention"}
+    called = [problem | {"m": "1..64"} for problem in recorded if problem["op"] == "gemm"]
     assert [problem for problem in called if problem not in manifest.problems] == []
     assert any("gate" in problem.get("epilogue", "") for problem in called)
 
+    # With more queries, a compiled graph keeps the model's own attention.
+    tokens = tokens[:, :16]
     compiled = torch.compile(fast, fullgraph=True, dynamic=True, backend="aot_eager")
     assert torch.equal(compiled(tokens).logits, fast(tokens).logits)
 

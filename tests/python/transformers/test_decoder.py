@@ -15,7 +15,7 @@ from transformers.modeling_utils import ALL_ATTENTION_FUNCTIONS
 from transformers.models.llama import modeling_llama
 
 import tilejit
-from tilejit.torch import accelerate, report
+from tilejit.torch import accelerate, report, restore
 from tilejit.torch._decoder._norm import GemmaNorm, Norm, kind_of_norm
 
 LIKE_LLAMA = ["llama", "qwen2", "qwen3", "qwen3-moe", "mixtral"]
@@ -43,17 +43,19 @@ def stepwise(model, ids, cache, chunks):
     return torch.cat([model(part, past_key_values=cache).logits for part in parts], 1)
 
 
-def test_a_block_is_eight_launches_of_which_seven_may_start_early(monkeypatch):
+@pytest.mark.parametrize("merge_qkv", [False, True])
+def test_all_of_a_blocks_launches_but_the_first_may_start_early(merge_qkv, monkeypatch):
     made, launch = [], tilejit.Runtime._launch
 
     def launch_and_note(runtime, words, call, choices):
         made.append((words[0], choices[2]))
         launch(runtime, words, call, choices)
 
-    fast = accelerate(tiny("qwen3", num_hidden_layers=1))
+    fast = accelerate(tiny("qwen3", num_hidden_layers=1), merge_qkv=merge_qkv)
     monkeypatch.setattr(tilejit.Runtime, "_launch", launch_and_note)
     logits_of(fast)
-    early = [(op, True) for op in ("gemm", "rope", "attention", "gemm", "norm", "gemm", "gemm")]
+    ops = ["gemm"] * (1 if merge_qkv else 3) + ["rope", "attention", "gemm", "norm", "gemm", "gemm"]
+    early = [(op, True) for op in ops]
     assert made == [("norm", False), *early, ("norm", False), ("gemm", False)]
 
     # A hook might write weights.
@@ -182,8 +184,23 @@ def test_a_norm_is_known_by_what_it_computes():
     assert [kind_of_norm(it) for it in (llama, gemma, *others)] == [Norm, GemmaNorm, *[None] * 3]
 
 
+@pytest.mark.parametrize("family", LIKE_LLAMA)
+def test_parameters_move_only_if_asked_to_and_the_bits_stay(family):
+    def addresses():
+        return [parameter.data_ptr() for parameter in model.parameters()]
+
+    model = tiny(family)
+    before = addresses()
+    restore(accelerate(model))
+    apart = logits_of(accelerate(model))
+    assert addresses() == before
+    merged = logits_of(accelerate(model, merge_qkv=True))
+    assert addresses() != before
+    assert torch.equal(merged, apart)
+
+
 def test_every_saver_keeps_q_k_and_v(tmp_path):
-    fast, stock = accelerate(tiny("qwen2")), tiny("qwen2").state_dict()
+    fast, stock = accelerate(tiny("qwen2"), merge_qkv=True), tiny("qwen2").state_dict()
     Accelerator().save_model(fast, tmp_path)
     safetensors.torch.save_model(fast, tmp_path / "other.safetensors")
     for name in ("model", "other"):
@@ -194,7 +211,7 @@ def test_every_saver_keeps_q_k_and_v(tmp_path):
 def test_a_model_that_was_accelerated_in_inference_mode_can_be_trained():
     model = tiny("llama")
     with torch.inference_mode():
-        accelerate(model)
+        accelerate(model, merge_qkv=True)
     with torch.enable_grad():
         logits_of(model).sum().backward()
     assert model.model.layers[0].self_attn.k_proj.weight.grad.any()

@@ -39,7 +39,7 @@ class Block(Mixin):
             and _is_bare(attention, RotaryAttention, x)
             and _is_bare(attention.o_proj, (Linear, PackedLinear), x)
             and attention.takes(x, angles)
-            and attention.merged(x) is not None
+            and attention.has_bare_projections(x)
             and (cache is None or type(cache).__module__ == "transformers.cache_utils")
         )
 

@@ -1,4 +1,4 @@
-"""Llama's attention module: one GEMM for q, k and v, and one launch to rotate and cache them."""
+"""Llama's attention module: the GEMMs of q, k and v, and one launch to rotate and cache them."""
 
 import inspect
 import sys
@@ -56,6 +56,15 @@ def _slots(layer: Any, queries: int) -> Tensor:
     return slots.index_select(1, places).flatten()
 
 
+def _projected(layer: Any, x: Tensor, is_constant: bool) -> Tensor:
+    """Weights are promised to be constant only if the layer need not be called."""
+    if is_constant:
+        return product(x, layer.matrix(), constant_weights=True)
+    out: Tensor = layer(x)
+    # A hook may have kept the output, which the rotation would change.
+    return out.clone() if must_be_called(layer, x.device) else out
+
+
 class RotaryAttention(Mixin):
     """It may have Qwen3's norms of q and k."""
 
@@ -67,6 +76,9 @@ class RotaryAttention(Mixin):
     layer_idx: int
     scaling: float
     config: Any
+
+    is_merged = False
+    """Whether `lay_out` was last asked to put the parameters together."""
 
     def problem(self) -> Problem:
         return {"op": "rope", "norm": "rms"} if "q_norm" in self._modules else {"op": "rope"}
@@ -81,6 +93,7 @@ class RotaryAttention(Mixin):
         """Moves the three layers' parameters into one allocation, or else out of it again."""
         if any(type(layer) is not Linear for layer in self.projections()):
             return
+        self.is_merged = together
         for name in ("weight", "bias"):
             parameters = [getattr(layer, name) for layer in self.projections()]
             if any(it is None or it.is_meta for it in parameters):
@@ -94,15 +107,22 @@ class RotaryAttention(Mixin):
                 for parameter, part in zip(parameters, moved, strict=True):
                     parameter.data = part
 
+    def has_bare_projections(self, x: Tensor) -> bool:
+        """Whether the three layers are tilejit's, of one kind, and need not be called."""
+        layers = self.projections()
+        return {type(layer) for layer in layers} in ({Linear}, {Part}) and not any(
+            must_be_called(layer, x.device) for layer in layers
+        )
+
     def merged(self, x: Tensor) -> Matrix | None:
         """The matrix of all three layers, if there is one and they need not be called."""
-        layers = self.projections()
-        if any(must_be_called(layer, x.device) for layer in layers):
+        if not self.has_bare_projections(x):
             return None
-        if all(type(layer) is Part for layer in layers):
+        layers = self.projections()
+        if type(layers[0]) is Part:
             whole: Matrix = layers[0].whole.matrix()
             return whole
-        if any(type(layer) is not Linear for layer in layers) or is_watched(torch, (x,)):
+        if not self.is_merged or is_watched(torch, (x,)):
             return None
         weight = _joined([layer.weight for layer in layers])
         biases = [layer.bias for layer in layers if layer.bias is not None]
@@ -160,11 +180,8 @@ class RotaryAttention(Mixin):
             qkv = product(x.reshape(tokens, -1), matrix, constant_weights=is_constant)
             counts = [layer.out_features // self.head_dim for layer in layers]
             return list(qkv.view(tokens, -1, self.head_dim).split_with_sizes(counts, 1))
-        outputs = [layer(x) for layer in layers]
-        # A hook may have kept its layer's output, which the rotation would change.
         return [
-            (it.clone() if must_be_called(layer, x.device) else it).view(tokens, -1, self.head_dim)
-            for layer, it in zip(layers, outputs, strict=True)
+            _projected(layer, x, is_constant).view(tokens, -1, self.head_dim) for layer in layers
         ]
 
     def mix(

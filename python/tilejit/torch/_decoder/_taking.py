@@ -21,7 +21,7 @@ from tilejit.torch._decoder._rotary import RotaryAttention, family_of
 from tilejit.torch._decoder._router import Router, is_router
 
 
-def take_parts(model: nn.Module) -> None:
+def take_parts(model: nn.Module, merge_qkv: bool) -> None:
     """It comes after the model's linear layers have been taken."""
     for module in model.modules():
         if not is_attending(module) and is_attention(module, model):
@@ -35,14 +35,15 @@ def take_parts(model: nn.Module) -> None:
                 mix_in(module, RotaryAttention)
             elif family_of(module, "DecoderLayer"):
                 mix_in(module, Block)
-        if isinstance(module, RotaryAttention):
+        if merge_qkv and isinstance(module, RotaryAttention):
             module.lay_out(together=True)
 
 
 def restore_part(module: nn.Module) -> None:
     """It comes before the module and its layers get their classes back."""
-    if isinstance(module, RotaryAttention):
+    if isinstance(module, RotaryAttention) and module.is_merged:
         module.lay_out(together=False)
+        vars(module).pop("is_merged")
     if is_attending(module):
         restore_attention(module)
 
