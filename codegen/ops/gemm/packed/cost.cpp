@@ -60,7 +60,8 @@ Estimate estimate_time(const Footprint& kernel, const Schedule& schedule, const 
   const double between_tiles = c.per_tile + c.per_sum * tile.m * tile.n +
                                (kernel.variant.parts > 1 ? c.per_round * shape.rounds : 0);
   const double last_stage = c.last_stage * limits[1].cycles / std::max(steps, 1.0);
-  const double cycles = limit.cycles + last_stage + bytes * c.throttle_per_byte +
+  const double cycles = limit.cycles + last_stage +
+                        bytes * (shape.uses_tma ? c.throttle_per_byte : c.per_copied_byte) +
                         (uses_wgmma ? 0 : steps * c.per_mma_stage) +
                         double(schedule.waves) * between_tiles;
   const double start =
