@@ -50,8 +50,8 @@ TEST_F(Command, ExplainGivesTheKernelAndItsRivals) {
   EXPECT_GT(report["registers"], 64);
   EXPECT_GT(report["shared_bytes"], 100000);
   EXPECT_EQ(report["tile"], report["fastest_by_model"][0]["tile"]);
-  EXPECT_THAT(tilejit("explain gemm m=33 n=4096 k=1733 dtype=bf16").out, HasSubstr("wgmma"));
-  EXPECT_THAT(tilejit("explain gemm m=32 n=4096 k=1733 dtype=bf16").out,
+  EXPECT_THAT(tilejit("explain gemm m=1 n=4096 k=1733 dtype=bf16").out, HasSubstr("wgmma"));
+  EXPECT_THAT(tilejit("explain gemm m=1 n=200000 k=1733 dtype=bf16").out,
               AllOf(HasSubstr("general"), HasSubstr("16 bytes")));
 }
 

@@ -34,6 +34,7 @@ TEST_F(Launches, APreparedPlanNeitherCompilesLoadsNorAllocates) {
 }
 
 TEST_F(Launches, WhatIsWarmedWithNoGpuIsWhatRuns) {
+  if (Gpu::get().target.stand_in_sm != 0) GTEST_SKIP() << "a named card's cubins do not run here";
   const verify::ScratchFolder cache;
   const Gemm problem = {.n = 2048, .k = 256};
   const std::string name = Gpu::get().target.name();
@@ -51,7 +52,8 @@ TEST_F(Launches, AFirstCallInsideACaptureReplaysWithNewData) {
     const GemmCase c(Matrix(DType::bf16, 1, m, 512, {.offset = offset}),
                      Matrix(DType::bf16, 1, 4096, 512), Matrix(DType::bf16, 1, m, 4096));
     const verify::Graph graph([&] { cold.gemm(c.args(), stream()); });
-    EXPECT_EQ(cold.counters().compiles, 1);
+    // An `a` that is not aligned is copied first.
+    EXPECT_EQ(cold.counters().compiles, offset == 0 ? 1 : 2);
     for (const uint64_t seed : {10, 11}) {
       verify::fill(c.a.tensor(), Normal{seed});
       c.out.poison();

@@ -45,9 +45,12 @@ int64_t matrices_to_copy(const Tensor& tensor, Kind kind) {
   return is_matrix(kind) && stride_at(tensor, 2) == 0 ? 1 : extent_at(tensor, 2);
 }
 
+/// TMA is slower if rows straddle L2's lines, so long rows start where those do.
 int64_t pitch_of_copy(const Tensor& lines, Kind kind) {
-  return round_up(extent_at(lines, 0),
-                  is_matrix(kind) ? kConformedBytes / size_of(lines.dtype()) : 1);
+  const int64_t length = extent_at(lines, 0);
+  const int size = size_of(lines.dtype());
+  if (!is_matrix(kind)) return length;
+  return round_up(length, (length * size > 2048 ? 128 : kConformedBytes) / size);
 }
 
 DType dtype_of_copy(const Tensor& tensor, Kind kind) {
@@ -90,14 +93,14 @@ ConformJob job_of(const Tensor& tensor, Kind kind, uintptr_t address) {
 Copies::Copies(std::span<const Need> needs, const Call& call, bool with_optional) : call_(call) {
   // One operand that is left as it is would lose what the other copies gain.
   const auto is_left = [&](const Need& need) {
-    return need.pays_from > 0 && unfit_operand(need, call) != nullptr &&
-           !(call.has("out") && copy_pays(need.pays_from, extent_at(call.tensor("out"), 1),
-                                          element_count(call.tensor(need.name))));
+    return unfit_operand(need, call) != nullptr &&
+           !is_copied(need.worth, element_count(call.tensor(need.name)));
   };
   for (const Need& need : needs) {
     const Operand* operand = unfit_operand(need, call);
     if (operand == nullptr) continue;
-    if (need.pays_from > 0 && (!with_optional || std::ranges::any_of(needs, is_left))) continue;
+    const bool is_optional = need.worth != Need::Worth::required;
+    if (is_optional && (!with_optional || std::ranges::any_of(needs, is_left))) continue;
     const Kind kind = need.kind;
     const Tensor* tensor = &std::get<Tensor>(operand->value);
     copies_.push_back({operand, kind, bytes_});

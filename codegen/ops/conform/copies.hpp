@@ -21,17 +21,17 @@ struct Need {
     aligned_columns,
   };
 
+  /// Unless a copy is required, there are slower kernels that can do without it.
+  enum class Worth { required, faster, slower };
+
   std::string name;
   Kind kind;
-
-  /// Unless it is 0, the kernels can do without the copy, but more slowly once "out" has this many
-  /// rows.
-  int64_t pays_from = 0;
+  Worth worth = Worth::required;
 };
 
-/// Whether an optional copy is made. A very large one might not find the memory.
-constexpr bool copy_pays(int64_t pays_from, int64_t rows, int64_t elements) {
-  return rows >= pays_from && elements <= 1 << 28;
+/// A very large copy might not find the memory, so it is made only if it is required.
+constexpr bool is_copied(Need::Worth worth, int64_t elements) {
+  return worth == Need::Worth::required || (worth == Need::Worth::faster && elements <= 1 << 28);
 }
 
 /// The copies that one call needs. An operand that is missing, or wrong in some other way, is left

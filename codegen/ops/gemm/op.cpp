@@ -36,7 +36,7 @@ std::vector<conform::Need> needs_of(const Gemm& problem, const gemm::Variant& va
     if (spec.kind == routing) needs.push_back({spec.name, Kind::packed_i32});
     if (spec.kind != values) continue;
     const Kind aligned = spec.major == Major::row ? Kind::aligned_rows : Kind::aligned_columns;
-    needs.push_back({spec.name, aligned, gemm::rows_to_copy_for(variant, !spec.is(gemm::Side::a))});
+    needs.push_back({spec.name, aligned, gemm::worth_of_copy(variant, !spec.is(gemm::Side::a))});
   }
   return needs;
 }

@@ -80,12 +80,12 @@ TEST_F(Conforming, UnalignedInputsArePaddedAndNotLoadedEarly) {
   ASSERT_EQ(launched.copies.count, 2);
   EXPECT_EQ(launched.copies.jobs[1].kind, ConformJob::Kind::bytes);
   EXPECT_EQ(launched.gemm.b[0].data, launched.copies.jobs[1].to);
-  EXPECT_EQ(launched.gemm.b[0].pitch, 3424);
+  EXPECT_EQ(launched.gemm.b[0].pitch, 3456);
   EXPECT_EQ(launched.gemm.early_steps, 0);
-  EXPECT_THAT(allocated_, testing::ElementsAre(17152 + 64 * 3424));
+  EXPECT_THAT(allocated_, testing::ElementsAre(17408 + 64 * 3456));
 }
 
-TEST_F(Conforming, SixteenBitInputsAreCopiedWhereThatPaysAndThereIsRoom) {
+TEST_F(Conforming, SixteenBitInputsAreCopiedIfThereIsRoom) {
   const Gemm problem = {.n = 64, .k = 101};
   const auto copies_for = [&](int64_t m, const Tensor& workspace) {
     return launches(problem, {.a = Tensor(place(1), bf16, {m, 101}),
@@ -94,8 +94,7 @@ TEST_F(Conforming, SixteenBitInputsAreCopiedWhereThatPaysAndThereIsRoom) {
                               .workspace = workspace})
         .copies.count;
   };
-  EXPECT_EQ(copies_for(32, {}), 0);
-  EXPECT_EQ(copies_for(33, {}), 2);
+  EXPECT_EQ(copies_for(2, {}), 2);
   EXPECT_EQ(copies_for(33, Tensor(place(4), u8, {1 << 20})), 2);
   EXPECT_EQ(copies_for(33, Tensor(place(4), u8, {1 << 10})), 0);
   const GemmArgs shifted = {.a = Tensor(place(1, 2), bf16, {1, 128}),

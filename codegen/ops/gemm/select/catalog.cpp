@@ -49,11 +49,11 @@ std::span<const Pipeline* const> pipelines() {
 
 bool needs_aligned_inputs(const Variant& variant) { return variant.has_scales(); }
 
-int64_t rows_to_copy_for(const Variant& variant, bool is_weights) {
-  if (needs_aligned_inputs(variant)) return 0;
-  if (!is_weights) return 1;
-  // With few rows, or with groups that may not all be used, each weight is read once at most.
-  return variant.is_routed() ? kMaxExtent + 1 : 33;
+conform::Need::Worth worth_of_copy(const Variant& variant, bool is_weights) {
+  using enum conform::Need::Worth;
+  if (needs_aligned_inputs(variant)) return required;
+  // A call may use only a few of the groups.
+  return is_weights && variant.is_routed() ? slower : faster;
 }
 
 std::optional<std::string_view> gpu_needed_for(const Variant& variant, const Target& target) {

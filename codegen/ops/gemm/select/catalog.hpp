@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "codegen/ops/conform/copies.hpp"
 #include "codegen/ops/gemm/pipeline/pipeline.hpp"
 
 namespace tilejit::gemm {
@@ -16,8 +17,8 @@ std::span<const Pipeline* const> pipelines();
 /// Whether no pipeline has kernels for the variant that can read inputs at any alignment.
 bool needs_aligned_inputs(const Variant& variant);
 
-/// The M from which it pays to copy an unaligned input first, or 0 if it must be copied.
-int64_t rows_to_copy_for(const Variant& variant, bool is_weights);
+/// What it is worth to copy an input that is not aligned.
+conform::Need::Worth worth_of_copy(const Variant& variant, bool is_weights);
 
 /// If the variant has no kernels on the target, the GPU that it would need, for a message.
 std::optional<std::string_view> gpu_needed_for(const Variant& variant, const Target& target);

@@ -141,10 +141,9 @@ class SelectedKernels : public SingleLaunch, private Tunable {
   bool ends_up_aligned(const Work& work) const {
     const auto is_fine = [&](bool is_weights, Major major, int64_t rows) {
       return (major == Major::row ? work.k : rows) % 8 == 0 ||
-             conform::copy_pays(rows_to_copy_for(variant_, is_weights), work.m, rows * work.k);
+             conform::is_copied(worth_of_copy(variant_, is_weights), rows * work.k);
     };
-    return needs_aligned_inputs(variant_) ||
-           (is_fine(false, variant_.a_major, work.m) && is_fine(true, variant_.b_major, work.n));
+    return is_fine(false, variant_.a_major, work.m) && is_fine(true, variant_.b_major, work.n);
   }
 
   const Pipeline& pipeline_when_packed(const Work& work) const {
