@@ -160,7 +160,8 @@ TJ_DEVICE T* head_numbered(const RopeParams& p, int token, int number) {
 }
 
 // A block spends much of its life computing, and too few fit an SM to keep memory busy meanwhile.
-// So it has L2 fetch the heads of a block that will start soon.
+// So it has L2 fetch the heads of a block that will start soon, once its own loads are on their
+// way.
 TJ_DEVICE void prefetch_heads(const RopeParams& p, int token, int first, int step, u32 lane) {
   if (token >= p.tokens || lane % 4 != 0 || lane * kRopeColumns >= p.head_size) return;
 #pragma unroll
@@ -174,13 +175,13 @@ TJ_DEVICE void rotate_heads(const RopeParams& p, int token, int part) {
   const Columns columns(p);
   const int step = kRopeThreads >> p.log_lanes;
   const int first = part * kRopeHeads * step + (threadIdx.x >> p.log_lanes);
-  if (kHasNorm) prefetch_heads(p, token + kBlocksAhead / p.parts, first, step, columns.lane);
   const i64 slot = p.slots.data == nullptr ? -1 : index_at(p.slots, token);
   HeadPart<T> heads[kRopeHeads];
 #pragma unroll
   for (int i = 0; i < kRopeHeads; ++i)
     heads[i].load(head_numbered(p, token, first + i * step), columns);
   const Angles angles(p, token, columns);
+  if (kHasNorm) prefetch_heads(p, token + kBlocksAhead / p.parts, first, step, columns.lane);
 
 #pragma unroll
   for (int i = 0; i < kRopeHeads; ++i) {

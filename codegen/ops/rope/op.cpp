@@ -33,7 +33,7 @@ class RopeKernels : public KernelSet {
     out.line("constexpr f32 kWeightOffset = {};",
              norm::weight_offset_of(kind.value_or(Norm::Kind::rms)));
     out.include("rope/rope.cuh");
-    emit_entry(out, name, kRopeThreads, "RopeParams", "rope", /*blocks_on_sm=*/6);
+    emit_entry(out, name, kRopeThreads, "RopeParams", "rope", /*blocks_on_sm=*/kind ? 5 : 6);
     return {name, std::move(out).finish()};
   }
 
