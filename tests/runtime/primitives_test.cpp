@@ -74,6 +74,17 @@ TEST(Primitives, BadScansAreRefused) {
       fails_with(ErrorCode::compile_failed, "body(2)"));
 }
 
+TEST(Primitives, ASortsWorkspaceIsEnoughForAShorterArray) {
+  const auto plan = Runtime().plan(Sort{.dtype = u32, .max_key = 255});
+  int64_t most = 0;
+  for (int64_t length = 1; length < 1 << 25; length += 1 + length / 16) {
+    const int64_t bytes = plan.workspace_bytes(
+        {.keys = array_at(0, u32, length), .out_keys = array_at(1, u32, length)});
+    EXPECT_GE(bytes, most) << length;
+    most = std::max(most, bytes);
+  }
+}
+
 TEST(Primitives, BadSortsAreRefused) {
   const auto sorting = [](const Sort& problem, const SortArgs& args) {
     return [=] { Runtime().sort(problem, args); };

@@ -28,9 +28,10 @@ Size size_for(const Sort& problem, int64_t length) {
   return tiles_of(Size::large, problem, length) <= kMostLargeTiles ? Size::large : Size::largest;
 }
 
-/// With room for a GPU on which the largest tiles do not fit.
+/// With room for a GPU on which the largest tiles do not fit, and for any shorter array.
 int64_t counts_bytes_for(Size size, const Sort& problem, int64_t length) {
-  const int64_t tiles = tiles_of(std::min(size, Size::large), problem, length);
+  const int64_t tiles = std::max(tiles_of(std::min(size, Size::large), problem, length),
+                                 size == Size::small ? 0 : kMostSmallTiles);
   return tiles > 1 ? 8 * kDigits * (tiles + 1) : 0;
 }
 

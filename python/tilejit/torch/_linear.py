@@ -87,7 +87,8 @@ def _multiply(
         _shape_of_output(x, weight, packed)  # Its refusal is in the caller's terms.
         raise
     out: Tensor = call.product
-    return out if shape is None else out.view(shape)
+    # Autograd would forbid changing a view in place.
+    return out if shape is None else out.resize_(shape)
 
 
 _operator = torch.library.custom_op(

@@ -26,6 +26,15 @@ def assert_same_gradients(ours, stock, inputs, is_compiled=False):
     torch.testing.assert_close(*gradients, rtol=0, atol=0)
 
 
+@pytest.mark.parametrize("tokens", [slice(None), 0, slice(-1, None)], ids=str)
+def test_an_output_may_be_changed_in_place(tokens):
+    assert_same_gradients(
+        lambda x, w: linear(x[:, tokens], w).relu_(),
+        lambda x, w: functional.linear(x[:, tokens], w).relu_(),
+        (signs(2, 3, 8), signs(16, 8)),
+    )
+
+
 @pytest.mark.parametrize("is_compiled", [False, True])
 @pytest.mark.parametrize("leading", [(), (1, 3), (2, 3)])
 def test_linear(leading, is_compiled):

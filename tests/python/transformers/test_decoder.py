@@ -44,7 +44,7 @@ def stepwise(model, ids, cache, chunks):
 
 
 @pytest.mark.parametrize("merge_qkv", [False, True])
-def test_all_of_a_blocks_launches_but_the_first_may_start_early(merge_qkv, monkeypatch):
+def test_a_block_promises_constant_weights_after_its_first_norm(merge_qkv, monkeypatch):
     made, launch = [], tilejit.Runtime._launch
 
     def launch_and_note(runtime, words, call, choices):
@@ -55,7 +55,7 @@ def test_all_of_a_blocks_launches_but_the_first_may_start_early(merge_qkv, monke
     monkeypatch.setattr(tilejit.Runtime, "_launch", launch_and_note)
     logits_of(fast)
     ops = ["gemm"] * (1 if merge_qkv else 3) + ["rope", "attention", "gemm", "norm", "gemm", "gemm"]
-    early = [(op, True) for op in ops]
+    early = [(op, op != "attention") for op in ops]
     assert made == [("norm", False), *early, ("norm", False), ("gemm", False)]
 
     # A hook might write weights.

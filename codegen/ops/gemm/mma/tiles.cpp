@@ -70,7 +70,8 @@ bool may_spill(const Footprint& kernel, const Target& target) {
   if (has_fp8_inputs(variant))
     return is_blackwell && (sums > 32 || (!kernel.is_swapped && line_bytes > 128));
   const bool is_plain = variant.formula.empty() && !variant.is_routed() && !variant.has_scales();
-  return sums > 64 && line_bytes > 64 && (is_blackwell || !is_plain);
+  const bool is_tight = is_blackwell || (target.sm >= 120 && variant.a_major == Major::column);
+  return sums > 64 && line_bytes > 64 && (is_tight || !is_plain);
 }
 
 bool suits(const Tile& tile, const Variant& variant, const Target& target) {

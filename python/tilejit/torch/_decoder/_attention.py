@@ -153,8 +153,6 @@ def attend(
     key: Tensor,
     value: Tensor,
     attention_mask: Any,
-    *,
-    tilejit_constant_weights: bool = False,
     **keywords: Any,
 ) -> Any:
     """The arguments have the names that the interface gives them."""
@@ -183,6 +181,5 @@ def attend(
         window=0 if tables.padding is None else window,
         soft_cap=extras.get("softcap") or 0.0,
         sinks=extras.get("s_aux"),
-        constant_weights=tilejit_constant_weights,
     )
     return out, None

@@ -216,15 +216,7 @@ class RotaryAttention(Mixin):
                 keys, values = cache.update(keys, values, self.layer_idx)
         window = getattr(self, "sliding_window", getattr(self.config, "sliding_window", None))
         keywords = keywords | {"scaling": self.scaling, "sliding_window": window}
-        out, weights = attend(
-            self,
-            by_sequence(q),
-            keys,
-            values,
-            mask,
-            tilejit_constant_weights=is_constant,
-            **keywords,
-        )
+        out, weights = attend(self, by_sequence(q), keys, values, mask, **keywords)
         return out.reshape(*x.shape[:2], -1), weights
 
     def forward(
