@@ -57,8 +57,11 @@ bool suits(const Tile& tile, const Variant& variant, const Target& target) {
     const bool needs_more = packing.code == CodeType::e2m1 || target.sm >= 100;
     return shape.sums + (needs_more ? 128 : 96) <= shape.consumer_registers;
   }
-  if (!shape.family.uses_wgmma)
-    return (shape.rounds == 1 || shape.family.ways == 1) && shape.sums <= 64;
+  if (!shape.family.uses_wgmma) {
+    // With over four consumers, the zero points of two matrices leave no room for so many sums.
+    const bool is_tight = fragments > 1 && shape.consumers > 4 && packing.lane_zero_points() > 0;
+    return (shape.rounds == 1 || shape.family.ways == 1) && shape.sums <= (is_tight ? 32 : 64);
+  }
 
   // These rules leave out the tiles for which ptxas spills registers or serialises the wgmmas.
   if (fragments > 1 && tile.m % 64 == 16) return false;
