@@ -289,6 +289,16 @@ def test_chunks_may_go_through_one_block_at_a_time():
     assert torch.equal(fast.model.norm(torch.cat(chunks, 1)), fast.model(ids).last_hidden_state)
 
 
+@pytest.mark.parametrize("name", ["past_key_values", "cache"])
+@pytest.mark.parametrize("part", ["layers.0", "layers.0.self_attn"])
+def test_a_cache_is_filled_under_either_of_its_names(name, part):
+    model, cache = accelerate(tiny("llama")).model, DynamicCache()
+    x = model.embed_tokens(tokens(1, 16))
+    angles = model.rotary_emb(x, torch.arange(16, device=DEVICE)[None])
+    model.get_submodule(part)(x, position_embeddings=angles, attention_mask=None, **{name: cache})
+    assert cache.get_seq_length() == 16
+
+
 def test_a_mask_is_not_kept():
     mask = torch.ones(1, 1, 40, 40, dtype=torch.bool, device=DEVICE).tril()
     accelerate(tiny("llama"))(tokens(1, 40), attention_mask=mask)

@@ -13,7 +13,7 @@ from torch import Tensor
 from tilejit._watching import is_watched
 from tilejit.torch._classes import Mixin, must_be_called
 from tilejit.torch._decoder._norm import Norm
-from tilejit.torch._decoder._rotary import RotaryAttention
+from tilejit.torch._decoder._rotary import RotaryAttention, inputs_in
 from tilejit.torch._layers import Linear, PackedLinear
 from tilejit.torch._linear import product
 from tilejit.torch._mlp import Mlp
@@ -54,9 +54,8 @@ class Block(Mixin):
         return product(hidden, mlp.down_proj.matrix(), constant_weights=True).view(x.shape)
 
     def forward(self, hidden_states: Tensor, *arguments: Any, **keywords: Any) -> Any:
-        x, attention, others = hidden_states, self.self_attn, dict(keywords)
-        names = ("position_embeddings", "attention_mask", "past_key_values")
-        angles, mask, cache = (others.pop(name, None) for name in names)
+        x, attention = hidden_states, self.self_attn
+        angles, mask, cache, others = inputs_in(keywords)
         if arguments or not self._takes(x, angles, cache):
             return super().forward(x, *arguments, **keywords)
 

@@ -219,30 +219,39 @@ class RotaryAttention(Mixin):
         out, weights = attend(self, by_sequence(q), keys, values, mask, **keywords)
         return out.reshape(*x.shape[:2], -1), weights
 
-    def forward(
-        self,
-        hidden_states: Tensor,
-        position_embeddings: Any = None,
-        attention_mask: Any = None,
-        past_key_values: Any = None,
-        **keywords: Any,
-    ) -> Any:
-        arguments = (hidden_states, position_embeddings, attention_mask, past_key_values)
-        if not self.takes(hidden_states, position_embeddings):
-            return super().forward(*arguments, **keywords)
-        write = self.set_slots_aside(hidden_states, position_embeddings, past_key_values)
-        mixed, weights = self.mix(*arguments, write, False, keywords)
+    def forward(self, hidden_states: Tensor, *arguments: Any, **keywords: Any) -> Any:
+        angles, mask, cache, others = inputs_in(keywords)
+        if arguments or not self.takes(hidden_states, angles):
+            return super().forward(hidden_states, *arguments, **keywords)
+        write = self.set_slots_aside(hidden_states, angles, cache)
+        mixed, weights = self.mix(hidden_states, angles, mask, cache, write, False, others)
         return self.o_proj(mixed), weights
 
 
+def inputs_in(keywords: dict[str, Any]) -> tuple[Any, Any, Any, dict[str, Any]]:
+    """The angles, the mask, the cache and the rest. The cache's name depends on the version."""
+    others = dict(keywords)
+    names = ("position_embeddings", "attention_mask", "cache", "past_key_values")
+    angles, mask, cache, older = (others.pop(name, None) for name in names)
+    return angles, mask, older if cache is None else cache, others
+
+
 def _is_transformers_own(function: Any, source: Any) -> bool:
-    """Whether neither it nor a wrapper round it is someone else's code."""
-    if not inspect.isfunction(function):
-        return type(function).__module__.startswith("kernels.")
-    package = source.__file__.rpartition("models")[0]
+    """Whether neither it nor a wrapper round it is someone else's code.
+
+    Transformers has the package `kernels`, if there is one, wrap functions or make them modules.
+    """
+    if isinstance(function, nn.Module):
+        function = type(function).forward
+    packages = (
+        source.__file__.rpartition("models")[0],
+        *getattr(sys.modules.get("kernels"), "__path__", ()),
+    )
     inner = getattr(function, "__wrapped__", None)
-    return function.__code__.co_filename.startswith(package) and (
-        inner is None or _is_transformers_own(inner, source)
+    return (
+        inspect.isfunction(function)
+        and function.__code__.co_filename.startswith(packages)
+        and (inner is None or _is_transformers_own(inner, source))
     )
 
 
