@@ -230,7 +230,7 @@ void Call::make_product(GemmArgs& args, int64_t n) {
 void Call::gemm(const Runtime& runtime, const std::string& epilogue,
                 const std::vector<std::string>& words, const LaunchOptions& options) {
   const tilejit::Call call = {"gemm", operands()};
-  GemmArgs args = {call.tensor("a"), call.tensor("b")};
+  GemmArgs args = {call.tensor("a"), call.tensor("b"), {}};
   const auto packed = std::ranges::find_if(words, is_of_packed_weights);
   const auto weights = packed == words.end() ? std::nullopt : std::optional(PackedWord(*packed));
   const bool is_linear = llvm::is_contained(words, "linear");
