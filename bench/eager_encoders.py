@@ -1,4 +1,4 @@
-"""Times ViT-Base and BERT-Base in eager mode, where the host is the limit, with and without tilejit.
+"""Times ViT-Base and BERT-Base in eager mode, which waits for the host, with and without tilejit.
 
 The weights are random, in bf16. Each result is a line of JSON.
 """

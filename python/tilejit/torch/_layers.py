@@ -35,8 +35,8 @@ class Linear(nn.Linear, Layer):
     def forward(self, input: Tensor) -> Tensor:
         # A module's attributes cost a tenth of a call. Pruning and the like replace parameters.
         own: dict[str, Any] = self._parameters
-        weight = own["weight"] if "weight" in own else self.weight
-        bias = own["bias"] if "bias" in own else self.bias
+        weight = own["weight"] if "weight" in own else self.weight  # noqa: SIM401
+        bias = own["bias"] if "bias" in own else self.bias  # noqa: SIM401
         if multiplies(self, input, weight):
             return call("", "", input, weight, bias, None, None)
         return functional.linear(input, weight, bias)

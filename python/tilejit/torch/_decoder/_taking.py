@@ -43,7 +43,7 @@ def restore_part(module: nn.Module) -> None:
     """It comes before the module and its layers get their classes back."""
     if isinstance(module, RotaryAttention) and module.is_merged:
         module.lay_out(together=False)
-        vars(module).pop("is_merged")
+        del module.is_merged
     if is_attending(module):
         restore_attention(module)
 
