@@ -124,6 +124,12 @@ Gemm infer_packed_problem(GemmArgs args, const PackedWord& weights) {
   return problem;
 }
 
+int64_t outputs_of_linear(const GemmArgs& args, const std::optional<PackedWord>& weights) {
+  if (args.a.rank() == 0 || args.b.rank() != (weights ? 1 : 2))
+    refuse("linear: the input must have a dimension, and the weight two");
+  return weights ? weights->n : extent_at(args.b, 1);
+}
+
 /// One of "split_k", "scaling=NAME" and "scale_fmt=NAME".
 void read_word(const std::string& word, Gemm& problem, GemmArgs& args) {
   if (word == "split_k") {
@@ -247,11 +253,7 @@ void Call::gemm(const Runtime& runtime, const std::string& epilogue,
       of_epilogue.push_back(operand);
     }
   }
-  if (is_linear) {
-    if (args.a.rank() == 0 || args.b.rank() != (weights ? 1 : 2))
-      refuse("linear: the input must have a dimension, and the weight two");
-    make_product(args, weights ? weights->n : extent_at(args.b, 1));
-  }
+  if (is_linear) make_product(args, outputs_of_linear(args, weights));
   Gemm problem = weights ? infer_packed_problem(args, *weights) : gemm::infer_problem(args);
   problem.epilogue = epilogue;
   for (const std::string& word : words) {

@@ -32,7 +32,7 @@ def test_a_gemm_takes_its_problem_from_the_tensors(recorded, capfd):
 
 def test_a_byte_offset_counts(capfd):
     tilejit.gemm(*gemm_tensors(offset=2))
-    assert "general" in launches(capfd)[0][0]
+    assert launches(capfd)[0][0] == "tilejit_conform"
 
 
 @pytest.mark.parametrize("m", [1, 8])
