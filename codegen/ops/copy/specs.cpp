@@ -23,9 +23,8 @@ int Types::depth(Kernel kernel) const {
 
 TransposeSpecs transpose_specs(const Types& types) {
   const int run = types.longest_run();
-  const int held_rows = types.longest_run();
   const int across = run == 1 ? 32 : 16;
-  const Encoding by_rows = {.h = {{kThreads / across, held_rows}, {across, run}},
+  const Encoding by_rows = {.h = {{kThreads / across, run}, {across, run}},
                             .p = {{{1, 0}, {2, 0}}},
                             .y = {{1, 1}, {2, 1}}};
   Encoding by_columns = by_rows;
@@ -37,7 +36,7 @@ TransposeSpecs transpose_specs(const Types& types) {
   const auto log2 = [](int64_t value) { return std::countr_zero(static_cast<uint64_t>(value)); };
   // Neighbouring threads write to lines that are one run apart, so the swizzle uses those bits of
   // the line number to spread them over the banks.
-  const int base = log2(held_rows);
+  const int base = log2(run);
   const int bits = std::min(log2(128 / size_of(types.to)), log2(extents.row())) - base;
   const Swizzle swizzle(bits, base, log2(extents.row() * run) - base);
   return {Distribution(by_rows), Distribution(by_columns),
