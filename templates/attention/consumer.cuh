@@ -43,7 +43,7 @@ class Turns {
 class Consumer {
  public:
   TJ_DEVICE explicit Consumer(const AttentionParams& p)
-      : p_(p), team_(warp_index() / (kTeamRows / 16)), turns_(team_), values_(1) {}
+      : p_(p), team_(team_index()), turns_(team_), values_(1) {}
 
   TJ_DEVICE void run() {
     for (;; queries_.release(1)) {

@@ -20,9 +20,14 @@ TJ_DEVICE void load_square(u32 (&words)[4], u32 tile, int row, int column) {
   ldmatrix<!IsTransposed>(words, moved_by<Tile>(first, row, column));
 }
 
-TJ_DEVICE void start_scores(Scores& scores, u32 queries, u32 keys, u32 team) {
+// On Blackwell there is no register to spare for a team's number. So it is found in two ways, which
+// ptxas repeats instead of keeping.
+TJ_DEVICE u32 team_index() { return threadIdx.x / 32; }
+
+TJ_DEVICE void start_scores(Scores& scores, u32 queries, u32 keys, u32 /*team*/) {
 #pragma unroll
   for (f32& score : scores) score = 0;
+  const u32 team = warp_index();
 #pragma unroll 2
   for (int column = 0; column < kHeadSize; column += 16) {
     u32 q[4];

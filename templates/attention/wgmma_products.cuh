@@ -14,6 +14,8 @@ constexpr int kTeamRows = 64;
 
 using Chunk = f32[ValueWgmma::slots];
 
+TJ_DEVICE u32 team_index() { return warp_index() / (kTeamRows / 16); }
+
 TJ_DEVICE void start_scores(Scores& scores, u32 queries, u32 keys, u32 team) {
   start_product<KeyWgmma, TileQ, TileK>(scores, queries, keys, kTeamRows * team, false);
 }

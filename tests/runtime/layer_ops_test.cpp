@@ -38,6 +38,8 @@ TEST(LayerOps, CompileCleanly) {
        {R"({"op":"attention","dtype":"bf16","head_size":64})", "l40s"},
        {R"({"op":"attention","dtype":"bf16","head_size":128,"cache_dtype":"e4m3"})", "a100"},
        {R"({"op":"attention","dtype":"bf16","head_size":256})", "l40s"},
+       {R"({"op":"attention","dtype":"bf16","head_size":128})", "b200"},
+       {R"({"op":"attention","dtype":"f16","head_size":256})", "rtx5090"},
        {R"({"op":"route","dtype":"f32","scoring":"sigmoid"})", "a100"}});
   parallel_for(sources.size(), [&](size_t i) {
     const auto& [source, target] = sources[i];
