@@ -57,6 +57,18 @@ TEST(CopySpecs, TransposesHaveWideAccessesAndNoBankConflicts) {
   }
 }
 
+TEST(CopySpecs, ARaggedTransposeHasNoBankConflicts) {
+  for (const DType dtype : {DType::u8, DType::u16, DType::u32, DType::u64, DType::u128}) {
+    SCOPED_TRACE(name_of(dtype));
+    const RaggedTile tile({dtype, dtype});
+    // A warp stages one element of each of 32 columns, and stores 32 elements of one column.
+    const Distribution in = coalesced({tile.rows, RaggedTile::kColumns}, 32, 1);
+    const Distribution out = transposed(coalesced({RaggedTile::kColumns, tile.rows}, 32, 1));
+    EXPECT_EQ(shared_access(in, tile.stage).bank_conflicts, 1);
+    EXPECT_EQ(shared_access(out, tile.stage).bank_conflicts, 1);
+  }
+}
+
 TEST(CopySpecs, KernelsCompileWithNoSpills) {
   for (const auto& [types, target] : {std::pair{Types(DType::u8, DType::u8), "h100"},
                                       {{DType::bf16, DType::e4m3}, "a100"},
