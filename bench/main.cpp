@@ -45,7 +45,7 @@ int run(int argc, char** argv) {
   app.add_option("--seed", settings.seed, "Picks the shapes of the wide suites (default: 1)");
   app.add_option("--tune", settings.candidates,
                  "Also time each GEMM once it is tuned among this many candidates");
-  app.add_option("--as", card, "Run the kernels of an older or smaller card, such as a100");
+  app.add_option("--as", card, "Run the kernels of another card, such as a100");
   app.add_flag("--json", as_json, "Print one line of JSON for each suite");
   try {
     app.parse(argc, argv);

@@ -82,7 +82,9 @@ Target identify_target(int sm, int sm_count, std::string_view driver_name) {
 
 Target standing_in_for(std::string_view name, const Target& present) {
   const Target card = parse_target(name);
-  if (card.sm > present.sm || card.shared_bytes() > present.shared_bytes())
+  // The kernels of later cards have no instruction that Hopper lacks, but wgmma is Hopper's alone.
+  const bool has_instructions = present.is_hopper() || (card.sm <= present.sm && !card.is_hopper());
+  if (!has_instructions || card.shared_bytes() > present.shared_bytes())
     refuse("a GPU of {} cannot stand in for one of {}", present.architecture(),
            card.architecture());
   return {card.sm, present.sm_count, present.rates, card.sm == present.sm ? 0 : present.sm};

@@ -61,7 +61,7 @@ inline constexpr Target kDefaultTarget = {
 /// of SMs, as in "sm_90a:114".
 Target parse_target(std::string_view name);
 
-/// The target with which a GPU runs the kernels of an older or smaller card, on all its own SMs.
+/// The target with which a GPU runs the kernels of another card, on all its own SMs.
 Target standing_in_for(std::string_view name, const Target& present);
 
 /// The target of a GPU that the driver describes so. A card that is not in the table gets the rates

@@ -79,15 +79,13 @@ TEST_F(Command, RefusedInputExitsWith1AndAWrongCallWith2) {
   }
 }
 
-TEST_F(Command, AGpuStandsInForAnOlderCardOnAllItsSms) {
+TEST_F(Command, AGpuStandsInForAnotherCardOnAllItsSms) {
   const std::string hopper =
       "LD_LIBRARY_PATH=" TILEJIT_MOCKS " MOCK_DRIVER_VERSION=99000 MOCK_QUIET=1";
   const std::string explain = "explain gemm m=512 n=512 k=512 dtype=bf16 --json";
   const auto report = tilejit(explain, hopper + " TILEJIT_STAND_IN=l40s").json();
   EXPECT_EQ(report["target"].dump(), R"({"architecture":"sm_89","sms":114})");
   EXPECT_THAT(report["path"].get<std::string>(), HasSubstr("general"));
-  EXPECT_THAT(tilejit("info", hopper + " TILEJIT_STAND_IN=b200").err,
-              HasSubstr("sm_90a cannot stand in for one of sm_100"));
 }
 
 }  // namespace

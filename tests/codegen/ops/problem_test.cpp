@@ -125,6 +125,17 @@ TEST(Target, APresentGpuHasTheRatesOfItsCardOrElseOfItsArchitecture) {
   EXPECT_EQ(memory_of(60, "NVIDIA H200 MIG 3g.71gb"), 3350);
 }
 
+TEST(Target, AStandInNeedsTheCardsInstructionsAndSharedMemory) {
+  const Target rtx5090 = standing_in_for("rtx5090", parse_target("h100-pcie"));
+  EXPECT_EQ(rtx5090.name(), "sm_120:114");
+  EXPECT_EQ(rtx5090.stand_in_sm, 90);
+  EXPECT_EQ(standing_in_for("a10", parse_target("l4")).name(), "sm_86:58");
+  for (const auto& cards : {std::pair{"l4", "a10"}, {"a100", "l4"}, {"h100", "b200"}}) {
+    EXPECT_THAT([&] { standing_in_for(cards.first, parse_target(cards.second)); },
+                is_refused("cannot stand in"));
+  }
+}
+
 TEST(Target, ReadsCardsAndArchitectures) {
   EXPECT_EQ(parse_target("H100"), parse_target("sm_90a"));
   EXPECT_EQ(parse_target("sm_90").architecture(), "sm_90a");
