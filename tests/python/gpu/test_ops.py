@@ -11,6 +11,10 @@ import tilejit
 import tilejit.torch
 
 FP8 = torch.float8_e4m3fn
+ARCHITECTURE = tilejit.Runtime().info()["target"]["architecture"]
+needs_fp8 = pytest.mark.skipif(
+    ARCHITECTURE in ("sm_80", "sm_86", "sm_87"), reason="FP8 GEMM needs sm_89"
+)
 
 
 def integers(*shape, dtype=torch.bfloat16):
@@ -29,7 +33,11 @@ class Foreign:
 
 
 @pytest.mark.parametrize("wrap", [lambda tensor: tensor, Foreign])
-@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16, FP8, torch.float8_e5m2])
+@pytest.mark.parametrize(
+    "dtype",
+    [torch.bfloat16, torch.float16]
+    + [pytest.param(dtype, marks=needs_fp8) for dtype in (FP8, torch.float8_e5m2)],
+)
 def test_gemm(dtype, wrap):
     a, b, out = (
         integers(33, 512, dtype=dtype)[:, 256:],
@@ -76,6 +84,7 @@ def test_moe():
     assert torch.equal(out, wanted.bfloat16())
 
 
+@pytest.mark.skipif(ARCHITECTURE != "sm_90a", reason="the example uses wgmma")
 def test_a_users_kernel():
     plan = tilejit.Runtime().plan(Path(__file__).parents[3] / "examples/kernels/small_gemm.json")
     a, b, out = integers(200, 328), integers(150, 328), empty(200, 150)
@@ -155,6 +164,7 @@ def test_a_call_waits_for_pytorchs_current_stream(wrap):
     assert out.tolist() == [1] * 9
 
 
+@needs_fp8
 def test_cupy_in_its_current_stream_with_fp8_as_bytes():
     x = cupy.asarray(integers(33, 256, dtype=torch.float16))
     wanted = cupy.asnumpy(x).astype("f4") @ cupy.asnumpy(x).astype("f4").T
