@@ -75,7 +75,10 @@ int tune(const Arguments& arguments) {
 }
 
 int manifest(const Arguments& arguments) {
-  const Manifest wanted = announced_manifest(arguments);
+  // Unless a target is named, what it prints is the same on every machine.
+  const Manifest wanted = arguments.target.empty()
+                              ? announced_manifest(arguments)
+                              : manifest_for(make_runtime(arguments), arguments);
   fmt::print("{}", wanted.json());
   return report_failures(wanted.refused);
 }

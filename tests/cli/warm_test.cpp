@@ -110,6 +110,9 @@ TEST_F(Warm, AnFp8ModelWithExpertsWarmsItsMoeLayer) {
   const Outcome older = tilejit(model + " --target a100");
   EXPECT_EQ(older.status, 0) << older.err;
   EXPECT_EQ(tilejit(model + " --target a100 --weight-only --json").json()["compiled"], 0);
+  const std::string manifest = "manifest --model config.json --max-tokens 1";
+  EXPECT_EQ(tilejit(manifest + " --target a100").out, tilejit(manifest + " --weight-only").out);
+  EXPECT_NE(tilejit(manifest + " --target a100").out, tilejit(manifest + " --target l4").out);
 }
 
 TEST_F(Warm, AnUnknownModelSaysThatItCoversEverySize) {
