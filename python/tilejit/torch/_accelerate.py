@@ -4,10 +4,11 @@ import logging
 import warnings
 from typing import TypeVar
 
+import torch
 from torch import nn
 
 from tilejit._native import Error
-from tilejit.torch._checks import STRICT
+from tilejit.torch._checks import DTYPES, STRICT
 from tilejit.torch._classes import change_class, restore_class
 from tilejit.torch._decoder._taking import restore_part, take_parts
 from tilejit.torch._experts import (
@@ -46,6 +47,14 @@ def _take(module: nn.Module) -> bool:
     return change_class(module, Linear)
 
 
+def _is_off_hopper(model: nn.Module) -> bool:
+    gpus = {each.device for each in model.parameters() if each.is_cuda}
+    # Fake tensors may be on a GPU that is not there.
+    return torch.cuda.is_initialized() and any(
+        torch.cuda.get_device_capability(gpu) != (9, 0) for gpu in gpus
+    )
+
+
 def accelerate(model: Model, *, strict: bool = False, merge_qkv: bool = False) -> Model:
     """Makes a model's bf16 and f16 linear layers, gated MLPs and experts call tilejit.
 
@@ -76,6 +85,8 @@ def accelerate(model: Model, *, strict: bool = False, merge_qkv: bool = False) -
         )
     made = report(model)
     _LOG.log(logging.INFO if made.share >= _FAIR_SHARE else logging.WARNING, "%s", made)
+    if set(made.taken.values()) <= set(DTYPES.values()) and _is_off_hopper(model):
+        _LOG.warning("on this GPU, expect 16-bit layers to be batch-invariant, but no faster")
     return model
 
 

@@ -160,6 +160,14 @@ class Mlp(nn.Module):
 
 
 @torch.no_grad()
+@pytest.mark.parametrize(("capability", "warns"), [((9, 0), False), ((8, 0), True)])
+def test_no_gain_is_promised_off_hopper(capability, warns, monkeypatch, caplog):
+    model = nn.Linear(64, 64, device="cuda", dtype=torch.bfloat16)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: capability)
+    accelerate(model)
+    assert ("no faster" in caplog.text) == warns
+
+
 def test_only_the_usual_formula_is_fused_and_hooks_still_run():
     model = nn.Sequential(
         Mlp(lambda f, gate, up: up * f(gate)),
