@@ -27,7 +27,8 @@ struct LaunchOptions {
   bool overlap = true;
 
   /// A promise that no kernel still running in the stream writes the weights (a GEMM's `b`), so
-  /// that an overlapped kernel may start to load them before it waits.
+  /// that an overlapped kernel may start to load them before it waits. On a norm, rope or route,
+  /// the promise is about the weights of the GEMMs that follow; see docs/layer.md.
   bool constant_weights = false;
 };
 

@@ -88,6 +88,38 @@ TEST_F(Launches, AnOverlappedKernelWaitsForItsInputs) {
   }
 }
 
+TEST_F(Launches, ANormThatReleasesEarlyKeepsInputsInOrderAndOneThatDoesNotIsAFence) {
+  constexpr int64_t kWidth = 256;
+  const verify::Kernel copy_late("probes.cuh", "copy_late");
+  const Plan<NormArgs> norm = runtime_.plan(Norm{DType::bf16});
+  const auto rows_of = [](const Matrix& matrix) {
+    return Tensor(matrix.tensor().data(), DType::bf16, {matrix.tensor().extents()[1], kWidth});
+  };
+  for (const bool are_weights_late : {false, true}) {
+    const Matrix x(DType::bf16, 1, 4, kWidth);
+    const Matrix normed(DType::bf16, 1, 4, kWidth);
+    const GemmCase c({.n = 512, .k = kWidth}, 4);
+    const Matrix& late = are_weights_late ? c.b : x;
+    const int64_t rows = late.tensor().extents()[1];
+    const Matrix source(DType::bf16, 1, rows, kWidth);
+    verify::fill(x.tensor(), Normal{4});
+    verify::fill(source.tensor(), Normal{5});
+    const auto chain = [&](bool overlap) {
+      late.poison();
+      copy_late({}, source.tensor().data(), late.tensor().data(), rows * kWidth / 2);
+      const LaunchOptions promise = {.overlap = overlap, .constant_weights = true};
+      norm.run({rows_of(x), rows_of(normed)}, stream(),
+               {.overlap = overlap, .constant_weights = !are_weights_late});
+      norm.run({rows_of(normed), rows_of(c.a)}, stream(), promise);
+      runtime_.gemm(c.args(), stream(), promise);
+      return c.out.bits();
+    };
+    const auto isolated = chain(false);
+    ASSERT_TRUE(c.is_right());
+    EXPECT_TRUE(chain(true) == isolated) << are_weights_late;
+  }
+}
+
 TEST_F(Launches, AChainOfOverlappedLayersMatchesIsolatedOnes) {
   constexpr int64_t kWidth = 2048;
   const Matrix weights(DType::bf16, 1, kWidth, kWidth);
