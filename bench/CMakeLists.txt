@@ -6,8 +6,8 @@ if(NOT TILEJIT_CUBLASLT OR NOT TILEJIT_CUDART OR NOT TILEJIT_NVCC)
   return()
 endif()
 add_custom_command(OUTPUT cub.o
-  COMMAND "${TILEJIT_NVCC}" -O3 -std=c++17 -arch=sm_90 -Xcompiler -fPIC -I "${PROJECT_SOURCE_DIR}"
-          -c "${CMAKE_CURRENT_SOURCE_DIR}/cub.cu" -o cub.o
+  COMMAND "${TILEJIT_NVCC}" -O3 -std=c++17 -arch=sm_90 -gencode arch=compute_80,code=compute_80
+          -Xcompiler -fPIC -I "${PROJECT_SOURCE_DIR}" -c "${CMAKE_CURRENT_SOURCE_DIR}/cub.cu" -o cub.o
   DEPENDS cub.cu cub.hpp VERBATIM)
 set_source_files_properties(allocations.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 file(GLOB suites CONFIGURE_DEPENDS *_suite.cpp *_suites.cpp)
