@@ -98,7 +98,8 @@ TEST_F(Launches, ANormThatReleasesEarlyKeepsInputsInOrderAndOneThatDoesNotIsAFen
   for (const bool are_weights_late : {false, true}) {
     const Matrix x(DType::bf16, 1, 4, kWidth);
     const Matrix normed(DType::bf16, 1, 4, kWidth);
-    const GemmCase c({.n = 512, .k = kWidth}, 4);
+    const GemmCase c(Matrix(DType::bf16, 1, 4, kWidth), Matrix(DType::bf16, 1, 512, kWidth),
+                     Matrix(DType::bf16, 1, 4, 512));
     const Matrix& late = are_weights_late ? c.b : x;
     const int64_t rows = late.tensor().extents()[1];
     const Matrix source(DType::bf16, 1, rows, kWidth);
