@@ -159,7 +159,6 @@ class Mlp(nn.Module):
         return self.down_proj(self.formula(self.act_fn, self.gate_proj(x), self.up_proj(x)))
 
 
-@torch.no_grad()
 @pytest.mark.parametrize(("capability", "warns"), [((9, 0), False), ((8, 0), True)])
 def test_no_gain_is_promised_off_hopper(capability, warns, monkeypatch, caplog):
     model = nn.Linear(64, 64, device="cuda", dtype=torch.bfloat16)
@@ -168,6 +167,7 @@ def test_no_gain_is_promised_off_hopper(capability, warns, monkeypatch, caplog):
     assert ("no faster" in caplog.text) == warns
 
 
+@torch.no_grad()
 def test_only_the_usual_formula_is_fused_and_hooks_still_run():
     model = nn.Sequential(
         Mlp(lambda f, gate, up: up * f(gate)),
