@@ -116,13 +116,14 @@ class RotaryAttention(Mixin):
 
     def merged(self, x: Tensor) -> Matrix | None:
         """The matrix of all three layers, if there is one and they need not be called."""
-        if not self.has_bare_projections(x):
-            return None
         layers = self.projections()
-        if type(layers[0]) is Part:
+        are_parts = type(layers[0]) is Part
+        if not (are_parts or self.is_merged) or not self.has_bare_projections(x):
+            return None
+        if are_parts:
             whole: Matrix = layers[0].whole.matrix()
             return whole
-        if not self.is_merged or is_watched(torch, (x,)):
+        if is_watched(torch, (x,)):
             return None
         weight = _joined([layer.weight for layer in layers])
         biases = [layer.bias for layer in layers if layer.bias is not None]
