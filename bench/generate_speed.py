@@ -6,25 +6,25 @@ line of JSON.
 
 import argparse
 import json
-import time
+import sys
 from typing import Any
 
-import torch
-from transformers_speed import ROWS, random_model
+from transformers_speed import EXAMPLES, ROWS, random_model
 
 from tilejit.torch import accelerate
+
+sys.path.insert(0, str(EXAMPLES))
+
+from measuring import Side, random_tokens
 
 PROMPT, SHORT, LONG = 976, 16, 80  # The steps between the two lengths have a context near 1,024.
 CACHES = ("dynamic", "static")
 
 
 def seconds(model: Any, cache: str, tokens: int) -> float:
-    prompt = torch.randint(model.config.vocab_size, (1, PROMPT), device=model.device)
-    torch.cuda.synchronize()
-    start = time.perf_counter()
-    model.generate(prompt, min_new_tokens=tokens, max_new_tokens=tokens, cache_implementation=cache)
-    torch.cuda.synchronize()
-    return time.perf_counter() - start
+    prompt = random_tokens(model, 1, PROMPT)
+    options = {"min_new_tokens": tokens, "max_new_tokens": tokens, "cache_implementation": cache}
+    return Side(lambda: model.generate(prompt, **options)).time(pause=0)[0]
 
 
 def warmed_model(is_stock: bool) -> Any:
